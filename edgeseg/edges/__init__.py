@@ -1,0 +1,1 @@
+"""The pseudo-labeller, the edge detector and curve tracing."""

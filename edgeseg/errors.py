@@ -1,0 +1,9 @@
+"""The errors that edgeseg raises on purpose. Their text is written for the user."""
+
+
+class EdgesegError(Exception):
+    """An input or a model cannot be processed."""
+
+
+class UsageError(EdgesegError):
+    """The call itself is wrong, whatever the files hold."""

@@ -1,0 +1,1 @@
+"""Neighbours, moments, voxels and heights: arrays in, arrays out."""

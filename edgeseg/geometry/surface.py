@@ -1,0 +1,208 @@
+"""A cloud as a surface: each point's neighbours, unit of length, frame and shape at five scales.
+
+All of it is the same for any pose, unit and density of the cloud.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .compiled import kernel
+from .tensors import average, compiled_as, eigen, moments, sorted_neighbours, widen
+
+NEIGHBOURS = 32
+FEATURES = 64
+
+
+@dataclass
+class Surface:
+    points: Tensor  # (m, 3) float64: the distinct points, in spatial order, divided by `scale`
+    scale: float  # keeps squared lengths within float32, whatever the file's unit
+    place: Tensor  # (n,) each input point's row
+    near: Tensor  # (m, 32) nearest first, out to about 3 spacings
+    far: Tensor  # (m, 16) a ring at about 6 spacings
+    unit: Tensor  # (m,) a first estimate of the spacing
+    frame: Tensor  # (m, 3, 3) rows: across the bend, along it, normal
+    facet: Tensor  # (m, 3) the normal of the flattest plane through the point, in its frame
+    features: Tensor  # (m, 64)
+
+    @classmethod
+    def of(cls, cloud: Tensor) -> Surface:
+        """`cloud` is (n, 3) float64, finite, with n > 0."""
+        points, place, near = sorted_neighbours(cloud, NEIGHBOURS)
+        typical = float((points[::16] - points[near[::16, -1]]).abs().amax(1).median())
+        scale = 2.0 ** math.frexp(typical)[1]
+        points = points / scale
+        radii, far = _rings(points, near)
+        ring = near[:, 17::2].contiguous()
+
+        # The k-th neighbour closes a disc of about k spacings squared. Averaging steadies the estimate.
+        spacings = [(radii[4:].square().mean(0) * (math.pi / 23.5) + 1e-30).log()[:, None] / 2]
+        for table in (near[:, 1:], far, far, far):
+            spacings.append(average(spacings[-1], table))
+        own, local, log_unit, wide, wider = torch.cat(spacings, 1).T
+        unit = log_unit.exp()
+
+        scales = [moments(points, near[:, :k]) for k in (8, 16, 32)]
+        scales.append(widen(points, scales[-1], ring))
+        scales.append(widen(points, scales[-1], far))
+        values, normals = zip(*map(eigen, scales), strict=True)
+        frame, bend = _frames(points, near, scales, values, normals, unit)
+        facet, roughness = _flattest(points, near[:, :16], scales[0], values[0][0], normals[0])
+        facet = _upward(_turn(frame, facet.T))
+        roughness = ((roughness.sqrt() / unit + 0.005).log() + 3)[:, None] / 2
+        around = average(roughness, near)
+
+        rows = [facet, bend, roughness.T, around.T, average(around, far).T]
+        rows.append(torch.stack([own - log_unit, 3 * (local - log_unit), 6 * (wide - log_unit), 6 * (wider - wide)]))
+        rows.append((radii[:4] / unit + 0.02).log())
+        for moment, value, normal, size in zip(scales, values, normals, (0.8, 1.1, 1.6, 2.5, 4.6), strict=True):
+            spread = value.sqrt() / (unit * size)
+            rows += [((spread[:1] + 0.005).log() + 2) / 2, 2 * spread[:1], 3 * (spread[1:] - 1)]
+            rows.append(_turn(frame, moment[:, :3].T) * (3 / (unit * size)))
+            rows.append(2 * _upward(_turn(frame, normal))[:2])
+        rows.append((radii[4:5] / unit + 0.02).log() - 1)
+        features = torch.cat(rows).nan_to_num_().clamp_(-8, 8).T.contiguous()
+        return cls(points, scale, place, near, far, unit, frame.permute(2, 0, 1).contiguous(), facet.T.contiguous(), features)
+
+
+def _turn(frame: Tensor, vectors: Tensor) -> Tensor:
+    """(3, m) vectors in the (3, 3, m) frames."""
+    x, y, z = vectors.contiguous()
+    return torch.addcmul(torch.addcmul(frame[:, 0] * x, frame[:, 1], y), frame[:, 2], z)
+
+
+def _upward(normals: Tensor) -> Tensor:
+    return normals * torch.ones_like(normals[2]).copysign(normals[2])
+
+
+def _frames(
+    points: Tensor,
+    near: Tensor,
+    scales: list[Tensor],
+    values: tuple[Tensor, ...],
+    normals: tuple[Tensor, ...],
+    unit: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """(3, 3, m) frames, and (4, m) figures for how the surface bends there.
+
+    z is the normal, towards the hollow side. x is the way in which the neighbours' normals vary most,
+    towards the rougher side; near an edge, that points at the edge.
+    """
+    z = eigen(scales[2] + 0.4 * scales[3] + 0.1 * scales[4])[1]
+    z = z * torch.ones_like(unit).copysign(((scales[3][:, :3] + scales[4][:, :3]).T * z).sum(0))
+    sign = torch.ones_like(unit).copysign(z[2])  # any two tangents, after Duff et al. 2017
+    a = -1 / (sign + z[2])
+    u = torch.stack([1 + sign * z[0] * z[0] * a, sign * z[0] * z[1] * a, -sign * z[0]])
+    v = torch.linalg.cross(z, u, dim=0)
+
+    nx, ny, nz = normals[2]
+    xx, yy, zz, xy, xz, yz = average(torch.stack([nx * nx, ny * ny, nz * nz, nx * ny, nx * nz, ny * nz], 1), near[:, 1::2]).T
+    scatter = torch.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz]).view(3, 3, -1)
+    along_u = _turn(scatter, u)
+    uu, uv, vv = (along_u * u).sum(0), (along_u * v).sum(0), (_turn(scatter, v) * v).sum(0)
+    angle = torch.atan2(2 * uv, uu - vv) / 2
+    x = u * angle.cos() + v * angle.sin()
+
+    slope = _slope(points, near, (values[2][0] / values[2].sum(0).clamp(min=1e-30)).sqrt()).T / unit
+    x = x * torch.ones_like(unit).copysign((slope * x).sum(0))
+    frame = torch.stack([x, torch.linalg.cross(z, x, dim=0), z])
+    variation = torch.stack([(uu + vv).abs(), torch.hypot(2 * uv, uu - vv)]).sqrt() * 3
+    return frame, torch.cat([variation, 10 * _turn(frame, slope)[:2]])
+
+
+@kernel
+def _compiled_slope(points: np.ndarray, near: np.ndarray, values: np.ndarray) -> np.ndarray:
+    n, k = near.shape
+    out = np.empty((n, 3), np.float32)
+    for i in range(n):
+        mean = x = y = z = 0.0
+        for t in range(k):
+            mean += values[np.uint32(near[i, t])]
+        mean /= k
+        for t in range(k):
+            j = np.uint32(near[i, t])
+            weight = values[j] - mean
+            x += weight * (points[j, 0] - points[i, 0])
+            y += weight * (points[j, 1] - points[i, 1])
+            z += weight * (points[j, 2] - points[i, 2])
+        out[i, 0], out[i, 1], out[i, 2] = x / k, y / k, z / k
+    return out
+
+
+@compiled_as(_compiled_slope)
+def _slope(points: Tensor, near: Tensor, values: Tensor) -> Tensor:
+    """(m, 3) covariance of `values` with position: the way in which they rise."""
+    weights = values[near] - values[near].mean(1, keepdim=True)
+    return (weights[..., None] * (points[near] - points[:, None]).float()).mean(1)
+
+
+_RANKS = (1, 2, 4, 8, 16, 24, 31)
+
+
+@kernel
+def _compiled_rings(points: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    n = len(points)
+    radii, far = np.empty((len(_RANKS), n), np.float32), np.empty((n, 16), np.int32)
+    for i in range(n):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        for t in range(len(_RANKS)):
+            j = np.uint32(near[i, _RANKS[t]])
+            radii[t, i] = np.sqrt((points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2)
+        for t in range(16):
+            step, best, longest = np.uint32(near[i, 16 + t]), np.uint32(0), -1.0
+            for s in range(26, 32):
+                j = np.uint32(near[step, s])
+                length = (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
+                best = j if length > longest * 1.0001 else best
+                longest = max(length, longest)
+            far[i, t] = best
+    return radii, far
+
+
+@compiled_as(_compiled_rings)
+def _rings(points: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
+    """(7, m) distances to some of the neighbours, and the (m, 16) farthest points two steps away."""
+    radii = (points[near[:, list(_RANKS)]] - points[:, None]).norm(dim=2).float().T
+    far, longest = near[:, 16:], torch.full_like(points[:, :1], -1)
+    for rank in range(26, 32):
+        step = near[:, rank][near[:, 16:]]
+        length = (points[step] - points[:, None]).square().sum(2)
+        far, longest = torch.where(length > longest * 1.0001, step, far), torch.maximum(length, longest)
+    return radii, far
+
+
+@kernel
+def _compiled_flattest(
+    points: np.ndarray, near: np.ndarray, moment: np.ndarray, variance: np.ndarray, normals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    n, k = near.shape
+    facet, misfit = np.empty((n, 3), np.float32), np.empty(n, np.float32)
+    for i in range(n):
+        best, least = np.uint32(i), np.inf
+        for t in range(k):
+            j = np.uint32(near[i, t])
+            height = 0.0
+            for axis in range(3):
+                height += (points[j, axis] - points[i, axis] + moment[j, axis]) * normals[axis, j]
+            cost = variance[j] + height * height
+            best = j if cost < least else best
+            least = min(cost, least)
+        facet[i, 0], facet[i, 1], facet[i, 2] = normals[0, best], normals[1, best], normals[2, best]
+        misfit[i] = least
+    return facet, misfit
+
+
+@compiled_as(_compiled_flattest)
+def _flattest(points: Tensor, near: Tensor, moment: Tensor, variance: Tensor, normals: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the neighbours' planes, the one that best fits both its own points and this one: its (m, 3)
+    normal and its squared misfit. Unlike the point's own plane, it is not tilted by a nearby edge.
+    """
+    height = (((points[near] - points[:, None]).float() + moment[:, :3][near]) * normals.T[near]).sum(2)
+    misfit, slot = (variance[near] + height.square()).min(1)
+    return normals.T[near.gather(1, slot[:, None])[:, 0]], misfit

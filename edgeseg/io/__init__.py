@@ -1,0 +1,1 @@
+"""File formats: chunked reading, and writing that adds fields to the input."""

@@ -1,0 +1,52 @@
+"""Layers and running helpers that the default networks share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from .messages import gather_messages
+
+_BLOCK = 4096  # rows whose activations fit a core's cache
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware multiplies in it; elsewhere it would be slower than float32."""
+    fast = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
+
+
+def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
+    """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the CPU."""
+    if torch.is_grad_enabled() or not like.is_cpu or len(like) <= _BLOCK:
+        return compute(slice(None))
+    first = compute(slice(0, _BLOCK))
+    out = first.new_empty(len(like), *first.shape[1:])
+    out[:_BLOCK] = first
+    for start in range(_BLOCK, len(like), _BLOCK):
+        out[start : start + _BLOCK] = compute(slice(start, start + _BLOCK))
+    return out
+
+
+def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, outputs))
+
+
+class Exchange(nn.Module):
+    """One residual round in which each point hears its neighbours, then thinks."""
+
+    def __init__(self, width: int, message: int, pair: int, hidden: int) -> None:
+        super().__init__()
+        self.own = nn.Linear(width, message)
+        self.send = nn.Linear(width, message, bias=False)
+        self.pair = nn.Parameter(torch.randn(pair, message) / pair**0.5)
+        self.think = perceptron(width + 2 * message, hidden, width)
+
+    def sent(self, state: Tensor) -> Tensor:
+        return in_blocks(lambda rows: self.send(state[rows]).float(), state)
+
+    def forward(self, state: Tensor, sent: Tensor, pairs: Tensor, near: Tensor) -> Tensor:
+        heard = gather_messages(self.own(state), sent, self.pair, pairs, near)
+        return state + self.think(torch.cat([state, heard.to(state.dtype)], 1))

@@ -1,0 +1,100 @@
+"""The default edge network: points guess where the nearest edge is, then settle it among neighbours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from ..geometry.surface import FEATURES, Surface
+from ..geometry.votes import VOTE, believe, face_normal, votes
+from .layers import Exchange, in_blocks, perceptron
+
+WIDTHS = (0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 3.5, 5.0)  # in spacings
+_LOGITS = [10, 11, 12, 13, 14, 15, 0, 16]  # the output for each width
+_WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
+_OUTPUTS = 17
+
+
+@dataclass
+class Guess:
+    """What some points say after a round. Vectors are in each point's frame and unit."""
+
+    rows: Tensor  # (r,) of the surface
+    raw: Tensor  # (r, 17)
+    facet: Tensor  # (r, 3)
+
+    @property
+    def logits(self) -> Tensor:
+        """(r, 8) that an edge lies within each of WIDTHS."""
+        return self.raw[:, _LOGITS]
+
+    @property
+    def offset(self) -> Tensor:
+        """(r, 3) to the nearest edge."""
+        return self.raw[:, 1:4]
+
+    @property
+    def normal(self) -> Tensor:
+        """(r, 3) of the point's own face."""
+        return face_normal(self.raw[:, 4:7], self.raw[:, 8], self.facet)
+
+    @property
+    def depth(self) -> Tensor:
+        """(r,) along the normal to the face: the point's noise, negated."""
+        return self.raw[:, 7] / 4
+
+    @property
+    def log_spacing(self) -> Tensor:
+        return self.raw[:, 9] / 4
+
+
+class VotingNet(nn.Module):
+    """A first stage looks at every point alone. Only those that it cannot call flat go on to the rounds,
+    which take turns over the 16 nearest points, 16 of the 32 nearest, and a ring twice as far out.
+    """
+
+    def __init__(self, width: int = 64, message: int = 48, hidden: int = 128, rounds: str = "mnfmfn") -> None:
+        super().__init__()
+        self.graphs = rounds
+        self.embed = perceptron(FEATURES, hidden, width)
+        self.rounds = nn.ModuleList(Exchange(width, message, VOTE, hidden) for _ in rounds)
+        self.heads = nn.ModuleList(nn.Linear(width, _OUTPUTS) for _ in range(len(rounds) + 1))
+        self.flat = nn.Parameter(torch.zeros(len(rounds), message))  # what a flat neighbour sends
+
+    def forward(self, surface: Surface) -> list[Guess]:
+        """The first stage's guess for every point, then each round's for the points that went on."""
+        state = in_blocks(lambda part: self.embed(surface.features[part]), surface.features)
+        everyone = torch.arange(len(state), device=state.device)
+        guesses = [Guess(everyone, self._say(0, state), surface.facet)]
+        beliefs = believe(guesses[0].raw.detach(), surface.facet, surface.frame, surface.unit)
+
+        rows = everyone[guesses[0].raw[:, 0] > _WORTH_A_LOOK]
+        state, facet, frame, unit = (t.index_select(0, rows) for t in (state, surface.facet, surface.frame, surface.unit))
+        slot = torch.full((len(everyone),), len(rows), dtype=torch.int32, device=state.device)
+        slot[rows] = everyone[: len(rows)].int()
+        near = surface.near.index_select(0, rows)
+        tables = {"n": near[:, :16].contiguous(), "m": near[:, 1::2].contiguous(), "f": surface.far.index_select(0, rows)}
+        slots = {name: slot.index_select(0, table.view(-1)).view_as(table) for name, table in tables.items()}
+
+        for index, graph in enumerate(self.graphs):
+            state = self._exchange(index, state, surface, beliefs, rows, tables[graph], slots[graph])
+            guesses.append(Guess(rows, self._say(index + 1, state), facet))
+            beliefs.index_copy_(0, rows, believe(guesses[-1].raw.detach(), facet, frame, unit))
+        return guesses
+
+    def _exchange(
+        self, index: int, state: Tensor, surface: Surface, beliefs: Tensor, rows: Tensor, near: Tensor, slots: Tensor
+    ) -> Tensor:
+        layer = self.rounds[index]
+        sent = torch.cat([layer.sent(state), self.flat[index, None]])  # type: ignore[operator]
+
+        def hear(part: slice) -> Tensor:
+            pairs = votes(surface.points, surface.unit, surface.frame, beliefs, rows[part], near[part])
+            return layer(state[part], sent, pairs, slots[part])
+
+        return in_blocks(hear, state)
+
+    def _say(self, index: int, state: Tensor) -> Tensor:
+        return in_blocks(lambda part: self.heads[index](state[part]).float(), state)

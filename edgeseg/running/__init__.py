@@ -1,0 +1,1 @@
+"""The tiling engine, batches and clusters."""

@@ -1,0 +1,1 @@
+"""Generated parts, towns and rooms, and the scanners that sample them."""

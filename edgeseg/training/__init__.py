@@ -1,0 +1,1 @@
+"""Data sets, losses, and one training loop for every task."""
