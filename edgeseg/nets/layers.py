@@ -18,6 +18,13 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=fast)
 
 
+def round_up(rows: Tensor) -> Tensor:
+    """`rows` with its first ones repeated at the end, up to a multiple of 512. The CPU's matrix library
+    compiles and keeps a routine for each new number of rows, which costs as much as the product itself.
+    """
+    return torch.cat([rows, rows[torch.arange(-len(rows) % 512, device=rows.device) % max(len(rows), 1)]])
+
+
 def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
     """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the CPU."""
     if torch.is_grad_enabled() or not like.is_cpu or len(like) <= _BLOCK:

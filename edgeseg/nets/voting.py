@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..geometry.surface import FEATURES, Surface
 from ..geometry.votes import VOTE, believe, face_normal, votes
-from .layers import Exchange, in_blocks, perceptron
+from .layers import Exchange, in_blocks, perceptron, round_up
 
 WIDTHS = (0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 3.5, 5.0)  # in spacings
 _LOGITS = [10, 11, 12, 13, 14, 15, 0, 16]  # the output for each width
@@ -65,15 +65,16 @@ class VotingNet(nn.Module):
 
     def forward(self, surface: Surface) -> list[Guess]:
         """The first stage's guess for every point, then each round's for the points that went on."""
-        state = in_blocks(lambda part: self.embed(surface.features[part]), surface.features)
-        everyone = torch.arange(len(state), device=state.device)
-        guesses = [Guess(everyone, self._say(0, state), surface.facet)]
+        everyone = torch.arange(len(surface.points), device=surface.points.device)
+        padded = round_up(everyone)
+        state = in_blocks(lambda part: self.embed(surface.features.index_select(0, padded[part])), padded)
+        guesses = [Guess(everyone, self._say(0, state)[: len(everyone)], surface.facet)]
         beliefs = believe(guesses[0].raw.detach(), surface.facet, surface.frame, surface.unit)
 
-        rows = everyone[guesses[0].raw[:, 0] > _WORTH_A_LOOK]
+        rows = round_up(everyone[guesses[0].raw[:, 0] > _WORTH_A_LOOK])
         state, facet, frame, unit = (t.index_select(0, rows) for t in (state, surface.facet, surface.frame, surface.unit))
         slot = torch.full((len(everyone),), len(rows), dtype=torch.int32, device=state.device)
-        slot[rows] = everyone[: len(rows)].int()
+        slot[rows] = torch.arange(len(rows), dtype=torch.int32, device=state.device)
         near = surface.near.index_select(0, rows)
         tables = {"n": near[:, :16].contiguous(), "m": near[:, 1::2].contiguous(), "f": surface.far.index_select(0, rows)}
         slots = {name: slot.index_select(0, table.view(-1)).view_as(table) for name, table in tables.items()}

@@ -1,0 +1,77 @@
+"""Model files and checkpoints: safetensors, with a JSON description in their metadata."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from ..errors import EdgesegError, UsageError
+from .atomic import whole_or_nothing
+
+FORMAT_VERSION = 1
+SUFFIX = ".safetensors"
+MOST_BYTES = 1 << 30
+
+
+@dataclass
+class Description:
+    task: str  # "edges" or "segment"
+    arch: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    classes: list[dict[str, Any]] = field(default_factory=list)  # each with a name, a code and a colour
+    provenance: dict[str, Any] = field(default_factory=dict)
+    format: int = FORMAT_VERSION
+
+
+def shipped_models() -> dict[str, Path]:
+    folder = Path(str(resources.files("edgeseg.models")))
+    return {path.stem: path for path in sorted(folder.glob(f"*{SUFFIX}"))}
+
+
+def locate(model: str | Path) -> Path:
+    """The file of a shipped model's name, or the path as given."""
+    shipped = shipped_models()
+    if str(model) in shipped:
+        return shipped[str(model)]
+    if not Path(model).is_file():
+        raise UsageError(f"there is no model {model}. Give a model file, or one of: {', '.join(shipped)}.")
+    return Path(model)
+
+
+def describe(path: Path) -> Description:
+    if path.stat().st_size > MOST_BYTES:
+        raise EdgesegError(f"{path} is over 1 GiB, which no edgeseg model is.")
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            stored = json.loads((file.metadata() or {})["edgeseg"])
+        if stored["format"] > FORMAT_VERSION:
+            raise EdgesegError(f"{path} was written by a later edgeseg. Upgrade to open it.")
+        description = Description(**stored)
+        if not all(isinstance(part, dict) for part in (description.settings, description.provenance, *description.classes)):
+            raise TypeError("its description is malformed")
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise damaged(path) from error
+    return description
+
+
+def damaged(path: Path) -> EdgesegError:
+    return EdgesegError(f"{path} is not an edgeseg model, or is damaged. Copy it again, or train it anew.")
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return safetensors.numpy.load_file(path)
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise damaged(path) from error
+
+
+def write_model(path: Path, description: Description, arrays: dict[str, np.ndarray]) -> None:
+    with whole_or_nothing(path) as draft:
+        draft.write_bytes(safetensors.numpy.save(arrays, {"edgeseg": json.dumps(asdict(description))}))

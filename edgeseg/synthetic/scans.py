@@ -1,0 +1,235 @@
+"""Patches of a part, sampled and spoiled the way real scans are, with exact truth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from .part import Part, log_uniform, random_turn, unit
+from .sampling import cast_rays, crop, keep_apart, nearest_on_segments, normals_of, scatter, split_segments
+
+Rng = np.random.Generator
+SAMPLINGS = {"random": 0.46, "even": 0.14, "mesh": 0.14, "grid": 0.04, "scanner": 0.22}
+
+
+@dataclass
+class Scan:
+    """Points with what is known of them. NaN stands for not known."""
+
+    points: np.ndarray  # (n, 3)
+    distance: np.ndarray  # (n, 2) least and most, in spacings, from the noise-free point to an edge
+    spacing: np.ndarray  # (n,)
+    edge: np.ndarray  # (n, 3) the nearest point of an edge
+    normal: np.ndarray  # (n, 3)
+    clean: np.ndarray  # (n, 3) the point without noise
+
+    @classmethod
+    def bounded(cls, points: np.ndarray, least: np.ndarray, most: np.ndarray) -> Scan:
+        """Points of which only bounds on the distance to an edge are known."""
+        unknown = np.full((len(points), 3), np.nan)
+        return cls(points, np.c_[least, most], unknown[:, 0], unknown, unknown, unknown)
+
+    @classmethod
+    def joined(cls, scans: list[Scan]) -> Scan:
+        return cls(*(np.concatenate([getattr(scan, field.name) for scan in scans]) for field in fields(cls)))
+
+    def moved(self, turn: np.ndarray, shift: np.ndarray) -> Scan:
+        points, edge, clean = (p @ turn + shift for p in (self.points, self.edge, self.clean))
+        return Scan(points, self.distance, self.spacing, edge, self.normal @ turn, clean)
+
+
+@dataclass
+class _Sample:
+    points: np.ndarray
+    normals: np.ndarray
+    spacing: np.ndarray
+    ray: np.ndarray | None = None  # the scanner's line of sight
+
+    def __getitem__(self, rows: np.ndarray) -> _Sample:
+        return _Sample(self.points[rows], self.normals[rows], self.spacing[rows], self.ray)
+
+
+def scan_patch(
+    part: Part, rng: Rng, whole: float, size: int, sampling: str | None = None, noise: float | None = None
+) -> Scan:
+    """About `size` points around a random spot, at the density that `whole` points on all of the part
+    would have. Lengths are in that spacing. Unless `noise` is given, faults of every kind are drawn.
+    """
+    spacing, centre = np.sqrt(part.areas.sum() / whole), _spot(part, rng)
+    radius = 1.1 * np.sqrt(size / np.pi)
+    corners = crop((part.corners - centre) / spacing, radius, 16)
+    rough = np.linalg.norm(scatter(corners, 0.25, rng)[0], axis=1)
+    if len(rough) > size // 4:
+        radius = min(radius, np.partition(rough, size // 4)[size // 4])
+    corners, segments = crop(corners, radius, 16), crop((part.segments - centre) / spacing, radius, 4)
+
+    sampling = sampling or str(rng.choice(list(SAMPLINGS), p=list(SAMPLINGS.values())))
+    if sampling in ("scanner", "grid"):
+        sample = (_scanned if sampling == "scanner" else _gridded)(corners, radius, rng)
+    else:
+        sample = _spread(corners, segments, radius, sampling, rng, uneven=noise is None and rng.random() < 0.35)
+    sample = sample[np.linalg.norm(sample.points, axis=1) < radius]
+    cut = noise is None and rng.random() < 0.12
+    if cut:
+        sample = sample[sample.points @ unit(rng.normal(size=3)) < rng.uniform(0, radius / 2)]
+    if (cut or sampling == "scanner") and len(sample.points):
+        segments = _seen_from_both_sides(segments, sample)
+
+    scan = _with_truth(sample, segments)
+    if noise is None:
+        return _spoil(scan, sample.ray, segments, rng)
+    scan.points = scan.points + rng.normal(size=scan.points.shape) * noise * scan.spacing[:, None]
+    return scan
+
+
+def scan_whole(part: Part, rng: Rng, count: int, noise: float = 0.0) -> Scan:
+    """About `count` random points on all of a part, in its own coordinates, with noise in spacings."""
+    spacing = np.sqrt(part.areas.sum() / count)
+    points, face = scatter(part.corners, spacing**-2, rng)
+    scan = _with_truth(_Sample(points, normals_of(part.corners)[face], np.full(len(points), spacing)), part.segments)
+    scan.points = points + rng.normal(size=points.shape) * noise * spacing
+    return scan
+
+
+def _with_truth(sample: _Sample, segments: np.ndarray) -> Scan:
+    edge = nearest_on_segments(sample.points, segments)
+    distance = np.linalg.norm(edge - sample.points, axis=1) / sample.spacing
+    edge[np.isinf(edge)] = np.nan
+    return Scan(sample.points, np.c_[distance, distance], sample.spacing, edge, sample.normals, sample.points)
+
+
+def _spot(part: Part, rng: Rng) -> np.ndarray:
+    """Anywhere on the surface, or on an edge: more often a shallow one, since those are rare and hard."""
+    if part.lengths.sum() > 0 and rng.random() < 0.4:
+        weight = part.lengths * np.where(part.angles < 60, 4, 1)
+        return rng.dirichlet([1, 1]) @ part.segments[rng.choice(len(weight), p=weight / weight.sum())]
+    return rng.dirichlet([1, 1, 1]) @ part.corners[rng.choice(len(part.areas), p=part.areas / part.areas.sum())]
+
+
+def _spread(corners: np.ndarray, segments: np.ndarray, radius: float, sampling: str, rng: Rng, uneven: bool) -> _Sample:
+    """Random points, evenly spread ones, or the vertices of a mesher that starts from the edges."""
+    way, contrast = unit(rng.normal(size=3)), rng.uniform(0, 0.45) * uneven
+    blur = radius if sampling != "random" or rng.random() < 0.8 else 0.1
+
+    def spacing_at(points: np.ndarray) -> np.ndarray:
+        return np.exp(contrast * np.tanh(points @ way / blur))
+
+    excess = {"random": 1, "even": 8, "mesh": 8}[sampling]
+    points, face = scatter(corners, excess * np.exp(2 * contrast), rng)
+    sample = _Sample(points, normals_of(corners)[face], spacing_at(points))
+    chance = rng.random(len(points)) * np.exp(2 * contrast) * sample.spacing**2
+    sample = sample[(chance < 1) & (np.linalg.norm(points, axis=1) < radius)]
+    if sampling == "random" or not len(sample.points):
+        return sample
+    if sampling == "even":
+        passes = 0.76 * np.array([2, 1.6, 1.35, 1.18, 1.08, 1] if rng.random() < 0.75 else [1.0])
+        even = sample[keep_apart(sample.points, 0 * sample.normals, sample.spacing, passes, 0)]
+    else:
+        even = _meshed(sample, segments, spacing_at(segments[:, 0]), radius, rng)
+    even.spacing = even.spacing * np.sqrt(len(sample.points) / excess / len(even.points))
+    return even
+
+
+def _meshed(dense: _Sample, segments: np.ndarray, spacing: np.ndarray, radius: float, rng: Rng) -> _Sample:
+    """Vertices right on the curves, then rows that advance from them."""
+    pitch = rng.uniform(0.8, 1.15)
+    counts = np.round(np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) / (pitch * spacing)).astype(int)
+    order = np.argsort(counts == 0, kind="stable")
+    pieces = np.maximum(counts[order], 1)
+    curve = split_segments(segments[order], pieces).reshape(-1, 3)
+    local = np.repeat(spacing[order], 2 * pieces)
+    if len(curve):
+        gaps = local * np.repeat(np.where(counts[order] > 0, 0.3, 0.8 * pitch), 2 * pieces)
+        kept = keep_apart(curve, 0 * curve, gaps, np.ones(1), 0) & (np.linalg.norm(curve, axis=1) < radius)
+        curve, local = curve[kept], local[kept]
+    front = np.linalg.norm(nearest_on_segments(dense.points, segments) - dense.points, axis=1) if len(curve) else dense.points[:, 0]
+    dense = dense[np.argsort(front + rng.random(len(front)) * log_uniform(rng, 0.05, 2))]
+    points, normals = np.concatenate([curve, dense.points]), np.concatenate([0 * curve, dense.normals])
+    both = _Sample(points, np.where(normals.any(1)[:, None], normals, np.nan), np.r_[local, dense.spacing])
+    return both[keep_apart(points, normals, both.spacing * rng.uniform(0.78, 0.9), np.ones(1), len(curve))]
+
+
+def _cast(corners: np.ndarray, axes: np.ndarray, pitch: np.ndarray, radius: float, hidden: bool, rng: Rng) -> _Sample:
+    """Hits of rays along -axes[2], `pitch` apart along the other two axes."""
+    size, phase = np.r_[pitch, 1], np.r_[rng.random(2), 0]
+    hits, face = cast_rays(corners @ axes.T / size + phase, int(radius / pitch.min()) + 1, hidden)
+    normals = normals_of(corners)[face]
+    spacing = np.sqrt(pitch.prod() / np.maximum(np.abs(normals @ axes[2]), 0.05))
+    return _Sample((hits - phase) * size @ axes, normals, spacing, axes[2])
+
+
+def _scanned(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
+    """One view: scan lines, shadows, and no returns at grazing angles."""
+    facing = normals_of(corners)[np.linalg.norm(corners.mean(1), axis=1).argmin()]
+    ray = unit(facing + rng.normal(size=3) * rng.uniform(0.2, 0.7))
+    across = unit(np.cross(ray, rng.normal(size=3)))
+    stretch = log_uniform(rng, 1, 2.4) if rng.random() < 0.5 else 1.0
+    pitch = 0.8 * np.array([stretch, 1 / stretch])
+    sample = _cast(corners, np.array([across, np.cross(ray, across), ray]), pitch, radius, False, rng)
+    returned = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1)
+    sample.spacing /= np.sqrt(returned)
+    return sample[(np.abs(sample.normals @ ray) > rng.uniform(0.08, 0.3)) & (rng.random(len(sample.points)) < returned)]
+
+
+def _gridded(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
+    """A regular grid on every side, as voxel filters and tomography leave."""
+    axes, views = np.eye(3) if rng.random() < 0.5 else random_turn(rng), []
+    for turn in range(3):
+        view = _cast(corners, np.roll(axes, turn, 0), np.ones(2), radius, True, rng)
+        views.append(view[np.abs(view.normals @ np.roll(axes, turn, 0).T).argmax(1) == 2])
+    return _Sample(*(np.concatenate([getattr(view, name) for view in views]) for name in ("points", "normals", "spacing")))
+
+
+def _seen_from_both_sides(segments: np.ndarray, sample: _Sample) -> np.ndarray:
+    """An edge of which only one face was sampled is an open border."""
+    distance, near = cKDTree(sample.points).query(segments.mean(1), 24, distance_upper_bound=5)
+    near = np.where(np.isinf(distance), near[:, :1], near) % len(sample.points)
+    agreement = np.abs((sample.normals[near] * sample.normals[near[:, :1]]).sum(2))
+    return segments[(agreement < np.cos(np.radians(17))).any(1) & (distance[:, 0] < 2.5)]
+
+
+def _spoil(scan: Scan, ray: np.ndarray | None, segments: np.ndarray, rng: Rng) -> Scan:
+    """Add noise, quantisation, stray points and foliage."""
+    n, spacing = len(scan.points), scan.spacing[:, None]
+    sigma = rng.choice([0, rng.uniform(0.02, 0.33), rng.uniform(0.33, 0.7), log_uniform(rng, 0.7, 2)], p=(0.33, 0.31, 0.26, 0.1))
+    if ray is not None:
+        noise = rng.normal(size=(n, 1)) * sigma * ray + rng.normal(size=(n, 3)) * rng.choice([0, rng.uniform(0, 0.25)])
+    elif rng.random() < 0.2:
+        noise = rng.uniform(-1, 1, (n, 1)) * 3**0.5 * sigma * spacing * np.nan_to_num(scan.normal)
+    else:
+        noise = rng.normal(size=(n, 3)) * sigma * spacing
+    if rng.random() < 0.12:  # real noise is partly shared between neighbours
+        waves = rng.normal(size=(3, 12)) * log_uniform(rng, 0.2, 1)
+        ripple = np.sin(scan.points @ waves + rng.uniform(0, 7, 12)).sum(1, keepdims=True) / 6**0.5
+        noise += ripple * rng.uniform(0.05, 0.35) * (unit(rng.normal(size=3)) if ray is None else ray)
+    scan.points = scan.points + noise
+
+    if ray is not None and rng.random() < 0.3:  # a depth camera's steps
+        step, depth = log_uniform(rng, 0.5, 5), scan.points @ ray
+        scan.points = scan.points + np.outer(np.round(depth / step) * step - depth, ray)
+    elif rng.random() < 0.05:
+        step = rng.uniform(0.1, 0.8)
+        scan.points = np.round(scan.points / step) * step
+
+    extras = []
+    if n and rng.random() < 0.25:
+        rows = rng.integers(n, size=int(n * log_uniform(rng, 0.002, 0.03)))
+        extras.append(scan.points[rows] + rng.normal(size=(len(rows), 3)) * log_uniform(rng, 3, 14))
+    if n and rng.random() < 0.06:
+        extras.append(_foliage(scan.points[rng.integers(n)] + rng.normal(size=3) * 8, rng))
+    if not extras:
+        return scan
+    loose = np.concatenate(extras)
+    distance = np.linalg.norm(nearest_on_segments(loose, segments) - loose, axis=1) / np.median(spacing)
+    return Scan.joined([scan, Scan.bounded(loose, distance, distance)])
+
+
+def _foliage(centre: np.ndarray, rng: Rng) -> np.ndarray:
+    """Clumps of leaves about a crown, and a twig or wire."""
+    count, reach = rng.integers(200, 1200), rng.uniform(4, 14)
+    clumps = unit(rng.normal(size=(rng.integers(5, 80), 3))) * reach * rng.uniform(0.4, 1.2, 3)
+    leaves = clumps[rng.integers(len(clumps), size=count)] + rng.normal(size=(count, 3)) * rng.uniform(0.7, 3)
+    twig = np.outer(rng.uniform(-25, 25, 70), unit(rng.normal(size=3))) + rng.normal(size=(70, 3)) * rng.uniform(0, 0.4)
+    return centre + np.concatenate([leaves, twig])

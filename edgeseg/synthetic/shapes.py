@@ -1,0 +1,140 @@
+"""Generated parts with what CAD libraries lack: shallow edges, fillets, roofs, rooms and smooth forms."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .part import Part, log_uniform, random_turn, turn_about_z
+from .solids import box, plane, union
+
+Rng = np.random.Generator
+
+
+def random_shape(rng: Rng) -> Part:
+    makers = (extruded, turned, roof, room, faceted, rolling)
+    return makers[rng.choice(len(makers), p=(0.2, 0.2, 0.26, 0.14, 0.12, 0.08))](rng)
+
+
+def from_grid(nodes: np.ndarray, sharp: float = 18.0) -> Part:
+    """A part from an (a, b, 3) grid of vertices."""
+    index = np.arange(nodes[..., 0].size).reshape(nodes.shape[:2])
+    a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
+    triangles = np.stack([a, b, c, a, c, d], -1).reshape(-1, 3)
+    return Part.from_mesh(nodes.reshape(-1, 3).round(12), triangles, sharp)
+
+
+def revolve(outline: np.ndarray, steps: int = 72) -> Part:
+    """Turn an (n, 2) outline of radii and heights about the z axis."""
+    angle = np.linspace(0, 2 * np.pi, steps + 1)
+    radius, height = outline[:, :1], outline[:, 1:]
+    return from_grid(np.stack([radius * np.cos(angle), radius * np.sin(angle), height + 0 * angle], -1))
+
+
+def _outline(rng: Rng) -> np.ndarray:
+    """An open line that heads along y, with corners, shallow bends, fillets and arcs."""
+    points, heading = [np.zeros(2)], 0.0
+    for _ in range(rng.integers(3, 10)):
+        points.append(points[-1] + log_uniform(rng, 0.05, 1) * np.array([np.sin(heading), np.cos(heading)]))
+        bend = np.radians(rng.choice([rng.uniform(20, 50), rng.uniform(50, 140), 90, rng.uniform(2, 12)], p=(0.45, 0.25, 0.2, 0.1)))
+        bend *= -np.sign(heading) if abs(heading) + bend > 1.57 and heading else rng.choice([-1, 1])
+        bend = np.clip(heading + bend, -1.57, 1.57) - heading
+        steps = int(abs(bend) / 0.1) + 1 if rng.random() < 0.35 else 1
+        radius = log_uniform(rng, 0.04, 1)
+        for _ in range(steps - 1):
+            heading += bend / steps
+            points.append(points[-1] + radius * abs(bend) / steps * np.array([np.sin(heading), np.cos(heading)]))
+        heading += bend / steps
+    points.append(points[-1] + 0.5 * np.array([np.sin(heading), np.cos(heading)]))
+    return np.array(points)
+
+
+def extruded(rng: Rng) -> Part:
+    """A folded sheet; sometimes a thin wall with two sides, sometimes folded both ways."""
+    outline = _outline(rng)
+    if rng.random() < 0.25:
+        other = _outline(rng) * [0.5, 1]
+        x, y = np.meshgrid(outline[:, 1], other[:, 1], indexing="ij")
+        if np.diff(outline[:, 1]).min() > 0.002 and np.diff(other[:, 1]).min() > 0.002:
+            return from_grid(np.stack([x, y, outline[:, :1] + other[:, 0]], -1))
+    if rng.random() < 0.3:
+        thickness = log_uniform(rng, 0.005, 0.1)
+        outline = np.concatenate([outline, outline[::-1] + np.array([thickness, 0]), outline[:1]])
+    return from_grid(np.stack([np.c_[outline, np.full(len(outline), z)] for z in (0, rng.uniform(0.7, 2))]))
+
+
+def turned(rng: Rng) -> Part:
+    """A lathe part with capped ends."""
+    outline = _outline(rng)
+    outline[:, 0] += log_uniform(rng, 0.05, 1.5) - outline[:, 0].min()
+    return revolve(np.concatenate([[[0, outline[0, 1]]], outline, [[0, outline[-1, 1]]]]))
+
+
+def house(rng: Rng) -> list[np.ndarray]:
+    """The wings and dormers of a house, in metres, with gabled, hipped, mansard, shed or flat roofs."""
+    wings, pitch, eaves = [], rng.uniform(12, 55), rng.uniform(3, 8)
+    for index in range(rng.integers(1, 6)):
+        small = 0.3 if index > 2 else 1.0
+        size = np.array([rng.uniform(8, 22), rng.uniform(5, 12) * small, 60])
+        centre = np.r_[rng.uniform(-6, 6, 2) * (index > 0), 30 - rng.uniform(0, 0.01)]
+        angle = np.pi / 2 * rng.integers(4) + (rng.uniform(-0.6, 0.6) if rng.random() < 0.1 else 0)
+        slope = np.tan(np.radians(pitch if rng.random() < 0.6 else rng.uniform(10, 55)))
+        top = eaves + (rng.uniform(-1.5, 1.5) if rng.random() < 0.4 else rng.uniform(0, 0.01)) + (small < 1) * 1.2
+        sides = [[1, 3], [0, 1, 2, 3], [0, 1, 3], [1], []][rng.choice(5, p=(0.4, 0.33, 0.15, 0.06, 0.06))]
+        planes = [*box(centre, size, angle), np.array([0, 0, 1, top + (rng.uniform(1, 3) if rng.random() < 0.12 else 30) * bool(sides)])]
+        mansard = rng.random() < 0.08
+        for side in sides:
+            out = turn_about_z(angle + side * np.pi / 2)[0]
+            edge = np.r_[centre[:2], top] + out * size[side % 2] / 2
+            planes.append(plane(out * slope + [0, 0, 1], edge))
+            if mansard:
+                planes.append(plane(out * slope * 0.25 + [0, 0, 1], edge + 1.5 * (np.array([0, 0, slope]) - out)))
+        wings.append(np.array(planes))
+    return wings
+
+
+def roof(rng: Rng) -> Part:
+    """A roof as airborne surveys cut it out, or a whole house on the ground."""
+    if rng.random() < 0.75:
+        return union(house(rng), lowest_normal=0.1)
+    return union([*house(rng), box(np.array([0, 0, -0.5]), np.array([36, 36, 1.2]))], lowest_normal=-0.5)
+
+
+def room(rng: Rng) -> Part:
+    """The corner of a room, with cupboards, table tops, beams and door frames."""
+    solids = [box(np.full(3, 2.0) - 2.5 * axis, np.full(3, 5.0 + i / 10) - 4 * axis) for i, axis in enumerate(np.eye(3))]
+    for _ in range(rng.integers(2, 7)):
+        size = np.array([log_uniform(rng, 0.05, 2.5) for _ in range(3)])
+        centre = rng.uniform(0.2, 3.5, 3)
+        touch = rng.random(3) < (0.4, 0.4, 0.7)
+        centre[touch] = size[touch] * rng.uniform(0.3, 0.49)
+        solids.append(box(centre, size, rng.uniform(0, 3) * (rng.random() < 0.3)))
+    part = union(solids)
+    inside = (np.abs(part.segments - 2).max((1, 2)) < 2.45, np.abs(part.corners.mean(1) - 2).max(1) < 2.4)
+    whole = inside[0].sum() < 3 or inside[1].sum() < 3
+    return part if whole else Part(part.corners[inside[1]], part.segments, part.angles)
+
+
+def faceted(rng: Rng) -> Part:
+    """Blocks with their corners cut off at any angle, grown into one another."""
+    solids = []
+    for _ in range(rng.integers(1, 4)):
+        size = rng.uniform(0.2, 2, 3)
+        cuts = [plane(way, np.sign(way) * size / 2 * rng.uniform(0.4, 0.9)) for way in rng.normal(size=(rng.integers(8), 3))]
+        solid = np.array([*box(np.zeros(3), size), *cuts])
+        solid[:, :3] = solid[:, :3] @ random_turn(rng)
+        solid[:, 3] += solid[:, :3] @ rng.uniform(-0.4, 0.4, 3)
+        solids.append(solid)
+    return union(solids)
+
+
+def rolling(rng: Rng) -> Part:
+    """A sphere, a ring or hilly ground: curved, with no edge."""
+    if rng.random() < 0.4:
+        angle = np.linspace(0, np.pi, 40) * (turns := rng.integers(1, 3))
+        part = revolve(np.c_[np.sin(angle) + (turns - 1) * rng.uniform(1.2, 4), np.cos(angle)])
+    else:
+        grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 60)] * 2), -1)
+        waves = rng.normal(size=(2, 8)) * log_uniform(rng, 3, 14)
+        height = (np.sin(grid @ waves + rng.uniform(0, 7, 8)) / (np.hypot(*waves) + 5)).sum(-1) * rng.uniform(0, 0.5)
+        part = from_grid(np.dstack([grid, height]))
+    return Part(part.corners, part.segments[:0], part.angles[:0])

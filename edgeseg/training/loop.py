@@ -1,0 +1,192 @@
+"""The training loop of every task and architecture."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+
+from ..errors import EdgesegError
+from ..io.model_file import Description, describe, read_arrays, write_model
+from ..machine import cores
+
+_MOST_THREADS = 8
+_LONGEST_STEP = 60.0  # seconds; a longer one means that the machine slept, and is not charged in full
+
+
+class Task(Protocol):
+    net: nn.Module
+    description: Description
+
+    def optimisers(self) -> list[torch.optim.Optimizer]: ...
+
+    def rate(self, share: float) -> float:
+        """The factor on the learning rate once this share of the budget is spent."""
+
+    def draw(self, rng: np.random.Generator) -> Any:
+        """A batch, on the network's device."""
+
+    def loss(self, net: nn.Module, batch: Any) -> Tensor: ...
+
+    def validate(self) -> dict[str, float]:
+        """Figures on the held-out files. The one named "score" decides which weights are kept."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    minutes: float = 10.0
+    steps: int | None = None  # in place of minutes, for a run that repeats exactly
+    seed: int = 0
+    validations: int = 12
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+    share: float = 0.0  # of the budget
+    loss: float = 0.0  # running mean
+    best: dict[str, float] = field(default_factory=dict)
+    history: list[dict[str, float]] = field(default_factory=list)  # one row for each validation
+
+
+def checkpoint_path(output: Path) -> Path:
+    return output.with_name(output.name + ".checkpoint")
+
+
+def log_path(output: Path) -> Path:
+    return output.with_suffix(".log.jsonl")
+
+
+def is_leader() -> bool:
+    """Under torchrun, only the first process prints and writes."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def warm_hold_decay(share: float) -> float:
+    return min(0.02 + share / 0.02, 1.0, (1.005 - share) / 0.75)
+
+
+def muon_and_adam(net: nn.Module, rate: float, ends: tuple[str, ...]) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden matrices, on which it converges sooner than Adam. `ends` names the others."""
+    hidden = [p for name, p in net.named_parameters() if p.ndim == 2 and not name.startswith(ends)]
+    others = [p for name, p in net.named_parameters() if p.ndim != 2 or name.startswith(ends)]
+    return [
+        torch.optim.Muon(hidden, lr=rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, lr=rate, betas=(0.9, 0.98), weight_decay=0.0),
+    ]
+
+
+def fit(
+    task: Task, output: Path, budget: Budget, resume: bool = False, watch: Callable[[Progress], None] | None = None
+) -> Progress:
+    """Train until the budget is spent. `output` always holds the best weights so far."""
+    optimisers = task.optimisers()
+    groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
+    progress = _restore(task, optimisers, checkpoint_path(output)) if resume else Progress()
+    net, rank, threads = _spread(task.net)
+
+    def draw(step: int, thread: int) -> Any:
+        return task.draw(np.random.default_rng([budget.seed, step, rank, thread]))
+
+    def learn(batch: Any) -> float:
+        loss = task.loss(net, batch.result()) / threads
+        loss.backward()
+        return loss.item()
+
+    def spent() -> float:
+        share = progress.step / budget.steps if budget.steps else progress.seconds / (60 * budget.minutes)
+        return min(_agreed(share), 1.0)
+
+    if not progress.history:
+        _validate(task, optimisers, progress, output)
+    progress.share = spent()
+    with ThreadPoolExecutor(threads) as pool:
+        batches = [pool.submit(draw, progress.step, thread) for thread in range(threads)]
+        while progress.share < 1:
+            start, before = time.monotonic(), progress.share
+            task.net.train()
+            losses = [pool.submit(learn, batch) for batch in batches]
+            batches = [pool.submit(draw, progress.step + 1, thread) for thread in range(threads)]
+            loss = sum(part.result() for part in losses)
+            for group, rate in groups:
+                group["lr"] = rate * task.rate(progress.share)
+            if nn.utils.clip_grad_norm_(task.net.parameters(), 1.0).isfinite():
+                for optimiser in optimisers:
+                    optimiser.step()
+                progress.loss += (loss - progress.loss) * max(0.01, 1 / (progress.step + 1))
+            task.net.zero_grad()
+            progress.step += 1
+            progress.seconds += min(time.monotonic() - start, _LONGEST_STEP)
+            progress.share = spent()
+            if int(progress.share * budget.validations) > int(before * budget.validations):
+                start = time.monotonic()
+                _validate(task, optimisers, progress, output)
+                progress.seconds += time.monotonic() - start
+            if watch:
+                watch(progress)
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+    return progress
+
+
+def _spread(net: nn.Module) -> tuple[nn.Module, int, int]:
+    """The network to call, this process's rank, and how many threads each take a batch of a step."""
+    if "WORLD_SIZE" not in os.environ:
+        return net, 0, min(cores(), _MOST_THREADS)
+    distributed.init_process_group("nccl" if next(net.parameters()).is_cuda else "gloo")
+    return nn.parallel.DistributedDataParallel(net, find_unused_parameters=True), distributed.get_rank(), 1
+
+
+def _agreed(share: float) -> float:
+    """The leader's clock, so that all processes stop at the same step."""
+    box = [share]
+    if distributed.is_initialized():
+        distributed.broadcast_object_list(box)
+    return box[0]
+
+
+def _validate(task: Task, optimisers: list[torch.optim.Optimizer], progress: Progress, output: Path) -> None:
+    if not is_leader():
+        return
+    task.net.eval()
+    with torch.no_grad():
+        scores = task.validate()
+    row = {"step": progress.step, "minutes": round(progress.seconds / 60, 2), "loss": round(progress.loss, 5), **scores}
+    progress.history.append(row)
+    weights = {name: value.cpu().numpy() for name, value in task.net.state_dict().items()}
+    if not progress.best or scores["score"] >= progress.best["score"]:
+        progress.best = row
+        write_model(output, replace(task.description, provenance=task.description.provenance | {"validation": row}), weights)
+    arrays = {f"net/{name}": value for name, value in weights.items()}
+    for index, optimiser in enumerate(optimisers):
+        for number, state in optimiser.state_dict()["state"].items():
+            arrays |= {f"{index}/{number}/{name}": value.cpu().numpy() for name, value in state.items()}
+    provenance = task.description.provenance | {"progress": asdict(progress)}
+    write_model(checkpoint_path(output), replace(task.description, provenance=provenance), arrays)
+    log_path(output).write_text("".join(json.dumps(row) + "\n" for row in progress.history))
+
+
+def _restore(task: Task, optimisers: list[torch.optim.Optimizer], path: Path) -> Progress:
+    if not path.is_file():
+        raise EdgesegError(f"there is no checkpoint {path} to resume from. Leave out --resume to start anew.")
+    stored, wanted = describe(path), task.description
+    if (stored.arch, stored.settings, stored.classes) != (wanted.arch, wanted.settings, wanted.classes):
+        raise EdgesegError(f"{path} is of another network or other classes. Resume with the options of its run.")
+    states: dict[str, dict[Any, Any]] = {"net": {}, **{str(index): {} for index in range(len(optimisers))}}
+    for key, array in read_arrays(path).items():
+        owner, *number, name = key.split("/")
+        (states[owner].setdefault(int(number[0]), {}) if number else states[owner])[name] = torch.from_numpy(array)
+    task.net.load_state_dict(states["net"])
+    for index, optimiser in enumerate(optimisers):
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": states[str(index)]})
+    return Progress(**stored.provenance["progress"])
