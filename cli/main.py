@@ -1,12 +1,53 @@
-from pathlib import Path
+"""The edgeseg command. Heavy packages are imported by each subcommand, once its arguments are checked."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from typing import Annotated, Any
+
 import typer
-app = typer.Typer()
+
+from .. import __version__
+from ..errors import EdgesegError, UsageError
+from ..machine import reuse_freed_memory
+from . import detect_edges, finetune, label, segment, train
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich", context_settings={"help_option_names": ["-h", "--help"]})
+_COMMANDS: list[tuple[str, Any, str]] = [
+    ("detect-edges", detect_edges.detect_edges, detect_edges.EXAMPLES),
+    ("segment", segment.segment, segment.EXAMPLES),
+    ("label", label.label, label.EXAMPLES),
+    ("train", train.train, train.EXAMPLES),
+    ("finetune", finetune.finetune, finetune.EXAMPLES),
+]
+for _name, _command, _examples in _COMMANDS:
+    app.command(_name, epilog=_examples)(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"edgeseg {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def root(): ...
-@app.command()
-def train(data: list[Path], task: str = "edges", output: Path = typer.Option(..., "-o"), minutes: float = 10, resume: bool = False):
-    from ..machine import reuse_freed_memory
+def _root(version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")] = False) -> None:
+    """Sharp edges and point classes for 3D scans. To see it work, run: edgeseg demo"""
+
+
+def main() -> None:
     reuse_freed_memory()
-    from ..training.runs import train, Budget
-    train(data, output, Budget(minutes), resume, lambda p: p.step % 100 or print(p.step, round(p.seconds), round(p.loss, 4), flush=True))
-def main(): app()
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # leave as after Ctrl-C, with temporary files removed
+        if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="edgeseg")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (EdgesegError, OSError) as error:
+        from .console import say_error
+
+        say_error(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -7,3 +7,7 @@ class EdgesegError(Exception):
 
 class UsageError(EdgesegError):
     """The call itself is wrong, whatever the files hold."""
+
+
+class NoPointsError(EdgesegError):
+    """A text file has no rows of numbers at all."""

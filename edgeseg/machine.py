@@ -6,9 +6,15 @@ import ctypes
 import os
 import platform
 
+_MOST_THREADS = 8  # unless more are asked for: each holds a chunk, and reading and writing soon set the pace
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threads_to_use(asked: int | None = None) -> int:
+    return asked or min(cores(), _MOST_THREADS)
 
 
 def reuse_freed_memory() -> None:

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .compiled import LANES, count_bits, inlined, kernel, larger, less_bits, load, lowest_bit, splat, store, where_less
+from ..compiled import LANES, count_bits, inlined, kernel, larger, less_bits, load, lowest_bit, splat, store, where_less
 from .tree import DEPTH, Tree
 
 SKEW = (0.0091, 0.0157, 0.0243)

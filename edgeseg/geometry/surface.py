@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import kernel
+from ..compiled import kernel
 from .tensors import average, compiled_as, eigen, moments, sorted_neighbours, widen
 
 NEIGHBOURS = 32
@@ -30,6 +30,7 @@ class Surface:
     frame: Tensor  # (m, 3, 3) rows: across the bend, along it, normal
     facet: Tensor  # (m, 3) the normal of the flattest plane through the point, in its frame
     features: Tensor  # (m, 64)
+    breadth: Tensor  # (m,) the second axis of the widest neighbourhood, over its first
 
     @classmethod
     def of(cls, cloud: Tensor) -> Surface:
@@ -68,7 +69,40 @@ class Surface:
             rows.append(2 * _upward(_turn(frame, normal))[:2])
         rows.append((radii[4:5] / unit + 0.02).log() - 1)
         features = torch.cat(rows).nan_to_num_().clamp_(-8, 8).T.contiguous()
-        return cls(points, scale, place, near, far, unit, frame.permute(2, 0, 1).contiguous(), facet.T.contiguous(), features)
+        breadth = (values[4][1] / values[4][2].clamp(min=1e-30)).sqrt()
+        return cls(points, scale, place, near, far, unit, frame.permute(2, 0, 1).contiguous(), facet.T.contiguous(), features, breadth)
+
+    def is_spread(self) -> Tensor:
+        """False along a line of points, which is no surface."""
+        return self.breadth > 0.01
+
+    def open_border(self, width: float) -> tuple[Tensor, Tensor]:
+        """The points within `width` spacings of where the surface ends, and their steps to there.
+
+        On a border, the neighbours seen along the normal leave a wide wedge empty, both near and far.
+        """
+        rim, outward = [], []
+        for rows in torch.arange(len(self.points), device=self.points.device).split(16_384):
+            around = torch.cat([self.near[rows, 1:], self.far[rows], self.far[self.near[rows, 1]]], 1)
+            steps = (self.points[around] - self.points[rows, None]).float()
+            flat = steps @ self.frame[rows, :2].mT
+            angles = torch.atan2(flat[..., 1], flat[..., 0]).sort(1).values
+            gap, slot = torch.diff(angles, append=angles[:, :1] + 2 * math.pi).max(1)
+            middle = angles.gather(1, slot[:, None]) + gap[:, None] / 2
+            way = middle.cos() * self.frame[rows, 0] + middle.sin() * self.frame[rows, 1]
+            lean = (steps.mean(1) * way).sum(1) / self.unit[rows]
+            rim.append((gap > math.radians(115)) & (lean < -0.9))
+            outward.append(way)
+        on_rim = torch.cat(rim) & self.is_spread()
+        on_rim &= on_rim[self.near].sum(1) >= 3
+
+        # The border runs a little outside the outermost points, across their mean way out.
+        weights = on_rim[self.near].float()[..., None]
+        way = torch.nn.functional.normalize((torch.cat(outward)[self.near] * weights).sum(1), dim=1)
+        rim_centre = ((self.points[self.near] - self.points[:, None]).float() * weights).sum(1) / weights.sum(1).clamp(min=1)
+        distance = (rim_centre * way).sum(1) + 0.25 * self.unit
+        border = on_rim | ((weights.sum((1, 2)) >= 2) & (distance < 0.85 * width * self.unit))
+        return border, way * (distance * self.scale)[:, None]
 
 
 def _turn(frame: Tensor, vectors: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import kernel
+from ..compiled import kernel
 
 LEAF = 32
 DEPTH = 8192  # midpoint splits of float64 cannot go deeper

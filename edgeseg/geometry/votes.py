@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import LANES, inlined, kernel
+from ..compiled import LANES, inlined, kernel
 from .tensors import compiled_as
 
 VOTE = 16  # figures for each pair of points

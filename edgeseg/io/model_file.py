@@ -45,6 +45,11 @@ def locate(model: str | Path) -> Path:
     return Path(model)
 
 
+def reference(model: str) -> str:
+    """The model's name, or a path to it that holds from any working folder."""
+    return model if model in shipped_models() else str(locate(model).absolute())
+
+
 def describe(path: Path) -> Description:
     if path.stat().st_size > MOST_BYTES:
         raise EdgesegError(f"{path} is over 1 GiB, which no edgeseg model is.")
@@ -75,3 +80,12 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 def write_model(path: Path, description: Description, arrays: dict[str, np.ndarray]) -> None:
     with whole_or_nothing(path) as draft:
         draft.write_bytes(safetensors.numpy.save(arrays, {"edgeseg": json.dumps(asdict(description))}))
+
+
+def describe_for(model: str | Path, task: str) -> Description:
+    """The description of a model that must be one for `task`."""
+    description = describe(locate(model))
+    if description.task != task:
+        command = "detect-edges" if description.task == "edges" else "segment"
+        raise UsageError(f"the model {model} is for the other task. Use it with: edgeseg {command}")
+    return description

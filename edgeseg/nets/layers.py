@@ -25,6 +25,12 @@ def round_up(rows: Tensor) -> Tensor:
     return torch.cat([rows, rows[torch.arange(-len(rows) % 512, device=rows.device) % max(len(rows), 1)]])
 
 
+def padded_rows(tensor: Tensor) -> Tensor:
+    """With rows of zeros at the end, for the same reason. Four sizes to a doubling waste little."""
+    step = min(_BLOCK, max(32, 1 << max(len(tensor).bit_length() - 3, 0)))
+    return torch.cat([tensor, tensor.new_zeros(-len(tensor) % step, *tensor.shape[1:])])
+
+
 def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
     """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the CPU."""
     if torch.is_grad_enabled() or not like.is_cpu or len(like) <= _BLOCK:

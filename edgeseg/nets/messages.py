@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry.compiled import LANES, inlined, kernel, larger, load, multiply_add, splat, store, where_less
+from ..compiled import LANES, inlined, kernel, larger, load, multiply_add, splat, store, where_less
 from ..geometry.tensors import is_compiled
 
 _U = np.uint32  # an unsigned index needs no check for wrapping around

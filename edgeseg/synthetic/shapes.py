@@ -108,10 +108,7 @@ def room(rng: Rng) -> Part:
         touch = rng.random(3) < (0.4, 0.4, 0.7)
         centre[touch] = size[touch] * rng.uniform(0.3, 0.49)
         solids.append(box(centre, size, rng.uniform(0, 3) * (rng.random() < 0.3)))
-    part = union(solids)
-    inside = (np.abs(part.segments - 2).max((1, 2)) < 2.45, np.abs(part.corners.mean(1) - 2).max(1) < 2.4)
-    whole = inside[0].sum() < 3 or inside[1].sum() < 3
-    return part if whole else Part(part.corners[inside[1]], part.segments, part.angles)
+    return union(solids)
 
 
 def faceted(rng: Rng) -> Part:

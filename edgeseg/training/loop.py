@@ -17,9 +17,8 @@ from torch import Tensor, distributed, nn
 
 from ..errors import EdgesegError
 from ..io.model_file import Description, describe, read_arrays, write_model
-from ..machine import cores
+from ..machine import threads_to_use
 
-_MOST_THREADS = 8
 _LONGEST_STEP = 60.0  # seconds; a longer one means that the machine slept, and is not charged in full
 
 
@@ -142,7 +141,7 @@ def fit(
 def _spread(net: nn.Module) -> tuple[nn.Module, int, int]:
     """The network to call, this process's rank, and how many threads each take a batch of a step."""
     if "WORLD_SIZE" not in os.environ:
-        return net, 0, min(cores(), _MOST_THREADS)
+        return net, 0, threads_to_use()
     distributed.init_process_group("nccl" if next(net.parameters()).is_cuda else "gloo")
     return nn.parallel.DistributedDataParallel(net, find_unused_parameters=True), distributed.get_rank(), 1
 

@@ -1,0 +1,44 @@
+"""edgeseg finetune"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from . import options as o
+
+EXAMPLES = o.examples("finetune corrected/ --model aerial -o mine.safetensors --minutes 5", "finetune unlabelled/ --model edges --weak -o mine.safetensors")
+
+
+def finetune(
+    data: o.Data,
+    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="The model to start from.", show_default=False)],
+    output: o.ModelOutput,
+    weak: Annotated[bool, typer.Option("--weak", help="The data has no labels: make them by model.")] = False,
+    minutes: o.Minutes = 5,
+    classes: o.Classes = None,
+    validate: o.Validate = None,
+    resume: o.Resume = False,
+    overwrite: o.Overwrite = False,
+    report: o.Report = False,
+    json: o.Json = False,
+    steps: o.Steps = None,
+    seed: o.Seed = 0,
+    generated: o.Generated = None,
+    learning_rate: o.LearningRate = None,
+    credit: o.Credit = None,
+    device: o.Device = o.DeviceName.auto,
+    quiet: o.Quiet = False,
+) -> None:
+    """Adapt a model to your own scans or classes, in minutes."""
+    from ..training.loop import Budget
+    from ..training.runs import Request
+    from .learning import learn, training_files
+
+    request = Request(
+        training_files(data), output, Budget(minutes, steps, seed), start=model, weak=weak,
+        classes=classes, validate=validate or [], generated=generated, learning_rate=learning_rate,
+        resume=resume, device=device.value, credit=credit,
+    )  # fmt: skip
+    learn(request, overwrite, report, json, quiet)

@@ -1,0 +1,132 @@
+"""What detect-edges, segment and label share: planning a batch, running it, and telling the user."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+
+from ..errors import UsageError
+from ..io.files import open_source
+from ..running.batch import run_batch
+from ..running.files import Advance, Options, Outcome
+from ..running.job import Job
+from ..running.plan import STREAM, Destination, Item, check_target, plan
+from .console import print_json, progress_bar, say, say_error
+
+INDEX = "edgeseg_index.html"
+
+
+def run(
+    job: Job, inputs: list[str], *, output: str | None, format: str | None, overwrite: bool, skip_existing: bool,
+    keep_colors: bool, minimal: bool, report: bool, json: bool, mosaic: bool, chunk_points: int | None, jobs: int | None,
+    scheduler: str | None, quiet: bool, lines: str | None = None,
+) -> None:  # fmt: skip
+    job.check()
+    to_stream = output == STREAM or (output is None and STREAM in inputs)
+    if json and to_stream:
+        raise UsageError("--json and the cloud cannot both go to standard output. Give -o with a file or a folder.")
+    if to_stream and sys.stdout.isatty():
+        raise UsageError("standard output is a terminal. Redirect it, or give -o with a file.")
+    if scheduler and (to_stream or STREAM in inputs):
+        raise UsageError("--scheduler needs files that the workers can see, not standard input or output.")
+    companions = (*([f".{lines}"] if lines else []), *([".html"] if report else []))
+    options = Options(keep_colors, minimal, lines, report, format, chunk_points)
+    with _standard_input(STREAM in inputs) as piped:
+        items = plan(inputs, job.ending, Destination(output, format, overwrite, skip_existing, companions), piped)
+        index = _index_path(items, overwrite or skip_existing) if report and len(items) > 1 else None
+        if scheduler:
+            items = [replace(item, input=item.input.absolute(), output=item.output and item.output.absolute()) for item in items]
+        else:
+            job.load()
+        start, outcomes = time.monotonic(), []
+        with counting(quiet, len(items)) as (advance, finished), closing(run_batch(job, items, options, mosaic, jobs, scheduler, advance)) as batch:
+            for outcome in batch:
+                finished()
+                _tell(outcome, json, quiet)
+                outcomes.append(outcome)
+    if index:
+        from ..reporting.pages import write_index
+
+        write_index(index, [vars(outcome) for outcome in outcomes])
+    if len(outcomes) > 1:
+        _sum_up(outcomes, time.monotonic() - start, index, quiet)
+    if any(outcome.status == "failed" for outcome in outcomes):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def counting(quiet: bool, files: int) -> Iterator[tuple[Advance, Callable[[], None]]]:
+    """A progress bar over points. Files not yet opened are taken to be as large as those that were."""
+    lock, tally, start = threading.Lock(), Counter[str](), time.monotonic()
+    with progress_bar(quiet) as bar:
+        task = bar.add_task("working", total=None, status="")
+
+        def advance(done: int, known: int, finished: int = 0) -> None:
+            with lock:
+                tally.update(done=done, known=known, opened=bool(known), finished=finished)
+                status = f"{tally['done'] / max(time.monotonic() - start, 1e-3) / 1e3:,.0f}k points/s"
+                if not tally["opened"]:  # on a cluster, only whole files are heard of
+                    bar.update(task, completed=tally["finished"], total=files, status=f"{tally['finished']} of {files} files")
+                else:
+                    bar.update(task, completed=tally["done"], total=tally["known"] * files / tally["opened"], status=status)
+
+        yield advance, lambda: advance(0, 0, 1)
+
+
+@contextmanager
+def _standard_input(wanted: bool) -> Iterator[Path | None]:
+    """A copy in a file, since it is read twice. Its extension follows from its content."""
+    if not wanted:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="edgeseg-") as folder:
+        with open(path := Path(folder, "input"), "wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        yield path.rename(path.with_suffix("." + open_source(path, "standard input").format))
+
+
+def _index_path(items: list[Item], overwrite: bool) -> Path:
+    path = min((item.output.parent for item in items if item.output), key=lambda folder: len(folder.parts)) / INDEX
+    check_target(path, [item.input for item in items], overwrite)
+    return path
+
+
+def _shares(counts: dict[str, int], points: int) -> str:
+    if not counts.keys() - {"edge", "not edge", "border"}:
+        return ", ".join(f"{counts.get(name, 0):,} on {name}s ({counts.get(name, 0) / max(points, 1):.1%})" for name in ("edge", "border") if name in (*counts, "edge"))
+    return ", ".join(f"{name} {count / points:.1%}" if count * 2000 >= points else f"{name} {count:,}" for name, count in counts.items())
+
+
+def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
+    if json:
+        print_json(outcome.as_json())
+    if outcome.error:
+        say_error(outcome.error)
+    elif outcome.status == "skipped" and not quiet:
+        say(f"{outcome.input}: skipped, since {outcome.notes[0]}")
+    elif not quiet:
+        for note in outcome.notes:
+            say(f"{outcome.input}: {note}", "yellow")
+        details = ", ".join(f"{name} {value}" for name, value in outcome.details.items())
+        found = f", {_shares(outcome.counts, outcome.points)}" if outcome.points else ""
+        say(f"{outcome.input} -> {outcome.output}: {outcome.points:,} points{found} ({details}; {outcome.seconds:.1f} s)")
+
+
+def _sum_up(outcomes: list[Outcome], seconds: float, index: Path | None, quiet: bool) -> None:
+    states, points = Counter(outcome.status for outcome in outcomes), sum(outcome.points for outcome in outcomes)
+    if not quiet:
+        where = f"; see {index}" if index else ""
+        say(f"{states['done']} done, {states['skipped']} skipped, {states['failed']} failed: {points:,} points in {seconds:.1f} s{where}", "bold")
+        for outcome in outcomes:
+            if outcome.status == "failed":
+                say(f"failed: {outcome.input}", "red")

@@ -1,0 +1,57 @@
+"""edgeseg segment"""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ..errors import UsageError
+from . import options as o
+
+UnitName = StrEnum("UnitName", {"m": "m", "cm": "cm", "mm": "mm", "ft": "ft", "us_ft": "us-ft"})
+EXAMPLES = o.examples("segment tile.las", "segment tiles/ -o classified/ --mosaic --format laz --minimal", "segment tile.laz --keep-classes 2,7,18 --height")
+
+
+def segment(
+    inputs: o.Inputs,
+    output: o.Output = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A shipped model, or your own. Default: aerial or indoor, as the cloud looks.")] = None,
+    units: Annotated[UnitName | None, typer.Option(help="Of the coordinates. Default: from the CRS, or else metres.")] = None,
+    keep_classes: Annotated[str | None, typer.Option(metavar="CODES", help="The input's classes that stay, or none. Default: 7,18 in ASPRS files.")] = None,
+    height: Annotated[bool, typer.Option("--height", help="Also write each point's height over the ground.")] = False,
+    format: o.Format = None,
+    overwrite: o.Overwrite = False,
+    skip_existing: o.SkipExisting = False,
+    keep_colors: o.KeepColours = False,
+    minimal: o.Minimal = False,
+    report: o.Report = False,
+    json: o.Json = False,
+    mosaic: o.Mosaic = False,
+    chunk_points: o.ChunkPoints = None,
+    device: o.Device = o.DeviceName.auto,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """Give every point a class: ground, vegetation, building and more, or the parts of a room."""
+    from ..io.model_file import reference
+    from ..running.segment_job import SegmentJob
+    from .marking import run
+
+    job = SegmentJob(model and reference(model), units and units.value, _codes(keep_classes), height, device.value)
+    run(
+        job, inputs, output=output, format=format, overwrite=overwrite, skip_existing=skip_existing,
+        keep_colors=keep_colors, minimal=minimal, report=report, json=json, mosaic=mosaic,
+        chunk_points=chunk_points, jobs=jobs, scheduler=scheduler, quiet=quiet,
+    )  # fmt: skip
+
+
+def _codes(text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    try:
+        return tuple(int(code) for code in text.lower().replace(",", " ").replace(";", " ").split() if code != "none")
+    except ValueError as error:
+        raise UsageError(f"--keep-classes takes codes such as 2,7,18, or none; not {text}.") from error

@@ -1,0 +1,65 @@
+"""Points with their named fields, and what the usual names mean."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+COLOURS = ("red", "green", "blue")
+
+# For each meaning, the names that exporters give it, in the form that `plain_name` leaves.
+_NAMES = {
+    "x": ("x", "easting", "east", "e", "longitude", "lon", "long", "cartesianx", "pointx", "xcoord", "xcoordinate"),
+    "y": ("y", "northing", "north", "n", "latitude", "lat", "cartesiany", "pointy", "ycoord", "ycoordinate"),
+    "z": ("z", "elevation", "elev", "height", "h", "altitude", "alt", "cartesianz", "pointz", "zcoord", "zcoordinate"),
+    "red": ("red", "r", "diffusered", "colorred", "rf"),
+    "green": ("green", "g", "diffusegreen", "colorgreen", "gf"),
+    "blue": ("blue", "b", "diffuseblue", "colorblue", "bf"),
+    "classification": ("classification", "class", "label", "labels"),
+    "intensity": ("intensity", "i", "reflectance"),
+    "return_number": ("returnnumber",),
+    "number_of_returns": ("numberofreturns",),
+    "gps_time": ("gpstime",),
+    "withheld": ("withheld", "withheldflag"),
+    "edge": ("edge",),
+    "edge_score": ("edgescore",),
+}
+
+
+def plain_name(name: str) -> str:
+    """Without letter case, punctuation, a unit in brackets, or CloudCompare's prefix."""
+    return re.sub(r"^scalar_|[(\[].*[)\]]|[^a-z0-9]", "", name.lower())
+
+
+def name_for(meaning: str, names: Iterable[str]) -> str | None:
+    """Which of `names` holds `meaning`."""
+    names = list(names)
+    if meaning in names:
+        return meaning
+    plain = {plain_name(name): name for name in reversed(names)}
+    return next((plain[alias] for alias in _NAMES[meaning] if alias in plain), None)
+
+
+@dataclass
+class Cloud:
+    points: np.ndarray  # (n, 3) float64
+    fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # as stored, coordinates included
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def get(self, meaning: str) -> np.ndarray | None:
+        """The numeric field that holds `meaning`, under whatever name."""
+        name = name_for(meaning, self.fields)
+        values = None if name is None else self.fields[name]
+        return values if values is not None and values.dtype.kind in "biuf" else None
+
+    def codes(self) -> np.ndarray | None:
+        """The class of each point; -1 where the field holds no whole number."""
+        values = self.get("classification")
+        if values is None:
+            return None
+        return np.where((values == np.round(values)) & (values >= 0) & (values < 2**31), values, -1).astype(np.int64)

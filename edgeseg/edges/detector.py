@@ -1,0 +1,52 @@
+"""Finding sharp edges with a trained model."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..geometry.surface import Surface
+from ..model import Model
+from ..nets.layers import mixed_precision
+from ..nets.voting import WIDTHS
+from .found import REACH, Edges
+
+FEWEST = 12  # distinct points, under which there is no surface to have an edge
+
+
+@torch.no_grad()
+def detect_edges(points: np.ndarray, model: Model, width: float = 1.5, borders: bool = False) -> Edges:
+    """Find the points within `width` spacings of a sharp edge. `points` is (n, 3), finite, and not empty."""
+    surface = Surface.of(torch.from_numpy(np.ascontiguousarray(points, np.float64)).to(model.device))
+    unit = (surface.unit.double() * surface.scale).float()
+    with mixed_precision(model.device):
+        guess, *_, last = model.net(surface)
+    guess.raw = guess.raw.index_copy(0, last.rows, last.raw)
+    logits = guess.logits.T.contiguous()
+    for wider in range(1, len(WIDTHS)):  # a wider band holds all that a narrower one does
+        torch.maximum(logits[wider], logits[wider - 1], out=logits[wider])
+    logits.masked_fill_(~surface.is_spread() | (len(surface.points) < FEWEST), -20)
+
+    score, spacing = torch.sigmoid(_at_width(logits, width)), unit * guess.log_spacing.clamp(-2, 2).exp()
+    offset = sum(guess.offset[:, axis, None] * surface.frame[:, axis] for axis in range(3)) * unit[:, None]
+    border, inward = surface.open_border(width) if borders else (torch.zeros_like(score, dtype=torch.bool), offset)
+    border &= score <= 0.5
+    offset = torch.where(border[:, None], inward, offset) if borders else offset
+    columns = (score > 0.5).byte(), score, _median_width(logits) * spacing, offset, spacing, border.byte()
+    return Edges(*(column.index_select(0, surface.place).cpu().numpy() for column in columns))
+
+
+def _at_width(logits: Tensor, width: float) -> Tensor:
+    """Between the widths that the network answers for, its logits are interpolated."""
+    above = min(max(int(np.searchsorted(WIDTHS, width)), 1), len(WIDTHS) - 1)
+    return logits[above - 1].lerp(logits[above], (width - WIDTHS[above - 1]) / (WIDTHS[above] - WIDTHS[above - 1]))
+
+
+def _median_width(logits: Tensor) -> Tensor:
+    """The width, in spacings, at which an edge becomes more likely than not."""
+    width = WIDTHS[0] * torch.sigmoid(-logits[0]).mul_(2).clamp_(max=1)
+    for index in range(1, len(WIDTHS)):
+        share = (-logits[index - 1] / (logits[index] - logits[index - 1] + 1e-9)).clamp_(0, 1)
+        width += share * (WIDTHS[index] - WIDTHS[index - 1])
+    return width.clamp_(max=REACH)

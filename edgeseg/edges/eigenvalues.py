@@ -1,0 +1,64 @@
+"""The eigenvalue method, which needs no training: an edge is where the surface variation is high.
+
+The variation is the smallest eigenvalue of the covariance of k neighbours, over the sum of the three.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.moments import eigen, moments
+from ..geometry.neighbours import nearest
+from ..geometry.tree import build_tree
+
+PROBE = 48  # neighbours from which noise is measured
+MOST_NEIGHBOURS = 256
+
+
+@dataclass(frozen=True)
+class Settings:
+    k: int
+    threshold: float
+
+    @classmethod
+    def for_noise(cls, noise: float, width: float, k: int | None = None, threshold: float | None = None) -> Settings:
+        """`noise` and `width` are in spacings.
+
+        k neighbours cover a disc of radius sqrt(k / pi) spacings. It has to reach well past the width,
+        and farther under noise. The threshold is what noise alone gives, plus what an edge adds at the
+        rim of the band. The constants were fitted on sampled CAD parts.
+        """
+        k = k or int(np.clip(round(np.pi * (width + 1.15 + 3.2 * noise) ** 2), 6, MOST_NEIGHBOURS))
+        floor = noise**2 / (k / (2 * np.pi) + 3 * noise**2)
+        return cls(k, threshold if threshold is not None else min(0.02 + 1.25 * floor + 0.035 * noise, 0.3))
+
+
+def noise_at(patches: list[np.ndarray]) -> np.ndarray:
+    """For each patch of points around the origin, their spread about a plane, in spacings."""
+    found = []
+    for patch in patches:
+        patch = np.unique(patch, axis=0)
+        if len(patch) >= 12:
+            distances = np.linalg.norm(patch, axis=1)
+            rows = distances.argsort()[:PROBE]
+            variance = np.linalg.eigvalsh(np.cov(patch[rows].T / distances[rows[-1]]))[0]
+            found.append(np.sqrt(max(variance, 0) * len(rows) / np.pi))
+    return np.array(found)
+
+
+def typical_noise(noises: np.ndarray) -> float:
+    """A low quantile, since a patch on an edge is rough for another reason."""
+    return float(np.quantile(noises, 0.2)) * 1.1 if len(noises) else 0.0
+
+
+def label_edges(points: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each point is an edge, and a score that is 0.5 at the threshold."""
+    tree = build_tree(points)
+    near = nearest(tree, min(settings.k, len(tree.points)))
+    size = np.median(np.abs(tree.points[::16] - tree.points[near[::16, -1]]).max(1))
+    values = eigen(moments(tree.points / (size or 1), near))[0]
+    variation = values[0] / (values.sum(0) + np.float32(1e-30))
+    score = variation / (variation + np.float32(settings.threshold + 1e-12))
+    return (score > 0.5)[tree.place].astype(np.uint8), score[tree.place]

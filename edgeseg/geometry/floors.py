@@ -1,0 +1,129 @@
+"""Estimates of the ground: planes laid under the lowest points of neighbouring columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..compiled import kernel
+from .cells import cells, lowest
+from .tensors import compiled_as, neighbours
+
+NEIGHBOURS = 12
+_PASSES = 4
+
+
+@dataclass
+class Floor:
+    """One estimate, from columns of one size."""
+
+    column: Tensor  # (n,) of each point that it was made from
+    row: Tensor  # (c,) the lowest point of each column
+    points: Tensor  # (c, 3) those points
+    near: Tensor  # (c, 12) the nearest columns
+    planes: Tensor  # (c, 4) from the lowest point: the plane's height, its two slopes, and the deepest neighbour
+
+    @classmethod
+    def under(cls, points: Tensor, size: float, reach: float, tolerance: float) -> Floor:
+        column, count = cells(points, size, flat=True)
+        row = lowest(points, column, count, 1.0)
+        low = points.index_select(0, row)
+        flat = low * low.new_tensor([1, 1, 0])
+        near = within(flat, neighbours(flat, NEIGHBOURS), reach)
+        return cls(column, row, low, near, fit_planes(low, low, near, tolerance))
+
+    def heights(self, points: Tensor, column: Tensor) -> Tensor:
+        """(n, 3) of points in these columns: over the plane, the column's lowest point, and the deepest."""
+        return _heights(points, column, self.points, self.planes)
+
+
+@kernel
+def _compiled_heights(points: np.ndarray, column: np.ndarray, low: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    out = np.empty((len(points), 3), np.float32)
+    for i in range(len(points)):
+        c = np.uint64(column[i])
+        x, y, z = points[i, 0] - low[c, 0], points[i, 1] - low[c, 1], points[i, 2] - low[c, 2]
+        out[i, 0], out[i, 1], out[i, 2] = z - planes[c, 0] - x * planes[c, 1] - y * planes[c, 2], z, z - planes[c, 3]
+    return out
+
+
+@compiled_as(_compiled_heights)
+def _heights(points: Tensor, column: Tensor, low: Tensor, planes: Tensor) -> Tensor:
+    (x, y, z), (height, along_x, along_y, deepest) = (points - low[column]).float().T, planes[column].T
+    return torch.stack([z - height - x * along_x - y * along_y, z, z - deepest], 1)
+
+
+@kernel
+def _compiled_within(points: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
+    out = near.copy()
+    for i in range(len(near)):
+        for t in range(near.shape[1] - 1, 0, -1):
+            j = near[i, t]
+            if (points[j, 0] - points[i, 0]) ** 2 + (points[j, 1] - points[i, 1]) ** 2 + (points[j, 2] - points[i, 2]) ** 2 <= reach**2:
+                break
+            out[i, t] = near[i, 0]
+    return out
+
+
+@compiled_as(_compiled_within)
+def within(points: Tensor, near: Tensor, reach: float) -> Tensor:
+    """`near` with the point itself in place of neighbours beyond `reach`, which keeps margins bounded."""
+    return torch.where((points[near] - points[:, None]).norm(dim=2) <= reach, near, near[:, :1])
+
+
+@kernel
+def _compiled_fit_planes(anchors: np.ndarray, support: np.ndarray, near: np.ndarray, tolerance: float) -> np.ndarray:
+    n, k = near.shape
+    out, x, y, z, base = np.empty((n, 4), np.float32), np.empty(k), np.empty(k), np.empty(k), np.empty(k)
+    for i in range(n):
+        spread, least, second = 1e-12, np.inf, np.inf
+        for t in range(k):
+            j = np.uint32(near[i, t])
+            x[t], y[t], z[t] = support[j, 0] - anchors[i, 0], support[j, 1] - anchors[i, 1], support[j, 2] - anchors[i, 2]
+            spread += (x[t] * x[t] + y[t] * y[t]) / k
+            least, second = min(least, z[t]), min(second, max(least, z[t]))
+        for t in range(k):
+            alone = second - z[t] > np.sqrt(spread) + 4 * tolerance
+            base[t] = (1e-6 if alone else 1.0) / (0.3 + (x[t] * x[t] + y[t] * y[t]) / spread)
+        height, a, b, per = 0.0, 0.0, 0.0, 0.0
+        for _ in range(_PASSES):
+            sw = sx = sy = sz = xx = xy = yy = xz = yz = 0.0
+            for t in range(k):
+                above = max(z[t] - height - a * x[t] - b * y[t], 0.0) * per
+                w = base[t] / (1 + above * above)
+                sw, sx, sy, sz = sw + w, sx + w * x[t], sy + w * y[t], sz + w * z[t]
+                xx, xy, yy = xx + w * x[t] * x[t], xy + w * x[t] * y[t], yy + w * y[t] * y[t]
+                xz, yz = xz + w * x[t] * z[t], yz + w * y[t] * z[t]
+            sx, sy, sz, ridge = sx / sw, sy / sw, sz / sw, 0.01 * spread
+            xx, xy, yy = xx / sw - sx * sx + ridge, xy / sw - sx * sy, yy / sw - sy * sy + ridge
+            xz, yz, determinant = xz / sw - sx * sz, yz / sw - sy * sz, xx * yy - xy * xy
+            a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
+            height, per = sz - a * sx - b * sy, 1 / tolerance
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = height, a, b, least
+    return out
+
+
+@compiled_as(_compiled_fit_planes)
+def fit_planes(anchors: Tensor, support: Tensor, near: Tensor, tolerance: float) -> Tensor:
+    """A plane at each anchor through its `near` rows of `support`, as in `Floor.planes`. Points more than
+    `tolerance` above it count less with each pass, and a lone point far below the rest hardly counts.
+    """
+    x, y, z = (support[near] - anchors[:, None]).unbind(2)
+    spread = (x * x + y * y).mean(1, keepdim=True) + 1e-12
+    least, second = z.topk(2, largest=False).values.split(1, 1)
+    base = torch.where(second - z > spread.sqrt() + 4 * tolerance, 1e-6, 1.0) / (0.3 + (x * x + y * y) / spread)
+    above = torch.zeros_like(z)
+    for _ in range(_PASSES):
+        w = base / (1 + above.square())
+        w = w / w.sum(1, keepdim=True)
+        sx, sy, sz = ((w * v).sum(1, keepdim=True) for v in (x, y, z))
+        u, v = x - sx, y - sy
+        xx, xy, yy, xz, yz = ((w * p * q).sum(1, keepdim=True) for p, q in ((u, u), (u, v), (v, v), (u, z), (v, z)))
+        xx, yy = xx + 0.01 * spread, yy + 0.01 * spread
+        a, b = (xz * yy - yz * xy) / (xx * yy - xy * xy), (yz * xx - xz * xy) / (xx * yy - xy * xy)
+        height = sz - a * sx - b * sy
+        above = (z - height - a * x - b * y).clamp(min=0) / tolerance
+    return torch.cat([height, a, b, least], 1).float()

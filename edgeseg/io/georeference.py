@@ -1,0 +1,102 @@
+"""What a file's coordinates mean, and how they become metres."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
+_GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = 2048, 3072, 3076, 4096, 4099
+_MODEL_TYPE, _MODEL_GEOGRAPHIC = 1024, 2
+
+
+@dataclass(frozen=True)
+class Georeference:
+    crs: str | None = None  # as pyproj takes it
+    horizontal: float | None = None  # metres per unit; None where the file does not say
+    vertical: float | None = None
+    degrees: bool = False  # x and y are longitude and latitude
+    centre: tuple[float, float] = (0.0, 0.0)  # of the projection used for degrees
+
+    @classmethod
+    def from_records(cls, wkt: str | None, keys: Mapping[int, int]) -> Georeference:
+        """From a WKT string, or else from GeoTIFF keys, whose units outrank those of their EPSG codes."""
+        if crs := _parse(wkt):
+            return _of(crs, wkt)
+        projected = keys.get(_MODEL_TYPE) != _MODEL_GEOGRAPHIC and (_PROJECTED_CRS in keys or _LINEAR_UNIT in keys or _MODEL_TYPE in keys)
+        code = f"EPSG:{keys.get(_PROJECTED_CRS if projected else _GEOGRAPHIC_CRS)}"
+        found = _of(crs, code) if keys and (crs := _parse(code)) else cls(degrees=keys.get(_MODEL_TYPE) == _MODEL_GEOGRAPHIC)
+        if _VERTICAL_CRS in keys and (height := _parse(f"EPSG:{keys[_VERTICAL_CRS]}")) and height.is_vertical:
+            vertical = height.axis_info[0].unit_conversion_factor
+        else:
+            vertical = None
+        horizontal = None if found.degrees else _metres(keys.get(_LINEAR_UNIT)) or found.horizontal
+        if horizontal != found.horizontal and vertical == found.horizontal:
+            vertical = None  # this writer names metric CRSs for data in feet
+        return replace(found, horizontal=horizontal, vertical=_metres(keys.get(_VERTICAL_UNIT)) or vertical)
+
+    def in_units(self, units: str | None) -> Georeference:
+        """With the user's word on the units. Degrees stay degrees."""
+        if units is None:
+            return self
+        return replace(self, horizontal=None if self.degrees else UNITS[units], vertical=UNITS[units])
+
+    def about(self, point: np.ndarray) -> Georeference:
+        return replace(self, centre=(round(float(point[0]), 1), round(float(point[1]), 1))) if self.degrees else self
+
+    @property
+    def scales(self) -> np.ndarray:
+        horizontal = self.horizontal or (1.0 if self.degrees else self.vertical or 1.0)
+        return np.array([horizontal, horizontal, self.vertical or horizontal])
+
+    def to_metres(self, points: np.ndarray) -> np.ndarray:
+        if self.degrees:
+            points = np.c_[(*self._projection()(points[:, 0], points[:, 1]), points[:, 2])]
+        return points if (self.scales == 1).all() else points * self.scales
+
+    def from_metres(self, points: np.ndarray) -> np.ndarray:
+        points = points / self.scales
+        if self.degrees:
+            points = np.c_[(*self._projection()(points[:, 0], points[:, 1], inverse=True), points[:, 2])]
+        return points
+
+    def describe(self) -> str:
+        """The units in words."""
+        across, _, up = (next((n for n, m in UNITS.items() if abs(m / s - 1) < 1e-7), f"{s:g} m") for s in self.scales)
+        across = "degrees" if self.degrees else across
+        return across if across == up else f"{across} across, {up} up"
+
+    def _projection(self) -> Any:
+        import pyproj
+
+        return pyproj.Proj(proj="tmerc", lon_0=self.centre[0], lat_0=max(min(self.centre[1], 90), -90), ellps="WGS84")
+
+
+def _parse(text: str | None) -> Any:
+    if not text:
+        return None
+    import pyproj
+
+    try:
+        return pyproj.CRS(text)
+    except pyproj.exceptions.CRSError:
+        return None
+
+
+def _of(crs: Any, text: str | None) -> Georeference:
+    up = [axis.unit_conversion_factor for axis in crs.axis_info if axis.direction == "up"]
+    across = [axis.unit_conversion_factor for axis in crs.axis_info if axis.direction != "up"]
+    horizontal = across[0] if across and not crs.is_geographic else None
+    return Georeference(text, horizontal, up[0] if up else None, crs.is_geographic)
+
+
+def _metres(unit_code: int | None) -> float | None:
+    if unit_code is None:
+        return None
+    import pyproj
+
+    units = pyproj.database.get_units_map("EPSG", "linear").values()
+    return next((unit.conv_factor for unit in units if unit.code == str(unit_code)), None)

@@ -1,0 +1,88 @@
+"""Fitting another format's points into LAS 1.4: a scale, an offset, and a place for each field."""
+
+from __future__ import annotations
+
+import re
+
+import laspy
+import numpy as np
+
+from .. import __version__
+from ..cloud import COLOURS, Cloud, name_for
+from .additions import Additions
+from .source import Source, unique_name
+
+_LARGEST = {"intensity": 65535, "classification": 255, "return_number": 15, "number_of_returns": 15}
+_DECIMALS = range(2, 10)
+
+
+class Fitted:
+    def __init__(self, source: Source, additions: Additions) -> None:
+        carried = {name: new for name, new in additions.carried(source).items() if name not in source.axes}
+        numeric = {name: new for name, new in carried.items() if source.types[name].kind in "biuf"}
+        additions.report_lost(source, "LAS", [*source.extras, *(f"the field {name}" for name in carried if name not in numeric)])
+        additions.report_lost(source, "LAS", ["the comments"] * bool(source.comments))
+
+        point_format = laspy.PointFormat(7)
+        free = [name for name in point_format.dimension_names if name not in additions.types and name not in "XYZ"]
+        names = [name for name in numeric if name not in additions.kept_as]
+        self.native = {name: name for name in free if name in names}
+        self.native |= {m: n for m in (*_LARGEST, *COLOURS, "gps_time") if m in free and (n := name_for(m, names))}
+        low, high, decimals, missing = self._scan(source, point_format)
+        self.bright = 257 if all(self._largest.get(colour, 256) < 256 for colour in COLOURS) else 1
+
+        self.names: dict[str, str] = {}
+        for name, new in numeric.items():
+            if name not in self.native.values():
+                taken = [*point_format.dimension_names, "bit_fields", "classification_flags", *additions.types, *self.names.values()]
+                self.names[name] = unique_name(re.sub(r"[^ -~]", "_", new)[:28] or "field", taken)
+        self.extra = {new: np.dtype(source.types[name].str.replace(">", "<").replace("b1", "u1")) for name, new in self.names.items()}
+
+        coloured = additions.paints or any(colour in self.native for colour in COLOURS)
+        self.header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
+        self.header.generating_software = f"edgeseg {__version__}"
+        self.header.global_encoding.wkt = True
+        finest = 10.0 ** np.ceil(np.log10(np.maximum(high - low, 1e-30) / 2e9))
+        finest = np.maximum(finest, 10.0 ** np.floor(np.log10(np.maximum(np.abs([low, high]).max(0), 1e-9)) - 15))
+        self.header.scales = np.maximum(finest, [10.0 ** -min(exact, default=99) for exact in decimals])
+        step = self.header.scales * 1e6
+        self.header.offsets = np.round((low / 2 + high / 2) / step) * step
+        if source.count and not all(decimals):
+            additions.notes.append(f"LAS holds the coordinates to the nearest {self.header.scales.max():g}")
+        if missing:
+            additions.notes.append(f"LAS cannot hold NaN coordinates: {missing:,} such points lie at the centre, flagged withheld")
+
+    def _scan(self, source: Source, point_format: laspy.PointFormat) -> tuple[np.ndarray, np.ndarray, list[set[int]], int]:
+        """The bounds, the numbers of decimals that hold each axis exactly, and the count of NaN points.
+        Fields whose values LAS's own dimension cannot hold lose their claim to it.
+        """
+        low, high, missing = np.full(3, np.inf), np.full(3, -np.inf), 0
+        decimals = [set(_DECIMALS) for _ in "xyz"]
+        self._largest: dict[str, float] = {}
+        for cloud in source.batches():
+            points = cloud.points[np.isfinite(cloud.points).all(1)]
+            missing += len(cloud) - len(points)
+            low, high = np.minimum(low, points.min(0, initial=np.inf)), np.maximum(high, points.max(0, initial=-np.inf))
+            for axis, exact in zip(points.T, decimals, strict=True):
+                while exact and (np.abs(axis.round(min(exact)) - axis) > 4e-16 * np.abs(axis)).any():
+                    exact.remove(min(exact))
+            for dimension, name in list(self.native.items()):
+                values, limits = cloud.fields[name], point_format.dimension_by_name(dimension)
+                self._largest[dimension] = max(self._largest.get(dimension, 0), values.max())
+                whole = (values == np.round(values)).all() and limits.min <= values.min() and values.max() <= limits.max
+                if not (whole or (dimension == "gps_time" and values.dtype.kind == "f")):
+                    for lost in COLOURS if dimension in COLOURS else (dimension,):
+                        self.native.pop(lost, None)
+        return np.where(low <= high, low, 0), np.where(low <= high, high, 0), decimals, missing
+
+    def fill(self, record: laspy.PackedPointRecord, cloud: Cloud) -> None:
+        record["return_number"] = record["number_of_returns"] = np.ones(len(cloud), np.uint8)
+        for dimension, name in self.native.items():
+            values = cloud.fields[name] if dimension == "gps_time" else cloud.fields[name].astype(np.int64)
+            record[dimension] = values * self.bright if dimension in COLOURS else values
+        for name, new in self.names.items():
+            record.array[new] = cloud.fields[name]
+        finite = np.isfinite(cloud.points).all(1)
+        steps = np.where(finite[:, None], (cloud.points - self.header.offsets) / self.header.scales, 0).round()
+        record["X"], record["Y"], record["Z"] = steps.T.astype(np.int32)
+        record["withheld"] = np.asarray(record["withheld"]) | ~finite

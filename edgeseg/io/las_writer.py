@@ -1,0 +1,174 @@
+"""Writing LAS and LAZ.
+
+Records are put together as bytes, and the extra bytes' descriptions are copied rather than rebuilt, so
+that nothing in them is rescaled or forgotten on the way.
+"""
+
+from __future__ import annotations
+
+import copy
+import shutil
+import struct
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import laspy
+import numpy as np
+from laspy.extradims import get_id_for_extra_dim_type
+from laspy.vlrs.vlrlist import VLRList
+
+from ..cloud import COLOURS, Cloud
+from .additions import Additions, Results
+from .las import EXTRA_BYTES_RECORD, MARK_RECORD, STORAGE_USERS, LasFields, LasSource
+from .las_fitting import Fitted
+from .source import Source
+
+_WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
+_WITH_WIDE_CLASSES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
+_DESCRIPTION, _NAME = 192, slice(4, 36)  # bytes that describe one extra field, and its name among them
+_MOST_EXTRA_FIELDS = 65535 // _DESCRIPTION
+_WAVEFORM_RECORD, _WAVEFORM_POINTER = ("LASF_Spec", 65535), 227
+
+
+def write_las(source: Source, path: Path, additions: Additions, results: Results, compress: bool) -> None:
+    if isinstance(source, LasSource):
+        _extend(source, path, additions, results, compress)
+        return
+    fitted = Fitted(source, additions)
+    extra = fitted.extra | {name: kind for name, kind in additions.types.items() if name not in ("classification", *COLOURS)}
+    descriptions = [_describe(name, kind) for name, kind in extra.items()]
+    _write(source, path, fitted.header, np.dtype(list(extra.items())), descriptions, additions, results, fitted.fill, compress)
+
+
+def _extend(source: LasSource, path: Path, additions: Additions, results: Results, compress: bool) -> None:
+    header, old = copy.deepcopy(source.header), source.header.point_format
+    standard = set(old.standard_dimension_names)
+    point_format = _point_format(source, additions)
+    least_minor = 4 if point_format > 5 else 3 if point_format > 3 else 2 if point_format > 1 else 1
+    header.set_version_and_point_format(laspy.header.Version(1, max(header.version.minor, least_minor)), laspy.PointFormat(point_format))
+
+    stored = {dimension.name: old.dtype()[dimension.name] for dimension in old.extra_dimensions}
+    extra = {additions.kept_as.get(name, name): kind for name, kind in stored.items()}
+    descriptions = _descriptions(source, stored, additions.kept_as)
+    copies = {new: name for name, new in additions.kept_as.items() if name in standard}
+    wanted = {new: source.types[name] for new, name in copies.items()} | additions.types
+    for name, kind in wanted.items():
+        if name not in extra and name not in ("classification", *COLOURS):
+            extra[name] = kind
+            descriptions.append(_describe(name, kind))
+
+    def fill(record: laspy.PackedPointRecord, cloud: Cloud) -> None:
+        assert isinstance(cloud.fields, LasFields)
+        before = cloud.fields.record
+        if (old.id < 6) == (point_format < 6):
+            for name in before.array.dtype.names:
+                record.array[additions.kept_as.get(name, name) if name in stored else name] = before.array[name]
+        else:
+            for name in standard - {"scan_angle_rank"}:
+                record[name] = before[name]
+            record["scan_angle"] = np.round(before["scan_angle_rank"] / 0.006)
+            for name in stored:
+                record.array[additions.kept_as.get(name, name)] = before.array[name]
+        for new, name in copies.items():
+            record.array[new] = before[name]
+
+    _write(source, path, header, np.dtype(list(extra.items())), descriptions, additions, results, fill, compress)
+    _restore_details(source, path, point_format)
+
+
+def _point_format(source: LasSource, additions: Additions) -> int:
+    old = new = source.header.point_format.id
+    reasons = []
+    if additions.largest_class > 31 and new in _WITH_WIDE_CLASSES:
+        if additions.fixed_layout:
+            raise source.error(
+                f"has point format {old}, which holds no class above 31. Leave out --minimal and --keep-colors to upgrade it."
+            )
+        new = _WITH_WIDE_CLASSES[new]
+        reasons.append("classes above 31")
+    if additions.paints and new in _WITH_COLOUR:
+        new = _WITH_COLOUR[new]
+        reasons.append("colours")
+    if reasons:
+        additions.notes.append(f"point format {old} became {new}, to hold {' and '.join(reasons)}")
+    return new
+
+
+def _describe(name: str, kind: np.dtype) -> bytes:
+    """A type of 0 stands for bytes that nothing describes; the options byte then holds their number."""
+    data_type, options = (0, kind.itemsize) if kind.subdtype else (get_id_for_extra_dim_type(kind), 0)
+    return struct.pack("<2xBB32s", data_type, options, name.encode()).ljust(_DESCRIPTION, b"\0")
+
+
+def _descriptions(source: LasSource, stored: dict[str, np.dtype], renamed: dict[str, str]) -> list[bytes]:
+    records = [r for r in source.header.vlrs if (r.user_id, r.record_id) == EXTRA_BYTES_RECORD]
+    data = bytes(records[0].record_data_bytes()) if records else b""
+    descriptions = []
+    for index, (name, kind) in enumerate(stored.items()):
+        description = bytearray(data[index * _DESCRIPTION : (index + 1) * _DESCRIPTION] or _describe(name, kind))
+        if name in renamed:
+            description[_NAME] = struct.pack("32s", renamed[name].encode())
+        descriptions.append(bytes(description))
+    return descriptions
+
+
+def _lasting(records: Iterable[laspy.VLR]) -> list[laspy.VLR]:
+    return [r for r in records if r.user_id not in STORAGE_USERS and (r.user_id, r.record_id) != MARK_RECORD]
+
+
+def _write(
+    source: Source,
+    path: Path,
+    header: laspy.LasHeader,
+    extra: np.dtype,
+    descriptions: list[bytes],
+    additions: Additions,
+    results: Results,
+    fill: Callable[[laspy.PackedPointRecord, Cloud], None],
+    compress: bool,
+) -> None:
+    if len(descriptions) > _MOST_EXTRA_FIELDS:
+        raise source.error(f"needs {len(descriptions)} extra fields, and LAS holds {_MOST_EXTRA_FIELDS}. Write PLY instead.")
+    for name in extra.names or ():
+        header.point_format.add_extra_dimension(laspy.ExtraBytesParams(name, extra[name]))
+    records = [r for r in _lasting(header.vlrs) if (r.user_id, r.record_id) != EXTRA_BYTES_RECORD]
+    if descriptions:
+        records.append(laspy.VLR(*EXTRA_BYTES_RECORD, "Extra Bytes Record", b"".join(descriptions)))
+    if additions.mark:
+        records.append(laspy.VLR(*MARK_RECORD, "fields that are results", additions.mark.encode()))
+    header.vlrs[:] = records
+    extended, header.evlrs = _lasting(header.evlrs or []), None
+
+    with open(path, "xb") as file, laspy.LasWriter(file, header, compress, closefd=False, encoding_errors="ignore") as writer:
+        for cloud, values in results:
+            record = laspy.PackedPointRecord.zeros(len(cloud), header.point_format)
+            fill(record, cloud)
+            for name, column in values.items():
+                record[name] = column * np.uint16(257) if name in COLOURS else column
+            writer.write_points(record)
+        if extended:
+            writer.write_evlrs(VLRList(extended))
+
+
+def _restore_details(source: LasSource, path: Path, point_format: int) -> None:
+    """What laspy leaves out: version 1.0, and waveforms stored inside the file."""
+    with open(path, "r+b") as file:
+        if source.header.version.minor == 0 and point_format < 2:
+            file.seek(25)
+            file.write(b"\0")
+        if not (waveforms := source.header.start_of_waveform_data_packet_record):
+            return
+        if source.header.version.minor < 4:
+            start = file.seek(0, 2)
+            with open(source.path, "rb") as original:
+                original.seek(min(waveforms, source.path.stat().st_size))
+                shutil.copyfileobj(original, file)
+        else:
+            file.seek(_WAVEFORM_POINTER + 8)
+            (start,) = struct.unpack("<Q", file.read(8))
+            for record in _lasting(source.header.evlrs or []):
+                if (record.user_id, record.record_id) == _WAVEFORM_RECORD:
+                    break
+                start += 60 + len(record.record_data_bytes())
+        file.seek(_WAVEFORM_POINTER)
+        file.write(struct.pack("<Q", start))

@@ -1,0 +1,150 @@
+"""Working out how a text file of points is laid out, from its first lines."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..cloud import name_for
+from ..errors import EdgesegError, NoPointsError
+from .source import unique_name
+
+# Separator and decimal sign, in order of preference. None is any run of blanks.
+_DIALECTS = ((";", "."), (";", ","), ("\t", "."), ("\t", ","), (",", "."), (None, "."), (None, ","), ("|", "."))
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
+MISSING = ("", "na", "n/a", "#n/a", "null")
+
+
+@dataclass
+class Layout:
+    separator: str | None = None
+    decimal: str = "."
+    names: list[str] = field(default_factory=list)
+    kinds: list[str] = field(default_factory=list)  # of each column: "whole", "real" or "text"
+    start: int = 0  # how many lines come before the data
+    titles: list[str] = field(default_factory=list)
+    promised: int | None = None  # by a count line
+
+    def cells(self, line: str) -> list[str]:
+        if '"' in line:
+            line = line.strip() if self.separator is None else line
+            cells = next(csv.reader([line], delimiter=self.separator or " ", skipinitialspace=True), [])
+        else:
+            cells = line.split(self.separator)
+        return [cell.strip() for cell in cells]
+
+    def is_number(self, cell: str) -> bool:
+        return bool(_NUMBER.fullmatch(cell.replace(self.decimal, "."))) and not (self.decimal == "," and "." in cell)
+
+    def is_data(self, line: str) -> bool:
+        return not is_remark(line) and sum(map(self.is_number, self.cells(line))) >= 3
+
+
+def is_empty(line: str) -> bool:
+    return not line.strip(' \t,;|"\r\n\x1a')
+
+
+def is_remark(line: str) -> bool:
+    return line.lstrip().startswith(("#", "//")) and not line.lstrip().lower().startswith("#n/a")
+
+
+def find_layout(lines: list[str], name: str) -> Layout:
+    layout = max((Layout(*dialect) for dialect in _DIALECTS), key=lambda layout: _fit(layout, lines))
+    data = [index for index, line in enumerate(lines) if layout.is_data(line)]
+    if not data:
+        headers = [Layout(*dialect) for dialect in _DIALECTS if any(_names_axes(_header(Layout(*dialect), line)) for line in lines[-3:])]
+        if not headers and any(not is_empty(line) and not is_remark(line) and line.strip() != "0" for line in lines):
+            raise NoPointsError(f"{name} has no rows of three or more numbers, so no x, y and z coordinates.")
+        layout = headers[0] if headers else Layout()
+    widths = Counter(_width(layout.cells(lines[index])) for index in data)
+    width = widths.most_common(1)[0][0] if data else 3
+    layout.start = data[0] if data else len(lines)
+    header = _read_preamble(layout, lines, width, name)
+    rows = [layout.cells(lines[index]) for index in data if index >= layout.start]
+    width = max(width, len(header), *(_width(row) for row in rows if len(row) == len(rows[0])), 0)
+    columns = [[row[c] for row in rows if c < len(row) and row[c].lower() not in MISSING] for c in range(width)]
+    layout.kinds = [_kind(layout, column) for column in columns]
+    names = header or _guess_names(layout, columns, name)
+    for index in range(width):
+        layout.names.append(unique_name(names[index] if index < len(names) and names[index] else f"column_{index + 1}", layout.names))
+    return layout
+
+
+def _fit(layout: Layout, lines: list[str]) -> tuple[int, int]:
+    """Lines that read as data, less the cells in them that hold several numbers run together."""
+    rows = [layout.cells(line) for line in lines[:100] + lines[100:][-100:] if layout.is_data(line)]
+    muddled = sum(not layout.is_number(cell) and bool(re.fullmatch(r"[-+\d.,; \t]*\d", cell)) for row in rows for cell in row)
+    return len(rows), -muddled
+
+
+def _width(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _header(layout: Layout, line: str) -> list[str]:
+    line = re.sub(r"^\s*(//|#|%)\s*", "", line)
+    if layout.separator is None:
+        line = re.sub(r"\s+([(\[])", r"\1", line) if '"' not in line else line
+    cells = layout.cells(line)
+    cells = re.split(r"[\s,;]+", line.strip()) if len(cells) == 1 else cells
+    return cells[: _width(cells)]
+
+
+def _names_axes(cells: list[str]) -> bool:
+    return all(name_for(axis, cells) for axis in "xyz")
+
+
+def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> list[str]:
+    """Sort the lines above the data into a header, a count and titles. Returns the header's names."""
+    headers = [index for index, line in enumerate(lines[:50]) if _names_axes(_header(layout, line)) and not layout.is_data(line)]
+    if headers and headers[0] > layout.start and len(_header(layout, lines[headers[0]])) >= width:
+        layout.start = headers[0] + 1  # a title with numbers in it stood above
+    header: list[str] = []
+    for index, line in reversed(list(enumerate(lines[: layout.start]))):
+        cells = _header(layout, line)
+        if is_empty(line):
+            continue
+        if not header and _names_axes(cells) and (len(cells) <= width or not is_remark(line)):
+            header = cells
+        elif len(cells) == 1 and cells[0].isdecimal() and len(cells[0]) < 20 and not is_remark(line):
+            layout.promised = int(cells[0])
+        elif not header and not is_remark(line) and (2 * sum(map(layout.is_number, cells)) > len(cells) or _width(cells) == width == 1 + sum(map(layout.is_number, cells))):
+            layout.start, layout.titles = index, []  # a row with a fault or a gap: the reader will deal with it
+        else:
+            layout.titles.insert(0, line.strip(" \t\r\n,;").lstrip("#/ "))
+    above = [line for line in lines[: layout.start] if not is_empty(line) and not is_remark(line)]
+    if not header and above and width > 3 and layout.separator and len(cells := _header(layout, above[-1])) == width:
+        raise EdgesegError(f"{name} does not say which of its columns are x, y and z: {', '.join(cells[:20])}. Name them so.")
+    return header
+
+
+def _kind(layout: Layout, cells: list[str]) -> str:
+    if 2 * sum(map(layout.is_number, cells)) < len(cells) or any(re.fullmatch(r"0\d+|\d{19,}", cell) for cell in cells):
+        return "text"  # leading zeros and very long numbers are identifiers
+    return "whole" if cells and all(_WHOLE.fullmatch(cell) for cell in cells) else "real"
+
+
+def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[str]:
+    """Coordinates come first; three whole numbers up to 255 after them are a colour."""
+    names = [""] * len(columns)
+    numeric = [index for index, cells in enumerate(columns) if 2 * sum(map(layout.is_number, cells)) >= len(cells)]
+    for index, axis in zip(numeric, "xyz", strict=False):
+        names[index] = axis
+    if layout.kinds[0] != "real" and layout.kinds[1:4] == ["real"] * 3 and numeric[0] == 0 and len(columns[0]) > 2:
+        first = [float(cell) for cell in columns[0] if _WHOLE.fullmatch(cell)]
+        if first == sorted(set(first)):
+            raise EdgesegError(f"{name} seems to start each row with a point number. Add a header line, such as: id x y z")
+    if layout.separator == "," and layout.kinds == ["whole"] * 6 and not any("-" in cell for c in columns[1::2] for cell in c) and not all(int(cell) < 256 for c in columns[3:] for cell in c):
+        raise EdgesegError(f"{name} seems to use commas both between and within numbers. Export it with another separator, or add a header line.")
+    in_byte = [kind == "whole" and all(0 <= int(cell) < 256 for cell in cells) for kind, cells in zip(layout.kinds, columns, strict=True)]
+    if names[:3] == ["x", "y", "z"]:
+        if len(names) == 7 and all(in_byte[4:]) and (layout.promised is not None or not in_byte[3]):
+            names[3:] = ["intensity", "red", "green", "blue"]
+        elif len(names) in (6, 9) and all(in_byte[3:6]) and any(int(cell) > 1 for c in columns[3:6] for cell in c):
+            names[3:6] = ["red", "green", "blue"]
+        elif len(names) == 4 and layout.promised is not None:
+            names[3] = "intensity"
+    return names

@@ -1,0 +1,84 @@
+"""The default class network: a graph U-Net over columns for context, feeding one over voxels for detail."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from ..geometry.cells import sizes
+from ..geometry.pyramid import COLUMN_FEATURES, PAIR, POINT_FEATURES, VOXEL_FEATURES, Level, Pyramid
+from .layers import Exchange, in_blocks, padded_rows, perceptron
+
+
+class _Stage(nn.Module):
+    """One level: rounds on the way down, and one more once the coarser level has answered."""
+
+    def __init__(self, features: int, width: int, finer: int, coarser: int, beside: int) -> None:
+        super().__init__()
+        message = min(width, 48) // 16 * 16
+        self.enter = perceptron(features + finer, width, width)
+        self.beside = nn.Linear(beside, width, bias=False) if beside else None
+        self.answer = nn.Linear(coarser, width, bias=False) if coarser else None
+        self.down, self.up = (Exchange(width, message, PAIR, width * 3 // 2) for _ in range(2))
+
+
+class _UNet(nn.Module):
+    def __init__(self, features: int, widths: list[int], beside: int = 0) -> None:
+        super().__init__()
+        finer, coarser = [0, *widths[:-1]], [*widths[1:], 0]
+        self.stages = nn.ModuleList(_Stage(features, *sizes, beside) for sizes in zip(widths, finer, coarser, strict=True))
+
+    def forward(self, levels: list[Level], context: Tensor | None = None, columns: list[Tensor] | None = None) -> Tensor:
+        """The state of each finest node, with rows of padding at the end."""
+        states: list[Tensor] = []
+        graphs = [(padded_rows(level.pairs), padded_rows(level.near)) for level in levels]
+        for index, (stage, level) in enumerate(zip(self.stages, levels, strict=True)):
+            features = level.features
+            if states:
+                below = states[-1][: len(level.owner)].float()
+                pooled = below.new_zeros(len(features), below.shape[1]).index_add(0, level.owner, below)
+                features = torch.cat([features, pooled / sizes(level.owner, len(features))], 1)
+            state = _apply(stage.enter, padded_rows(features))
+            if context is not None and columns:
+                state = state + _apply(stage.beside, context).index_select(0, padded_rows(columns[index]))
+            states.append(_exchange(stage.down, state, *graphs[index]))
+        for index, stage in reversed(list(enumerate(self.stages))):
+            if index + 1 < len(levels):
+                answer = _apply(stage.answer, states.pop())
+                states[index] = states[index] + answer.index_select(0, padded_rows(levels[index + 1].owner))
+            states[index] = _exchange(stage.up, states[index], *graphs[index])
+        return states[0]
+
+
+def _apply(layer: nn.Module, rows: Tensor) -> Tensor:
+    return in_blocks(lambda part: layer(rows[part]), rows)
+
+
+def _exchange(layer: Exchange, state: Tensor, pairs: Tensor, near: Tensor) -> Tensor:
+    sent = layer.sent(state)
+    return in_blocks(lambda part: layer(state[part], sent, pairs[part], near[part]), state)
+
+
+class PyramidNet(nn.Module):
+    def __init__(self, classes: int, voxel_widths: list[int], column_widths: list[int]) -> None:
+        super().__init__()
+        self.columns = _UNet(COLUMN_FEATURES, column_widths)
+        self.voxels = _UNet(VOXEL_FEATURES, voxel_widths, beside=column_widths[0])
+        self.lift, self.look = nn.Linear(voxel_widths[0], 48), nn.Linear(POINT_FEATURES, 48, bias=False)
+        self.heads = nn.ModuleDict(
+            {"voxel": nn.Linear(voxel_widths[0], classes), "point": nn.Linear(48, classes), "column": nn.Linear(column_widths[0], classes)}
+        )
+
+    def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:
+        """Class logits for each distinct point, and for the lowest point of each of the finest columns."""
+        context = self.columns(pyramid.columns)
+        state = self.voxels(pyramid.voxels, context, pyramid.column_of_voxel)
+        lifted, shared = _apply(self.lift, state), _apply(self.heads["voxel"], state)
+        features, owner = padded_rows(pyramid.features), padded_rows(pyramid.voxels[0].owner)
+
+        def decide(part: slice) -> Tensor:
+            hidden = torch.relu(lifted.index_select(0, owner[part]) + self.look(features[part]))
+            return self.heads["point"](hidden).float() + shared.index_select(0, owner[part])
+
+        columns = _apply(self.heads["column"], context).float()
+        return in_blocks(decide, features)[: len(pyramid.points)], columns[: len(pyramid.ground.points)]

@@ -1,0 +1,68 @@
+"""Pictures of clouds, drawn into a depth buffer without a display or any GL library."""
+
+from __future__ import annotations
+
+import io
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy import ndimage
+from scipy.spatial import cKDTree
+
+_BACKGROUND = 255
+
+
+def view_axes(turn: float, tilt: float) -> np.ndarray:
+    """Rows: right, up, and towards the viewer, who stands `turn` degrees round z and `tilt` degrees up."""
+    turn, tilt = np.radians([turn, tilt])
+    right = np.array([np.cos(turn), np.sin(turn), 0])
+    towards = np.array([np.sin(turn) * np.cos(tilt), -np.cos(turn) * np.cos(tilt), np.sin(tilt)])
+    return np.array([right, np.cross(towards, right), towards])
+
+
+def render(points: np.ndarray, colours: np.ndarray, width: int = 1200, height: int = 900, turn: float = 30, tilt: float = 35) -> np.ndarray:
+    """A (rows, width, 3) image of at most `height` rows. Points are discs of about their spacing, and are
+    darkened where nearer ones stand beside them, which shows shape without normals.
+    """
+    if not len(points):
+        return np.full((height, width, 3), _BACKGROUND, np.uint8)
+    seen = (points - np.median(points, axis=0)) @ view_axes(turn, tilt).T
+    low, high = np.percentile(seen[:, :2], [0.05, 99.95], axis=0)
+    scale = 0.92 / max((high[0] - low[0]) / width, (high[1] - low[1]) / height, 1e-30)
+    height = int(min(height, (high[1] - low[1]) * scale + 0.08 * height))
+    x = np.clip((seen[:, 0] - (low[0] + high[0]) / 2) * scale + width / 2, -1, width).astype(int)
+    y = np.clip(((low[1] + high[1]) / 2 - seen[:, 1]) * scale + height / 2, -1, height).astype(int)
+
+    order = seen[:, 2].argsort()
+    order = order[((x >= 0) & (x < width) & (y >= 0) & (y < height))[order]]
+    nearest = np.full((height, width), -1)
+    np.maximum.at(nearest, (y[order], x[order]), np.arange(len(order)))
+    some = seen[:: max(1, len(seen) // 2000)]
+    gaps = cKDTree(seen, balanced_tree=False).query(some, min(7, len(seen) + 1))[0][:, -1]
+    radius = float(np.clip(np.median(np.nan_to_num(gaps, posinf=0)) * scale * 0.75, 0.5, 7))
+    reach = np.arange(-int(radius), int(radius) + 1)
+    nearest = ndimage.maximum_filter(nearest, footprint=np.hypot(reach[:, None], reach) <= radius)
+
+    drawn = nearest >= 0
+    depth = np.where(drawn, np.r_[seen[order, 2], 0][nearest] * scale, -np.inf)
+    step, shadow = int(radius) + 2, np.zeros(depth.shape)
+    for shift in ((step, 0), (-step, 0), (0, step), (0, -step), (step, -step)):
+        shadow[drawn] += np.clip(np.roll(depth, shift, (0, 1))[drawn] - depth[drawn], 0, 6 * step)
+    light = 0.45 + 0.6 * np.exp(-ndimage.uniform_filter(shadow, step) / (7 * step))
+    image = np.r_[colours[order], np.zeros((1, 3))][nearest] * light[..., None]
+    return np.where(drawn[..., None], image.clip(0, 255), _BACKGROUND).astype(np.uint8)
+
+
+def as_png(image: np.ndarray, legend: dict[str, np.ndarray] | None = None) -> bytes:
+    """The image pixel for pixel, with a legend of names and colours under it."""
+    columns = max(1, min(len(legend or ()), image.shape[1] // 190))
+    strip = 12 + 24 * -(-len(legend) // columns) if legend else 0
+    figure = Figure(figsize=(image.shape[1] / 100, (image.shape[0] + strip) / 100), dpi=100)
+    figure.figimage(image, yo=strip)
+    if legend:
+        patches = [Patch(color=np.asarray(colour) / 255) for colour in legend.values()]
+        names = [" " + name.replace("$", r"\$") for name in legend]  # neither mathematics nor a hidden entry
+        figure.legend(patches, names, loc="lower center", ncols=columns, frameon=False)
+    figure.savefig(buffer := io.BytesIO(), format="png", metadata={"Software": None})
+    return buffer.getvalue()

@@ -1,0 +1,127 @@
+"""What a command does to a cloud, apart from where the cloud comes from and where it goes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..cloud import Cloud
+from ..io.georeference import Georeference
+from ..io.source import Source
+from ..io.spool import Spool
+from .stage import Stage, is_finite, take
+from .survey import Survey
+
+NOISE_CODES = (7, 18)
+ROW = [("point", "f8", 3), ("code", "i2")]
+
+
+@dataclass
+class Findings:
+    """What is known of a whole cloud, or of all the files of a mosaic, before any chunk is run."""
+
+    survey: Survey
+    georeference: Georeference
+    name: str
+    is_las: bool
+    codes: set[int] = field(default_factory=set)  # the classes that it has
+    noises: np.ndarray = field(default_factory=lambda: np.empty(0))  # measured by probes, in spacings
+
+    @classmethod
+    def merged(cls, parts: list[Findings]) -> Findings:
+        survey, first = Survey.merged([part.survey for part in parts]), parts[0]
+        codes, noises = set[int]().union(*(part.codes for part in parts)), np.concatenate([part.noises for part in parts])
+        return cls(survey, first.georeference, "the mosaic", all(part.is_las for part in parts), codes, noises)
+
+    @property
+    def has_asprs_codes(self) -> bool:
+        """LAS files do, unless they hold a room: no CRS, and ceiling, floor, wall and furniture as S3DIS numbers them."""
+        room = self.georeference.crs is None and {0, 1, 2} <= self.codes and self.codes & {8, 10, 11, 12} and max(self.codes) <= 12
+        return self.is_las and not room
+
+
+class Marker(Stage):
+    """A stage whose results become fields of an output."""
+
+    types: dict[str, np.dtype]  # of those fields; the first is the one that --minimal leaves
+    palette: np.ndarray  # (256, 3) by the value of the first field
+    names: dict[int, str]  # of those values
+    largest_class = 0
+    left_out: tuple[int, ...] = ()  # the codes of points that take no part
+
+    def __init__(self) -> None:
+        self.details: dict[str, Any] = {}  # the model and settings, for the record
+        self.notes: list[str] = []
+
+    def usable(self, rows: np.ndarray) -> np.ndarray:
+        usable = is_finite(rows["point"])
+        for code in self.left_out:
+            usable &= rows["code"] != code
+        return usable
+
+    def fields(self, cloud: Cloud, usable: np.ndarray, results: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: results[name] for name in self.types}
+
+    def counts(self, values: np.ndarray) -> Counter[str]:
+        sizes = np.bincount(values)
+        return Counter({self.names.get(code, f"class {code}"): int(sizes[code]) for code in np.flatnonzero(sizes).tolist()})
+
+
+@dataclass(frozen=True)
+class Job:
+    """Options only, so that it can be sent to a worker."""
+
+    ending: ClassVar[str]  # of default output names
+    row: ClassVar[np.dtype] = np.dtype(ROW)
+
+    def check(self) -> None:
+        """Refuse wrong options before any file is read."""
+
+    def load(self) -> None:
+        """Refuse a damaged model or a missing device on this machine, likewise."""
+
+    def georeference(self, source: Source) -> Georeference:
+        return source.georeference
+
+    def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
+        """Set the fields of `row` beyond the point and its code."""
+
+    def measure(self, findings: Findings, spool: Spool) -> None:
+        """Add what the sample alone cannot tell."""
+
+    def stage(self, findings: Findings) -> Marker:
+        raise NotImplementedError
+
+    def rows(self, source: Source, cloud: Cloud, georeference: Georeference) -> np.ndarray:
+        """Withheld points become NaN, which no stage uses."""
+        rows, codes = np.empty(len(cloud), self.row), cloud.codes()
+        rows["point"] = georeference.to_metres(cloud.points)
+        rows["code"] = -1 if codes is None else np.minimum(codes, 256)
+        if (withheld := cloud.get("withheld")) is not None:
+            rows["point"][withheld != 0] = np.nan
+        self.fill(rows, source, cloud)
+        return rows
+
+    def survey(self, source: Source, spool: Spool, batches: Iterator[Cloud], georeference: Georeference | None = None) -> Findings:
+        findings = Findings(Survey(np.empty(0, self.row)), georeference or self.georeference(source), source.name, source.format in ("las", "laz"))
+
+        def read() -> Iterator[np.ndarray]:
+            centred = georeference is not None
+            for cloud in batches:
+                if not centred and findings.georeference.degrees and len(finite := cloud.points[is_finite(cloud.points)]):
+                    findings.georeference, centred = findings.georeference.about(np.median(finite, axis=0)), True
+                rows = self.rows(source, cloud, findings.georeference)
+                findings.codes |= set((np.flatnonzero(np.bincount(rows["code"] + 1)) - 1).tolist()) - {-1}
+                yield rows
+
+        findings.survey = Survey.of(read(), self.row, spool)
+        self.measure(findings, spool)
+        return findings
+
+
+def usable_sample(findings: Findings, stage: Stage) -> np.ndarray:
+    return take(findings.survey.sample, stage.usable(findings.survey.sample))

@@ -1,0 +1,141 @@
+"""Which files go in and where each result goes, settled before any work is done."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import EdgesegError, UsageError
+from ..io.source import MOST_HEADER, has_mark
+from ..io.suffixes import READABLE, WRITABLE
+
+STREAM = "-"
+
+
+@dataclass(frozen=True)
+class Destination:
+    output: str | None = None  # a file, a folder, "-", or None for beside each input
+    format: str | None = None
+    overwrite: bool = False
+    skip_existing: bool = False
+    companions: tuple[str, ...] = ()  # extensions of the files written beside each output
+
+
+@dataclass
+class Item:
+    input: Path
+    name: str  # what messages call the input
+    output: Path | None  # None for standard output
+    in_folder: bool = False  # found there, rather than named
+    skip: bool = False
+
+    def files(self, companions: Iterable[str]) -> list[Path]:
+        return [self.output, *(self.output.with_suffix(suffix) for suffix in companions)] if self.output else []
+
+
+def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """At any depth, without hidden files and folders."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".") and Path(name).suffix.lower() in suffixes]
+    return sorted(found)
+
+
+def is_own_output(path: Path) -> bool:
+    """The mark is in the header of LAS and PLY, and at the end of text."""
+    try:
+        with open(path, "rb") as file:
+            head = file.read(MOST_HEADER if path.suffix.lower() in (".las", ".laz", ".ply") else 256)
+            file.seek(max(path.stat().st_size - 4096, 0))
+            return has_mark(head) or has_mark(file.read())
+    except OSError:
+        return False  # it will be reported when it is read
+
+
+def plan(inputs: list[str], ending: str, destination: Destination, standard_input: Path | None = None) -> list[Item]:
+    if destination.overwrite and destination.skip_existing:
+        raise UsageError("--overwrite and --skip-existing rule each other out.")
+    found: dict[Path, tuple[Path, str, Path, bool]] = {}
+    for given in inputs:
+        if given == STREAM and standard_input:
+            found[standard_input] = standard_input, "standard input", Path("stdin" + standard_input.suffix), False
+        elif (path := Path(given)).is_dir():
+            files = [file for file in files_under(path, READABLE) if file.is_file() and not is_own_output(file)]
+            if not files:
+                raise EdgesegError(f"{path} holds no point clouds, other than edgeseg's own outputs.")
+            found |= {Path(os.path.abspath(file)): (file, str(file), file.relative_to(path), True) for file in files}
+        else:
+            found[Path(os.path.abspath(path))] = path, given, Path(path.name), False
+
+    items = [Item(path, name, _output(path, within, ending, destination, len(found), path == standard_input), in_folder) for path, name, within, in_folder in found.values()]
+    _refuse_clashes(items, destination)
+    for folder in {item.output.parent for item in items if item.output and not item.skip and item.input.exists()}:
+        check_folder(folder, create=bool(destination.output and _is_folder(destination.output)))
+    return items
+
+
+def check_folder(folder: Path, create: bool = False) -> None:
+    try:
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UsageError(f"nothing can be written in {folder}: {error.strerror}. Give another place with -o.") from error
+
+
+def check_target(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse to write a single file over an input, over something else unasked, or where it cannot go."""
+    _refuse_existing(path, {_identity(other): str(other) for other in inputs if other.exists()}, overwrite)
+    check_folder(path.parent)
+
+
+def _is_folder(output: str) -> bool:
+    return output.endswith(("/", os.sep)) or Path(output).is_dir()
+
+
+def _output(path: Path, within: Path, ending: str, destination: Destination, inputs: int, piped: bool) -> Path | None:
+    output = destination.output or (STREAM if piped else None)
+    if output and (output == STREAM or not _is_folder(output)):
+        if inputs > 1 and destination.output:
+            raise UsageError(f"{inputs} inputs cannot all go to {output}. Give a folder, such as: -o results/")
+        if output == STREAM and destination.companions:
+            raise UsageError("--lines and --report write files beside the output, so they need -o with a file or a folder.")
+        if output == STREAM:
+            return None
+        if Path(output).suffix.lower() not in WRITABLE:
+            raise UsageError(f"edgeseg cannot write {output}. End it in one of {' '.join(WRITABLE)}, or in / for a folder.")
+        return Path(output)
+    suffix = f".{destination.format}" if destination.format else within.suffix if within.suffix.lower() in WRITABLE else ".ply"
+    stem = within.stem[:-5] if within.stem.lower().endswith(".copc") else within.stem
+    return (Path(output) / within.parent if output else path.parent) / f"{stem}{ending}{suffix}"
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _refuse_existing(path: Path, inputs: dict[tuple[int, int], str], overwrite: bool) -> None:
+    if path.exists() and _identity(path) in inputs:
+        raise UsageError(f"{path} is the input {inputs[_identity(path)]}, and edgeseg never writes to an input. Give another name with -o.")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is in the way, and is not a file.")
+    if os.path.lexists(path) and not overwrite:
+        raise UsageError(f"{path} exists. Add --overwrite to replace it.")
+
+
+def _refuse_clashes(items: list[Item], destination: Destination) -> None:
+    """An output is written after its companions, so one that exists is a finished piece of work."""
+    inputs = {_identity(item.input): item.name for item in items if item.input.exists()}
+    claimed: dict[str, Item] = {}
+    for item in items:
+        item.skip = bool(destination.skip_existing and item.output and item.output.is_file())
+        for path in item.files(destination.companions):
+            if (other := claimed.setdefault(os.path.realpath(path).casefold(), item)) is not item:
+                raise UsageError(f"{other.name} and {item.name} would both be written to {path}. Rename one, or run them apart.")
+            resumed = destination.skip_existing and (item.skip or is_own_output(path))
+            _refuse_existing(path, inputs, destination.overwrite or resumed)

@@ -1,0 +1,56 @@
+"""What the tiling engine asks of the work that it runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Margin:
+    """How far around a point a stage looks: the larger of a length and a number of local spacings."""
+
+    length: float = 0.0
+    spacings: float = 0.0
+    overview: float = 0.0  # how far it looks at overviews, which stand in for the points themselves
+    flat: bool = False  # measured from above, so that chunks are columns
+
+
+class Stage:
+    """Rows are a structured array with a `point` field, and whatever else the stage's job read."""
+
+    margin: Margin
+    chunk_points: int
+    result: np.dtype
+
+    def usable(self, rows: np.ndarray) -> np.ndarray:
+        """The rows that take part; the others get a result of zeros, and are no one's neighbours."""
+        return is_finite(rows["point"])
+
+    def overview(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A summary of the rows that merges with those of other rows, and the x and y of each line of it."""
+        raise NotImplementedError
+
+    def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
+        """Results for the first `core` rows. The others are their margin."""
+        raise NotImplementedError
+
+
+def is_finite(points: np.ndarray) -> np.ndarray:
+    """Values that exporters use for "no point", such as 3.4e38, count as not finite."""
+    x, y, z = np.abs(points.T) < 1e18
+    return x & y & z
+
+
+def as_rows(kind: np.dtype, **columns: np.ndarray) -> np.ndarray:
+    rows = np.zeros(len(next(iter(columns.values()))), kind)
+    for name in set(columns) & set(kind.names or ()):
+        rows[name] = columns[name]
+    return rows
+
+
+def take(rows: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """`rows[which]`, copied as raw bytes: field by field is several times slower."""
+    raw = rows.view(np.dtype((np.void, rows.itemsize)))
+    return (raw.compress(which) if which.dtype == bool else raw.take(which)).view(rows.dtype)

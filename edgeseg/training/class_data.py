@@ -1,0 +1,164 @@
+"""Class training data: windows drawn from labelled sites and generated ones, then varied."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import EdgesegError
+from ..io.files import open_source
+from ..io.spool import Spool
+from ..semantic.classes import AERIAL, Class, Scheme
+from ..semantic.traits import RAW, Calibration, raw_traits
+from ..synthetic.flight import fly
+from ..synthetic.part import log_uniform, turn_about_z
+from ..synthetic.town import random_town
+from .sites import Points, Site
+
+Rng = np.random.Generator
+_POINTS, _MOST_POINTS = 6000, 22_000  # in a window
+_REACH = (26, 140)  # least and most of a window, in voxels
+_AROUND = 130  # how much farther its surroundings reach
+_THINNEST, _AROUND_DENSITY = 0.06, 0.35  # points per square voxel
+_TOWNS = 280
+
+
+@dataclass
+class Window:
+    inner: Points
+    around: Points  # thinned, to be seen only in the overview
+    around_weight: float  # how many points each of those stands for
+    reach: float
+
+
+def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: float, spool: Spool) -> list[Site]:
+    sites: dict[str, Site] = {}
+    rng = np.random.default_rng(0)
+    for path in paths:
+        meanings, source = scheme.meanings(path), open_source(path)
+        name = meanings.site or str(path)
+        site = sites.setdefault(name, Site(name, spool, meanings.weight))
+        step = max(1, source.count // 100_000)
+        calibration = Calibration.of(np.concatenate([np.empty(0, RAW), *(raw_traits(source, cloud)[::step] for cloud in source.batches())]))
+        georeference = source.georeference.in_units(meanings.units)
+        for index, cloud in enumerate(source.batches()):
+            if (codes := cloud.codes()) is None:
+                raise EdgesegError(f"{path} has no classes to learn from. They go in a field named classification.")
+            allowed, withheld = meanings.allowed(codes, classes), cloud.get("withheld")
+            usable = (allowed >= 0) & np.isfinite(cloud.points).all(1) & (True if withheld is None else withheld == 0)
+            georeference = georeference if index or not usable.any() else georeference.about(cloud.points[usable][0])
+            traits = calibration.apply(raw_traits(source, cloud)[usable])
+            site.add(Points(georeference.to_metres(cloud.points[usable]) / voxel, traits, allowed[usable]), rng)
+    return [site.measure() for site in sites.values() if site.labels()[0]]
+
+
+@dataclass
+class ClassData:
+    training: list[Site]
+    validation: list[Site]
+    classes: list[Class]
+    voxel: float
+    colour: bool
+    generated: float  # the share of windows from generated towns
+    _towns: dict[int, Site] = field(default_factory=dict)
+
+    def draw(self, rng: Rng) -> Window:
+        while True:
+            made = rng.random() < self.generated
+            site = self._town(rng) if made else self.training[rng.choice(len(self.training), p=self._chances)]
+            labels, counts = site.labels()
+            if not labels:
+                continue
+            anchors = site.anchors[labels[rng.choice(len(labels), p=counts**0.45 / (counts**0.45).sum())]]
+            share = 1.0 if rng.random() < (0.75 if made else 0.55) else log_uniform(rng, min(max(_THINNEST / site.density, 0.02), 1), 1)
+            window = _window(site, anchors[rng.integers(len(anchors))], share, _POINTS, rng)
+            if (window.inner.allowed > 0).any():
+                if self.generated and not made and rng.random() < 0.25:
+                    self._paste(window, site.density * share, rng)
+                return self._varied(window, rng)
+
+    def held_out(self) -> Iterator[tuple[str, Window]]:
+        rng = np.random.default_rng(0)
+        for site in self.validation[:24]:
+            labels, counts = site.labels()
+            for label in rng.choice(labels, max(2, 30 // len(self.validation)), p=counts**0.5 / (counts**0.5).sum()):
+                window = _window(site, rng.choice(site.anchors[label]), 1.0, 6 * _POINTS, rng)
+                window.inner.traits[:, 5:] *= self.colour
+                yield site.name, window
+
+    @cached_property
+    def _chances(self) -> np.ndarray:
+        """A site counts by a low power of its size, so that no large one drowns the rest."""
+        weights = np.array([site.weight * site.labels()[1].sum() ** 0.35 for site in self.training])
+        return weights / weights.sum()
+
+    def _bit(self, name: str) -> int:
+        return sum(1 << index for index, entry in enumerate(self.classes) if entry.name == name)
+
+    def _town(self, rng: Rng) -> Site:
+        if (seed := int(rng.integers(_TOWNS))) not in self._towns:
+            rng = np.random.default_rng(seed)
+            density = log_uniform(rng, 0.2, 100) if seed % 5 == 0 else log_uniform(rng, 0.6, 25)
+            survey = fly(random_town(rng, float(np.clip((2e5 / density) ** 0.5, 90, 280))), density, rng)
+            raw = np.zeros(len(survey.points), RAW)
+            raw["intensity"], raw["returns"] = survey.intensity, survey.returns
+            allowed = np.array([self._bit(entry.name) for entry in AERIAL])[survey.classes]
+            site = Site(f"town {seed}", self.training[0].spool)
+            site.add(Points(survey.points / self.voxel, Calibration.of(raw[::7]).apply(raw), allowed), rng)
+            self._towns[seed] = site.measure()
+        return self._towns[seed]
+
+    def _paste(self, window: Window, density: float, rng: Rng) -> None:
+        """Put generated wires or buildings on real land, so that neither is known by its surroundings."""
+        name, town, ground = str(rng.choice(["wire", "building"])), self._town(rng), self._bit("ground")
+        if self._bit(name) not in town.anchors or town.density < density / 3:
+            return
+        made = town.window(rng.choice(town.anchors[self._bit(name)]), window.reach, min(1, density / town.density))
+        real, things = window.inner, made[made.allowed == self._bit(name)]
+        floors = [points.points[points.allowed == ground, 2] for points in (real, made)]
+        if not len(things) or min(map(len, floors)) < 30 or (real.allowed == self._bit("water")).any():
+            return
+        things.points[:, 2] += np.median(floors[0]) - np.median(floors[1])
+        things.traits[:, :2] *= real.traits[0, 1]
+        things.traits[:, 2:5] *= real.traits[0, 4]
+        if name == "wire" and np.percentile(things.points[:, 2], 10) > np.percentile(real.points[:, 2], 93):
+            window.inner = real + things
+        elif name == "building" and max(np.std(floor) for floor in floors) * self.voxel < 0.7:
+            size = max(1.0, 1.6 / density**0.5)
+            spots = [np.floor(points.points[:, :2] / size) @ [4096, 1] for points in (real, things)]
+            window.inner = real[~np.isin(*spots)] + things
+
+    def _varied(self, window: Window, rng: Rng) -> Window:
+        turn = turn_about_z(rng.uniform(0, 7)) * [1, rng.choice([-1, 1]), 1] * rng.uniform(0.88, 1.14)
+        turn[:, 2] *= rng.uniform(0.92, 1.1)
+        outdoors = self._bit("ground") and not (window.inner.allowed == self._bit("water")).any()
+        turn[:2, 2] = rng.normal(size=2) * (rng.choice([0, 0.04, 0.2], p=(0.55, 0.3, 0.15)) if outdoors else 0.002)
+        bare, last_only = rng.random() < 0.22, rng.random() < 0.06
+        known = [not bare and rng.random() < 0.78, not bare and not last_only and rng.random() < 0.9, self.colour and rng.random() < 0.75]
+        gain = np.repeat(known, (2, 3, 4)) * np.r_[rng.uniform(0.6, 1.4), np.ones(4), np.full(3, rng.uniform(0.7, 1.2)), 1]
+        tint, shift, jitter = rng.normal(size=4) * (0.3, 0.1, 0.1, 0.1) + np.r_[0, [rng.normal() * 0.3] * 3], rng.uniform(0, 64, 3), rng.choice([0, rng.uniform(0, 0.08)])
+
+        def vary(points: Points) -> Points:
+            points = points[points.traits[:, 2] == 0] if last_only and (points.allowed[points.traits[:, 2] == 0] > 0).any() else points
+            traits = points.traits.copy()
+            traits[:, 0] += tint[0] * traits[:, 1]
+            traits[:, 5:8] += tint[1:] * traits[:, 8:]
+            moved = points.points @ turn + shift
+            moved[:, 2] += rng.normal(size=len(points)) * jitter
+            return Points(moved, traits * gain.astype(np.float32), points.allowed)
+
+        return Window(vary(window.inner), vary(window.around), window.around_weight, window.reach)
+
+
+def _window(site: Site, anchor: np.ndarray, share: float, points: int, rng: Rng) -> Window:
+    growth = (points / _POINTS) ** 0.5
+    reach = float(np.clip((points / (site.density * share)) ** 0.5 / 2, _REACH[0] * growth, _REACH[1] * growth))
+    share = min(share, _MOST_POINTS * growth**2 / (site.density * 4 * reach**2))
+    centre = anchor + np.r_[rng.uniform(-0.6, 0.6, 2) * reach, 0]
+    thin = min(share, _AROUND_DENSITY / site.density)
+    around = site.window(centre, reach + _AROUND * rng.choice([0.1, 1], p=(0.15, 0.85)), thin)
+    return Window(site.window(centre, reach, share), around[np.abs(around.points[:, :2]).max(1) >= reach], share / thin, reach)

@@ -1,0 +1,107 @@
+"""Training the pyramid network."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..geometry.cells import cells, lowest
+from ..geometry.pyramid import COLUMN_SIZES, Pyramid, as_overview
+from ..io.model_file import Description
+from ..nets.layers import mixed_precision
+from ..reporting.metrics import ClassCounts
+from .class_data import ClassData, Window
+from .loop import muon_and_adam, warm_hold_decay
+from .sites import Points
+
+_WINDOWS = 2  # in a batch
+_APART = 4096  # voxels between them
+_FEWEST = 100  # points of a class at a site, for its IoU there to count
+
+
+@dataclass
+class Batch:
+    pyramid: Pyramid
+    allowed: Tensor  # (p,) for each distinct point
+    weight: Tensor
+    column_allowed: Tensor  # for the lowest point of each of the finest columns
+
+    @classmethod
+    def of(cls, windows: list[Window], device: torch.device) -> Batch:
+        def joined(parts: list[Points]) -> list[Tensor]:
+            moved = [Points(part.points + np.array([i * _APART, 0, 0]), part.traits, part.allowed) for i, part in enumerate(parts)]
+            return [torch.from_numpy(values).to(device) for values in vars(sum(moved[1:], moved[0])).values()]
+
+        def each(values: list[float], parts: list[Points]) -> Tensor:
+            return torch.from_numpy(np.repeat(np.array(values, np.float32), [len(part) for part in parts])).to(device)
+
+        inner, around = [window.inner for window in windows], [window.around for window in windows]
+        (points, traits, allowed), (far, far_traits, far_allowed) = joined(inner), joined(around)
+        rows = as_overview(far, far_traits)
+        rows[:, 4:] *= each([window.around_weight for window in windows], around)[:, None]
+        rows = torch.cat([as_overview(points, traits), rows])
+        pyramid = Pyramid.of(points, traits, rows)
+
+        everything = torch.cat([pyramid.ground.points, points, far])
+        ids, count = cells(everything, COLUMN_SIZES[0], flat=True)
+        columns = len(pyramid.ground.points)
+        low = lowest(everything[columns:], ids[columns:], count, 1.0)[ids[:columns]]
+        weight = each([1 / len(part) / len(windows) for part in inner], inner)
+        first = torch.empty_like(pyramid.points[:, 0], dtype=torch.int64).index_copy_(0, pyramid.place, torch.arange(len(points), device=device))
+        return cls(pyramid, allowed[first], weight[first], torch.cat([allowed, far_allowed])[low])
+
+
+def set_losses(logits: Tensor, allowed: Tensor) -> Tensor:
+    """Minus the log of the probability of each point's *set* of classes; 0 where it has none."""
+    inside = (allowed[:, None] >> torch.arange(logits.shape[1], device=logits.device)) & 1
+    return -((logits.softmax(1) * inside).sum(1) + 1e-6).log() * (allowed > 0)
+
+
+def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
+    """Each class's IoU averaged over the sites that have it, and their mean as the score."""
+    by_class: dict[str, list[float]] = {}
+    for site in counts.values():
+        rows = site.scores()["classes"]
+        enough = min(_FEWEST, max((row["points"] for row in rows.values()), default=0))
+        for name in (name for name, row in rows.items() if row["points"] >= max(enough, 1)):
+            by_class.setdefault(name, []).append(rows[name]["iou"])
+    means = {name: round(float(np.mean(values)), 4) for name, values in by_class.items()}
+    return {"score": round(float(np.mean(list(means.values()) or [0])), 4), **{f"iou {name}": value for name, value in means.items()}}
+
+
+class PyramidTask:
+    def __init__(self, net: nn.Module, description: Description, data: ClassData, learning_rate: float) -> None:
+        self.net, self.description, self.data, self.learning_rate = net, description, data, learning_rate
+        self.device = next(net.parameters()).device
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return muon_and_adam(self.net, self.learning_rate, ends=("heads",))
+
+    def rate(self, share: float) -> float:
+        return warm_hold_decay(share)
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        return Batch.of([self.data.draw(rng) for _ in range(_WINDOWS)], self.device)
+
+    def loss(self, net: nn.Module, batch: Batch) -> Tensor:
+        with mixed_precision(self.device):
+            points, columns = net(batch.pyramid)
+        return (set_losses(points, batch.allowed) * batch.weight).sum() + 0.3 * set_losses(columns, batch.column_allowed).mean()
+
+    @cached_property
+    def _held_out(self) -> list[tuple[str, Window]]:
+        return [(site, window) for site, window in self.data.held_out() if len(window.inner)]
+
+    def validate(self) -> dict[str, float]:
+        names, counts = [entry.name for entry in self.data.classes], dict[str, ClassCounts]()
+        for site, window in self._held_out:
+            batch = Batch.of([window], self.device)
+            with mixed_precision(self.device):
+                said = self.net(batch.pyramid)[0].argmax(1)
+            new = ClassCounts.of(names, batch.allowed.cpu().numpy(), said.cpu().numpy())
+            counts[site] = counts[site] + new if site in counts else new
+        return site_scores(counts)

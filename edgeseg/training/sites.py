@@ -1,0 +1,109 @@
+"""Labelled clouds on disk, in squares, so that any window can be read at any density."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import numpy as np
+
+from ..io.spool import Piece, Spool
+
+SQUARE = 64  # voxels
+_ROW = np.dtype([("point", "f4", 3), ("traits", "f2", 9), ("allowed", "i8")])
+_ANCHORS = 64  # kept for each kind of label
+
+
+@dataclass
+class Points:
+    points: np.ndarray  # (n, 3) in voxels
+    traits: np.ndarray  # (n, 9)
+    allowed: np.ndarray  # (n,) a bit for each class that the point may be
+
+    def __getitem__(self, rows: np.ndarray) -> Points:
+        return Points(self.points[rows], self.traits[rows], self.allowed[rows])
+
+    def __add__(self, other: Points) -> Points:
+        return Points(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+@dataclass
+class Site:
+    name: str
+    spool: Spool
+    weight: float = 1.0
+    squares: dict[tuple[int, int], list[Piece]] = field(default_factory=lambda: defaultdict(list))
+    anchors: dict[int, np.ndarray] = field(default_factory=dict)  # random points with each kind of label
+    counts: Counter[int] = field(default_factory=Counter)  # of each kind of label
+    area: float = 0.0  # covered, in square voxels
+    base: float | None = None  # the height that stored ones are measured from
+
+    @property
+    def density(self) -> float:
+        return self.counts.total() / max(self.area, 1)
+
+    def add(self, batch: Points, rng: np.random.Generator) -> None:
+        """Each square's points are stored shuffled: its first rows are then a random thinning."""
+        if not len(batch):
+            return
+        self.base = float(np.median(batch.points[:, 2])) if self.base is None else self.base
+        batch = batch[rng.permutation(len(batch))]
+        for label, count in zip(*np.unique(batch.allowed, return_counts=True), strict=True):
+            self.counts[label] += int(count)
+            new = batch.points[batch.allowed == label][:_ANCHORS]
+            old = self.anchors.get(label, new[:0])
+            self.anchors[label] = rng.permutation(np.concatenate([old, new[: max(1, _ANCHORS * count // self.counts[label])]]))[:_ANCHORS]
+        square = np.floor(batch.points[:, :2] / SQUARE)
+        order = np.lexsort(square.T)
+        square, batch = square[order], batch[order]
+        rows = np.empty(len(batch), _ROW)
+        rows["point"] = batch.points - np.c_[square * SQUARE, np.full(len(batch), self.base)]
+        rows["traits"], rows["allowed"] = batch.traits, batch.allowed
+        piece = self.spool.put(rows)
+        starts = np.flatnonzero(np.r_[True, np.diff(square, axis=0).any(1)])
+        for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
+            self.squares[int(square[start, 0]), int(square[start, 1])].append(piece.part(start, end - start))
+
+    def measure(self) -> Site:
+        """Call once all points are added."""
+        self.area = 0.0
+        for pieces in self.squares.values():
+            spots = self.spool.get(*(piece.part(0, min(piece.rows, 1000)) for piece in pieces))["point"]
+            self.area += 64 * len(np.unique(spots[:, 0] // 8 * 9 + spots[:, 1] // 8))
+        return self
+
+    def window(self, centre: np.ndarray, reach: float, share: float) -> Points:
+        """A `share` of the points within `reach` of `centre` along x and y, measured from it."""
+        low, high = (np.floor((centre[:2] + sign * reach) / SQUARE).astype(int) for sign in (-1, 1))
+        keys = [key for key in product(range(low[0], high[0] + 1), range(low[1], high[1] + 1)) if key in self.squares]
+        pieces = [(key, piece.part(0, round(piece.rows * share))) for key in keys for piece in self.squares[key]]
+        if not pieces:
+            return Points(np.empty((0, 3)), np.empty((0, 9), np.float32), np.empty(0, np.int64))
+        rows = self.spool.get(*(piece for _, piece in pieces))
+        corners = np.array([(x * SQUARE, y * SQUARE, self.base) for (x, y), _ in pieces]) - centre
+        points = rows["point"] + np.repeat(corners, [piece.rows for _, piece in pieces], axis=0)
+        inside = np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) < reach
+        return Points(points[inside], rows["traits"][inside].astype(np.float32), rows["allowed"][inside])
+
+    def labels(self) -> tuple[list[int], np.ndarray]:
+        """The kinds of label that teach something, and how many points have each."""
+        labels = [label for label in self.anchors if label > 0]
+        return labels, np.array([self.counts[label] for label in labels], float)
+
+    def cut(self, share: float) -> tuple[Site, Site]:
+        """The site without a strip along one side, and that strip with about `share` of the labels."""
+        along = np.concatenate([anchors[:, 0] for label, anchors in self.anchors.items() if label > 0])
+        limit = round(float(np.quantile(along, 1 - share)) / SQUARE)
+        if not along.min() < limit * SQUARE <= along.max():
+            return self, self
+
+        def side(beyond: bool) -> Site:
+            anchors = {label: points[(points[:, 0] >= limit * SQUARE) == beyond] for label, points in self.anchors.items()}
+            squares = {key: pieces for key, pieces in self.squares.items() if (key[0] >= limit) == beyond}
+            return replace(self, squares=squares, anchors={label: points for label, points in anchors.items() if len(points)})
+
+        return side(False), side(True)
