@@ -32,12 +32,13 @@ def finetune(
     quiet: o.Quiet = False,
 ) -> None:
     """Adapt a model to your own scans or classes, in minutes."""
+    from ..io.layouts import find_data
     from ..training.loop import Budget
     from ..training.runs import Request
-    from .learning import learn, training_files
+    from .learning import learn
 
     request = Request(
-        training_files(data), output, Budget(minutes, steps, seed), start=model, weak=weak,
+        find_data(data), output, Budget(minutes, steps, seed), start=model, weak=weak,
         classes=classes, validate=validate or [], generated=generated, learning_rate=learning_rate,
         resume=resume, device=device.value, credit=credit,
     )  # fmt: skip

@@ -1,27 +1,13 @@
-"""What train and finetune share: finding the data, showing progress, and telling the result."""
+"""What train and finetune share: checking the output, showing progress, and telling the result."""
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from ..errors import EdgesegError, UsageError
+from ..errors import UsageError
 from ..io.model_file import locate
-from ..io.suffixes import READABLE
-from ..running.plan import check_target, files_under
+from ..running.plan import check_target
 from ..training.loop import Progress, checkpoint_path, is_leader, log_path
 from ..training.runs import Request, train
 from .console import print_json, print_table, progress_bar, say
-
-
-def training_files(data: list[Path]) -> list[Path]:
-    files = []
-    for path in data:
-        if not path.exists():
-            raise EdgesegError(f"{path} does not exist.")
-        files += files_under(path, (*READABLE, ".npz")) if path.is_dir() else [path]
-    if not files:
-        raise EdgesegError(f"{', '.join(map(str, data))} holds no clouds, meshes or parts.")
-    return list(dict.fromkeys(files))
 
 
 def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bool) -> None:

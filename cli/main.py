@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +13,7 @@ import typer
 from .. import __version__
 from ..errors import EdgesegError, UsageError
 from ..machine import reuse_freed_memory
-from . import detect_edges, finetune, label, segment, train
+from . import demo, detect_edges, evaluate, finetune, info, label, segment, train, view
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich", context_settings={"help_option_names": ["-h", "--help"]})
 _COMMANDS: list[tuple[str, Any, str]] = [
@@ -21,6 +22,10 @@ _COMMANDS: list[tuple[str, Any, str]] = [
     ("label", label.label, label.EXAMPLES),
     ("train", train.train, train.EXAMPLES),
     ("finetune", finetune.finetune, finetune.EXAMPLES),
+    ("eval", evaluate.evaluate, evaluate.EXAMPLES),
+    ("info", info.info, info.EXAMPLES),
+    ("view", view.view, view.EXAMPLES),
+    ("demo", demo.demo, demo.EXAMPLES),
 ]
 for _name, _command, _examples in _COMMANDS:
     app.command(_name, epilog=_examples)(_command)
@@ -37,11 +42,18 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_show_vers
     """Sharp edges and point classes for 3D scans. To see it work, run: edgeseg demo"""
 
 
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    from .console import say
+
+    say(f"warning: {message}", "yellow")
+
+
 def main() -> None:
     reuse_freed_memory()
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # leave as after Ctrl-C, with temporary files removed
         if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    warnings.showwarning = _show_warning
     try:
         app(prog_name="edgeseg")
     except BrokenPipeError:

@@ -38,12 +38,13 @@ def train(
 ) -> None:
     """Train a model from nothing. To adapt one that exists, finetune is quicker."""
     chosen = dict(map(_setting, settings or []))
+    from ..io.layouts import find_data
     from ..training.loop import Budget
     from ..training.runs import Request
-    from .learning import learn, training_files
+    from .learning import learn
 
     request = Request(
-        training_files(data), output, Budget(minutes, steps, seed), task.value, arch, settings=chosen,
+        find_data(data), output, Budget(minutes, steps, seed), task.value, arch, settings=chosen,
         classes=classes, validate=validate or [], generated=generated, learning_rate=learning_rate,
         resume=resume, device=device.value, credit=credit,
     )  # fmt: skip

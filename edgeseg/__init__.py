@@ -1,3 +1,22 @@
-"""Sharp edges and point classes for 3D scans."""
+"""Sharp edges and point classes for 3D scans. docs/python.md describes these functions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .errors import EdgesegError
+
+if TYPE_CHECKING:
+    from .api import Classified, Cloud, Edges, Labels, detect_edges, label, read, segment, trace_lines
 
 __version__ = "0.1.0"
+__all__ = ["Classified", "Cloud", "Edges", "EdgesegError", "Labels", "detect_edges", "label", "read", "segment", "trace_lines"]
+
+
+def __getattr__(name: str) -> Any:
+    """The API is imported on first use, so that the command line starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'edgeseg' has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)

@@ -37,6 +37,8 @@ class Model:
 
 
 def pick_device(name: str) -> torch.device:
+    if name not in ("auto", "cpu", "cuda"):
+        raise UsageError(f"the device must be auto, cpu or cuda, not {name}.")
     if name == "cuda" and not torch.cuda.is_available():
         raise UsageError("--device cuda was asked for, but torch finds no CUDA device. Use --device cpu, or install a CUDA build of torch.")
     torch.set_num_threads(1)  # edgeseg's own threads each take a chunk or a batch

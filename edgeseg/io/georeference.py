@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import EdgesegError
+
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 _GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = 2048, 3072, 3076, 4096, 4099
 _MODEL_TYPE, _MODEL_GEOGRAPHIC = 1024, 2
@@ -62,6 +64,17 @@ class Georeference:
         if self.degrees:
             points = np.c_[(*self._projection()(points[:, 0], points[:, 1], inverse=True), points[:, 2])]
         return points
+
+    def to_wgs84(self, points: np.ndarray) -> np.ndarray:
+        """Longitude, latitude and the unchanged height in metres, from what `to_metres` gave. Needs a CRS."""
+        import pyproj
+
+        crs = pyproj.CRS(self.crs).to_2d()
+        own = self.from_metres(points) if self.degrees else points / crs.axis_info[0].unit_conversion_factor
+        try:
+            return np.c_[(*pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(own[:, 0], own[:, 1]), points[:, 2])]
+        except pyproj.exceptions.ProjError as error:
+            raise EdgesegError(f"the CRS {crs.name} has no place on the globe, which GeoJSON needs. Use --lines dxf.") from error
 
     def describe(self) -> str:
         """The units in words."""

@@ -37,10 +37,13 @@ class Glimpse:
         for channel, values in enumerate(colours or ()):
             rows["colour"][:, channel] = values[kept]
         self.rows = np.concatenate([self.rows, rows])
-        if len(self.rows) > self.most:
+        self.thin(self.most)
+
+    def thin(self, most: int) -> None:
+        if len(self.rows) > most:
             sizes = np.bincount(self.rows["code"], minlength=256)
             ordered = np.sort(sizes)
-            room = (self.most - np.r_[0, ordered.cumsum()[:-1]]) / np.arange(256, 0, -1)  # for each of the rest, if these stay whole
+            room = (most - np.r_[0, ordered.cumsum()[:-1]]) / np.arange(256, 0, -1)  # for each of the rest, if these stay whole
             share = room[np.argmax(ordered > room)] * 0.98
             self.limits *= np.minimum(1, share / np.maximum(sizes, 1)).astype(np.float32)
             self.rows = self.rows[self.rows["chance"] < self.limits[self.rows["code"]]]

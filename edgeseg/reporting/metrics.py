@@ -65,14 +65,17 @@ class ClassCounts:
     vague: np.ndarray  # [right or wrong, said] for the points of several classes
 
     @classmethod
-    def of(cls, names: list[str], allowed: np.ndarray, said: np.ndarray) -> ClassCounts:
-        """`allowed` has a bit for each class that a point may be; `said` is a class's index, or len(names)."""
+    def of(cls, names: list[str], allowed: np.ndarray, said: np.ndarray, times: np.ndarray | None = None) -> ClassCounts:
+        """`allowed` has a bit for each class that a point may be; `said` is a class's index, or len(names).
+        `times` says for how many points each entry stands.
+        """
+        times = np.ones((allowed > 0).sum()) if times is None else times[allowed > 0]
         size, said, allowed = len(names), said[allowed > 0].astype(np.int64), allowed[allowed > 0]
         certain = allowed & (allowed - 1) == 0
         true = np.log2(allowed[certain]).round().astype(int)
-        confusion = np.bincount(true * (size + 1) + said[certain], minlength=size * (size + 1))
+        confusion = np.bincount(true * (size + 1) + said[certain], times[certain], size * (size + 1)).astype(np.int64)
         wrong = 1 - (allowed[~certain] >> said[~certain] & 1)
-        vague = np.bincount(wrong * (size + 1) + said[~certain], minlength=2 * (size + 1))
+        vague = np.bincount(wrong * (size + 1) + said[~certain], times[~certain], 2 * (size + 1)).astype(np.int64)
         return cls(names, confusion.reshape(size, -1), vague.reshape(2, -1))
 
     def __add__(self, other: ClassCounts) -> ClassCounts:

@@ -66,3 +66,10 @@ def as_png(image: np.ndarray, legend: dict[str, np.ndarray] | None = None) -> by
         figure.legend(patches, names, loc="lower center", ncols=columns, frameon=False)
     figure.savefig(buffer := io.BytesIO(), format="png", metadata={"Software": None})
     return buffer.getvalue()
+
+
+def to_bytes(colours: np.ndarray) -> np.ndarray:
+    """From 0 to 1, 255 or 65535, whichever they seem to run to."""
+    colours = np.nan_to_num(colours)
+    white = next((limit for limit in (1, 255) if colours.max(initial=0) <= limit), 65535)
+    return (colours * (255 / white)).round().clip(0, 255).astype(np.uint8)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..edges.eigenvalues import MOST_NEIGHBOURS, PROBE, Settings, label_edges, noise_at, typical_noise
-from ..edges.found import REACH
+from ..edges.found import COLOURS, REACH
 from ..errors import UsageError
 from ..io.model_file import describe_for
 from ..io.spool import Spool
@@ -23,7 +23,7 @@ _TYPES = {"edge": np.dtype("u1"), "edge_score": np.dtype("f4")}
 class _EdgeMarker(Marker):
     def __init__(self, findings: Findings) -> None:
         super().__init__()
-        self.palette, self.names = np.array([[170, 170, 170], [220, 20, 30]], np.uint8), {0: "not edge", 1: "edge"}
+        self.palette, self.names = COLOURS, {0: "not edge", 1: "edge"}
         self.left_out = NOISE_CODES if findings.has_asprs_codes else ()
 
 

@@ -13,6 +13,7 @@ from ..cloud import Cloud
 from ..io.georeference import Georeference
 from ..io.source import Source
 from ..io.spool import Spool
+from ..semantic.classes import is_room
 from .stage import Stage, is_finite, take
 from .survey import Survey
 
@@ -39,9 +40,7 @@ class Findings:
 
     @property
     def has_asprs_codes(self) -> bool:
-        """LAS files do, unless they hold a room: no CRS, and ceiling, floor, wall and furniture as S3DIS numbers them."""
-        room = self.georeference.crs is None and {0, 1, 2} <= self.codes and self.codes & {8, 10, 11, 12} and max(self.codes) <= 12
-        return self.is_las and not room
+        return self.is_las and not (self.georeference.crs is None and is_room(self.codes))
 
 
 class Marker(Stage):

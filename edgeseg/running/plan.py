@@ -49,7 +49,7 @@ def is_own_output(path: Path) -> bool:
     """The mark is in the header of LAS and PLY, and at the end of text."""
     try:
         with open(path, "rb") as file:
-            head = file.read(MOST_HEADER if path.suffix.lower() in (".las", ".laz", ".ply") else 256)
+            head = file.read(MOST_HEADER)
             file.seek(max(path.stat().st_size - 4096, 0))
             return has_mark(head) or has_mark(file.read())
     except OSError:

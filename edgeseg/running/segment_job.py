@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..errors import UsageError
-from ..io.georeference import Georeference
+from ..io.georeference import UNITS, Georeference
 from ..io.model_file import damaged, describe_for, locate
 from ..io.source import Source
 from ..semantic.choice import FEWEST, choose_model
@@ -36,13 +36,15 @@ class SegmentJob(Job):
     model: str | None = None  # None picks a shipped one for each cloud
     units: str | None = None
     keep_classes: tuple[int, ...] | None = None
-    height: bool = False
+    height: bool | None = False  # None: as NaN where the model has no ground
     device: str = "auto"
 
     def check(self) -> None:
         classes = classes_of(self.model or "aerial")
         if self.height and all(entry.name != "ground" for entry in classes):
             raise UsageError(f"--height needs a class named ground, and the model {self.model} has none.")
+        if self.units not in (None, *UNITS):
+            raise UsageError(f"the units must be one of {', '.join(UNITS)}.")
         if any(code not in range(256) for code in self.keep_classes or ()):
             raise UsageError("--keep-classes takes codes from 0 to 255.")
 
@@ -80,7 +82,7 @@ class _Segmenter(Marker):
         voxel, self.up = self.model.description.settings["voxel"], place.scales[2]
         self.margin = Margin(_MARGIN * voxel, 12, _OVERVIEW * voxel, flat=True)
         self.chunk_points = points_per_chunk(self.model.device, 600_000)
-        self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")} | ({"height": np.dtype("f4")} if job.height else {})
+        self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")} | ({"height": np.dtype("f4")} if job.height is not False else {})
         self.result = np.dtype(list(self.types.items()))
         self.details |= {"model": name, "units": place.describe(), "device": self.model.device.type}
         if not (place.horizontal or place.vertical):

@@ -40,6 +40,13 @@ class Class:
         return [*bands, replace(self, name=f"high {self.name}" if bands else self.name, below=[])]
 
 
+@dataclass
+class Classified:
+    classification: np.ndarray  # (n,) uint8 class codes
+    confidence: np.ndarray  # (n,) float32
+    height: np.ndarray  # (n,) float32 over the ground; NaN where the model knows no ground
+
+
 AERIAL = (
     Class("ground", 2, "#c9a26b"),
     Class("vegetation", 5, "#117733", [[0.5, "low vegetation", 3, "#b8de7a"], [1.5, "medium vegetation", 4, "#44aa99"]]),
@@ -50,6 +57,11 @@ AERIAL = (
     Class("other", 1, "#999999"),
     Class("noise", 18, "#cc79a7", [[0.0, "low noise", 7, "#882255"]]),
 )
+
+
+def is_room(codes: set[int]) -> bool:
+    """Whether these are S3DIS's codes rather than ASPRS's: ceiling, floor and wall, and a door or furniture."""
+    return {0, 1, 2} <= codes <= set(range(13)) and (bool(codes & {8, 10, 11}) or {6, 12} <= codes)
 
 
 def stored(classes: list[Class]) -> list[dict[str, Any]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,17 +14,10 @@ from ..geometry.floors import fit_planes
 from ..geometry.pyramid import Pyramid, as_overview, distinct, merge
 from ..model import Model
 from ..nets.layers import mixed_precision
-from .classes import Class, restored
+from .classes import Class, Classified, restored
 
 _GROUND_CELL = 2  # voxels
 _FAR = 12  # voxels from the nearest ground point, beyond which the wider view's ground helps out
-
-
-@dataclass
-class Classified:
-    classification: np.ndarray  # (n,) uint8 class codes
-    confidence: np.ndarray  # (n,) float32
-    height: np.ndarray  # (n,) float32 over the ground; NaN where the model knows no ground
 
 
 def overview_of(points: np.ndarray, traits: np.ndarray, model: Model) -> np.ndarray:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.spatial import cKDTree
 
+from .faults import loose_points, noisy
 from .part import Part, log_uniform, random_turn, unit
 from .sampling import cast_rays, crop, keep_apart, nearest_on_segments, normals_of, scatter, split_segments
 
 Rng = np.random.Generator
-SAMPLINGS = {"random": 0.46, "even": 0.14, "mesh": 0.14, "grid": 0.04, "scanner": 0.22}
+SAMPLINGS = {"random": 0.44, "even": 0.13, "mesh": 0.13, "grid": 0.03, "scanner": 0.27}
 
 
 @dataclass
@@ -165,7 +166,7 @@ def _scanned(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     facing = normals_of(corners)[np.linalg.norm(corners.mean(1), axis=1).argmin()]
     ray = unit(facing + rng.normal(size=3) * rng.uniform(0.2, 0.7))
     across = unit(np.cross(ray, rng.normal(size=3)))
-    stretch = log_uniform(rng, 1, 2.4) if rng.random() < 0.5 else 1.0
+    stretch = log_uniform(rng, 1, 3) if rng.random() < 0.5 else 1.0
     pitch = 0.8 * np.array([stretch, 1 / stretch])
     sample = _cast(corners, np.array([across, np.cross(ray, across), ray]), pitch, radius, False, rng)
     returned = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1)
@@ -191,45 +192,9 @@ def _seen_from_both_sides(segments: np.ndarray, sample: _Sample) -> np.ndarray:
 
 
 def _spoil(scan: Scan, ray: np.ndarray | None, segments: np.ndarray, rng: Rng) -> Scan:
-    """Add noise, quantisation, stray points and foliage."""
-    n, spacing = len(scan.points), scan.spacing[:, None]
-    sigma = rng.choice([0, rng.uniform(0.02, 0.33), rng.uniform(0.33, 0.7), log_uniform(rng, 0.7, 2)], p=(0.33, 0.31, 0.26, 0.1))
-    if ray is not None:
-        noise = rng.normal(size=(n, 1)) * sigma * ray + rng.normal(size=(n, 3)) * rng.choice([0, rng.uniform(0, 0.25)])
-    elif rng.random() < 0.2:
-        noise = rng.uniform(-1, 1, (n, 1)) * 3**0.5 * sigma * spacing * np.nan_to_num(scan.normal)
-    else:
-        noise = rng.normal(size=(n, 3)) * sigma * spacing
-    if rng.random() < 0.12:  # real noise is partly shared between neighbours
-        waves = rng.normal(size=(3, 12)) * log_uniform(rng, 0.2, 1)
-        ripple = np.sin(scan.points @ waves + rng.uniform(0, 7, 12)).sum(1, keepdims=True) / 6**0.5
-        noise += ripple * rng.uniform(0.05, 0.35) * (unit(rng.normal(size=3)) if ray is None else ray)
-    scan.points = scan.points + noise
-
-    if ray is not None and rng.random() < 0.3:  # a depth camera's steps
-        step, depth = log_uniform(rng, 0.5, 5), scan.points @ ray
-        scan.points = scan.points + np.outer(np.round(depth / step) * step - depth, ray)
-    elif rng.random() < 0.05:
-        step = rng.uniform(0.1, 0.8)
-        scan.points = np.round(scan.points / step) * step
-
-    extras = []
-    if n and rng.random() < 0.25:
-        rows = rng.integers(n, size=int(n * log_uniform(rng, 0.002, 0.03)))
-        extras.append(scan.points[rows] + rng.normal(size=(len(rows), 3)) * log_uniform(rng, 3, 14))
-    if n and rng.random() < 0.06:
-        extras.append(_foliage(scan.points[rng.integers(n)] + rng.normal(size=3) * 8, rng))
-    if not extras:
+    if len(scan.points) < 64:
         return scan
-    loose = np.concatenate(extras)
-    distance = np.linalg.norm(nearest_on_segments(loose, segments) - loose, axis=1) / np.median(spacing)
+    scan.points = noisy(scan.points, np.nan_to_num(scan.normal), scan.spacing, ray, rng)
+    loose = loose_points(scan.points, rng)
+    distance = np.linalg.norm(nearest_on_segments(loose, segments) - loose, axis=1) / np.median(scan.spacing)
     return Scan.joined([scan, Scan.bounded(loose, distance, distance)])
-
-
-def _foliage(centre: np.ndarray, rng: Rng) -> np.ndarray:
-    """Clumps of leaves about a crown, and a twig or wire."""
-    count, reach = rng.integers(200, 1200), rng.uniform(4, 14)
-    clumps = unit(rng.normal(size=(rng.integers(5, 80), 3))) * reach * rng.uniform(0.4, 1.2, 3)
-    leaves = clumps[rng.integers(len(clumps), size=count)] + rng.normal(size=(count, 3)) * rng.uniform(0.7, 3)
-    twig = np.outer(rng.uniform(-25, 25, 70), unit(rng.normal(size=3))) + rng.normal(size=(70, 3)) * rng.uniform(0, 0.4)
-    return centre + np.concatenate([leaves, twig])

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import EdgesegError
-from ..io.files import open_source
+from ..io.layouts import open_labelled
 from ..io.spool import Spool
 from ..semantic.classes import AERIAL, Class, Scheme
 from ..semantic.traits import RAW, Calibration, raw_traits
@@ -39,7 +39,7 @@ def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: f
     sites: dict[str, Site] = {}
     rng = np.random.default_rng(0)
     for path in paths:
-        meanings, source = scheme.meanings(path), open_source(path)
+        meanings, source = scheme.meanings(path), open_labelled(path)
         name = meanings.site or str(path)
         site = sites.setdefault(name, Site(name, spool, meanings.weight))
         step = max(1, source.count // 100_000)
@@ -85,7 +85,8 @@ class ClassData:
         rng = np.random.default_rng(0)
         for site in self.validation[:24]:
             labels, counts = site.labels()
-            for label in rng.choice(labels, max(2, 30 // len(self.validation)), p=counts**0.5 / (counts**0.5).sum()):
+            windows = min(max(2, 24 // len(self.validation)), 1 + site.counts.total() // (6 * _POINTS))
+            for label in rng.choice(labels, windows, p=counts**0.5 / (counts**0.5).sum()):
                 window = _window(site, rng.choice(site.anchors[label]), 1.0, 6 * _POINTS, rng)
                 window.inner.traits[:, 5:] *= self.colour
                 yield site.name, window

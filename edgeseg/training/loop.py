@@ -45,7 +45,12 @@ class Budget:
     minutes: float = 10.0
     steps: int | None = None  # in place of minutes, for a run that repeats exactly
     seed: int = 0
-    validations: int = 12
+
+    @property
+    def validations(self) -> int:
+        """One a minute in a short run, one in five minutes in a long one. Each writes a checkpoint."""
+        minutes = self.steps / 250 if self.steps else self.minutes
+        return round(max(min(minutes, 12), minutes / 5, 2))
 
 
 @dataclass

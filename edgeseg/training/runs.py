@@ -12,11 +12,11 @@ import torch
 
 from .. import __version__
 from ..errors import EdgesegError, UsageError
-from ..io.files import open_source
+from ..io.layouts import class_names, open_labelled
 from ..io.model_file import Description, locate
 from ..io.spool import Spool
 from ..model import ARCHITECTURES, Model, build_net, pick_device, read_model
-from ..semantic.classes import AERIAL, ASPRS_NAMES, PALETTE, Class, Scheme, read_scheme, restored, stored
+from ..semantic.classes import AERIAL, ASPRS_NAMES, PALETTE, Class, Scheme, is_room, read_scheme, restored, stored
 from .class_data import ClassData, read_sites
 from .class_task import PyramidTask
 from .edge_data import EdgeData
@@ -117,11 +117,13 @@ def _class_task(
 
 def _classes_found(files: list[Path], scheme: Scheme) -> list[Class]:
     """Without a word from the user, each code is a class. In LAS, 0 means never classified."""
-    codes: set[int] = set()
-    for source in map(open_source, files):
-        found = {code for cloud in source.batches() if (values := cloud.codes()) is not None for code in np.unique(values).tolist()}
-        codes |= found - ({0} if source.format in ("las", "laz") else set())
-    classes = [Class(ASPRS_NAMES.get(code, f"class {code}"), code, PALETTE[i % len(PALETTE)]) for i, code in enumerate(sorted(codes & set(range(256))))]
+    names = class_names(files[0])
+    if not names:
+        sources = (cloud.codes() for path in files for cloud in open_labelled(path).batches())
+        codes = {code for values in sources if values is not None for code in np.unique(values).tolist()} & set(range(256))
+        asprs = files[0].suffix.lower() in (".las", ".laz") and not is_room(codes)
+        names = {code: ASPRS_NAMES[code] if asprs and code in ASPRS_NAMES else f"class {code}" for code in sorted(codes) if code or not asprs}
+    classes = [Class(name, code, PALETTE[index % len(PALETTE)]) for index, (code, name) in enumerate(names.items())]
     if len(classes) < 2:
         raise EdgesegError("the files have fewer than two classes to tell apart. They go in a field named classification.")
     return replace(scheme, classes=classes).completed()

@@ -1,0 +1,158 @@
+"""From points moved onto edges to chains of nodes between ends and junctions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from ..compiled import kernel
+from ..geometry.neighbours import nearest
+from ..geometry.tree import build_tree
+
+# All in spacings.
+_NODE = 0.9  # between nodes
+_LINK = 3.2  # the longest step within a curve
+_GAP = 5.0  # the longest gap that a loose end bridges
+_SPUR = 2.6  # a shorter twig is noise, and junctions any closer are one
+_SHORTEST = 4.0  # of a curve that stands alone
+
+
+@dataclass
+class Skeleton:
+    nodes: np.ndarray  # (m, 3)
+    spacing: np.ndarray  # (m,)
+    links: list[set[int]]
+
+    @classmethod
+    def through(cls, votes: np.ndarray, spacing: np.ndarray) -> Skeleton:
+        """A spanning forest gives the curves without rungs between close ones. Its loose ends close the loops."""
+        tree = build_tree(votes)
+        local = np.empty(len(tree.points))
+        local[tree.place] = spacing
+        nodes, local, ways = _nodes(tree.points, local, nearest(tree, 20), np.bincount(tree.place))
+        tree = build_tree(nodes)
+        source = np.empty(len(tree.points), int)
+        source[tree.place] = np.arange(len(nodes))
+        nodes, local, ways, near = tree.points, local[source], ways[source], nearest(tree, 16)
+
+        rows, others = np.repeat(np.arange(len(nodes)), 8), near[:, 1:9].ravel()
+        steps = (nodes[others] - nodes[rows]) / local[rows, None]
+        length = np.linalg.norm(steps, axis=1)
+        along = np.maximum((steps * ways[rows]).sum(1) ** 2, (steps * ways[others]).sum(1) ** 2)
+        cost = np.sqrt(length**2 + 4 * (length**2 - along).clip(0))
+        close = (length > 0) & (cost < _LINK)
+        forest = minimum_spanning_tree(coo_array((cost[close], (rows[close], others[close])), (len(nodes),) * 2)).tocoo()
+        skeleton = cls(nodes, local, [set() for _ in nodes])
+        for a, b in zip(forest.row.tolist(), forest.col.tolist(), strict=True):
+            skeleton._link(a, b)
+        skeleton._prune(alone=0.5)
+        skeleton._bridge(near)
+        skeleton._prune(alone=_SHORTEST)
+        skeleton._merge_junctions()
+        return skeleton
+
+    def chains(self) -> list[list[int]]:
+        """A loop starts and ends with the same node."""
+        walked: set[tuple[int, int]] = set()
+        chains = []
+        for start in sorted(range(len(self.links)), key=lambda node: len(self.links[node]) == 2):
+            for step in sorted(self.links[start]):
+                if (start, step) not in walked:
+                    chains.append(chain := self._follow(start, step))
+                    walked.update(zip(chain, chain[1:], strict=False), zip(chain[1:], chain, strict=False))
+        return chains
+
+    def length(self, chain: list[int]) -> float:
+        return float(np.linalg.norm(np.diff(self.nodes[chain], axis=0), axis=1).sum() / self.spacing[chain].mean())
+
+    def _follow(self, start: int, step: int, most: int = -1) -> list[int]:
+        chain = [start, step]
+        while len(self.links[chain[-1]]) == 2 and chain[-1] != start and len(chain) != most:
+            chain.append(sum(self.links[chain[-1]]) - chain[-2])
+        return chain
+
+    def _link(self, a: int, b: int) -> None:
+        self.links[a].add(b)
+        self.links[b].add(a)
+
+    def _unlink(self, chain: list[int]) -> None:
+        for a, b in zip(chain, chain[1:], strict=False):
+            self.links[a].discard(b)
+            self.links[b].discard(a)
+
+    def _ends(self) -> list[int]:
+        return [node for node, links in enumerate(self.links) if len(links) == 1]
+
+    def _prune(self, alone: float) -> None:
+        twigs = [self._follow(end, min(self.links[end]), 8) for end in self._ends()]
+        for length, twig in sorted((self.length(twig), twig) for twig in twigs):
+            degree = len(self.links[twig[-1]])
+            if (degree > 2 and length < _SPUR) or (degree == 1 and length < alone):
+                self._unlink(twig)
+
+    def _bridge(self, near: np.ndarray) -> None:
+        for end in self._ends():
+            if len(self.links[end]) != 1:
+                continue
+            way = self.nodes[end] - self.nodes[self._follow(end, min(self.links[end]), 5)[-1]]
+            behind = front = {end}
+            for _ in range(7):
+                front = set[int]().union(*(self.links[node] for node in front)) - behind
+                behind = behind | front
+            others = [other for other in near[end].tolist() if other not in behind and self.links[other]]
+            steps = (self.nodes[others] - self.nodes[end]) / self.spacing[end]
+            length, ahead = np.linalg.norm(steps, axis=1), steps @ way / (np.linalg.norm(way) + 1e-300)
+            loose = np.array([len(self.links[other]) == 1 for other in others], bool)
+            cost = np.sqrt(length**2 + np.where(loose, 1, 3) * (length**2 - ahead.clip(0) ** 2).clip(0)) - loose
+            if len(others) and cost.min() < _GAP:
+                self._link(end, others[cost.argmin()])
+
+    def _merge_junctions(self) -> None:
+        for chain in self.chains():
+            first, last = chain[0], chain[-1]
+            if first != last and min(len(self.links[first]), len(self.links[last])) > 2 and chain[1] in self.links[first] and self.length(chain) < _SPUR:
+                self._unlink(chain)
+                self.nodes[first] = (self.nodes[first] + self.nodes[last]) / 2
+                for other in list(self.links[last]):
+                    self._unlink([last, other])
+                    if other != first:
+                        self._link(first, other)
+
+
+@kernel
+def _nodes(votes: np.ndarray, spacing: np.ndarray, near: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Means of the votes, about a spacing apart and where they agree best, with their spacing and direction."""
+    n = len(votes)
+    means, support, ways = np.empty((n, 3)), np.zeros(n), np.empty((n, 3))
+    for i in range(n):
+        total, scatter = np.zeros(3), np.zeros((3, 3))
+        for j in near[i]:
+            x, y, z = votes[j, 0] - votes[i, 0], votes[j, 1] - votes[i, 1], votes[j, 2] - votes[i, 2]
+            step = (x / spacing[i], y / spacing[i], z / spacing[i])
+            square = step[0] ** 2 + step[1] ** 2 + step[2] ** 2
+            weight, wide = np.exp(-square / 0.7) * copies[j], np.exp(-square / 6)
+            support[i] += weight
+            for a in range(3):
+                total[a] += weight * step[a]
+                for b in range(3):
+                    scatter[a, b] += wide * step[a] * step[b]
+        means[i] = votes[i] + total / support[i] * spacing[i]
+        way = scatter[np.diag(scatter).argmax()] + 1e-12
+        for _ in range(4):
+            way = (scatter * way).sum(1) + 1e-30
+            way /= np.sqrt((way * way).sum())
+        ways[i] = way
+    taken, free = np.zeros(n, np.bool_), np.ones(n, np.bool_)
+    for i in np.argsort(-support):
+        if free[i]:
+            taken[i] = True
+            for j in near[i]:
+                square = (means[j, 0] - means[i, 0]) ** 2 + (means[j, 1] - means[i, 1]) ** 2 + (means[j, 2] - means[i, 2]) ** 2
+                free[j] &= square > (_NODE * spacing[i]) ** 2
+            for j in near[i]:
+                if j != i and taken[j] and ((means[j] - means[i]) ** 2).sum() < (0.7 * _NODE * spacing[i]) ** 2:
+                    taken[i] = False
+    return means[taken], spacing[taken], ways[taken]

@@ -1,0 +1,87 @@
+"""What `info` tells of a cloud, a model, and this installation. None of it loads torch."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib.metadata
+import importlib.util
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..io.files import open_source
+from ..io.las import LasSource
+from ..io.model_file import damaged, describe, read_arrays, shipped_models
+from ..machine import threads_to_use
+from ..semantic.classes import names_by_code, restored
+
+
+def about_cloud(path: Path) -> dict[str, Any]:
+    source, classes, edges, missing = open_source(path), Counter[int](), 0, 0
+    low, high = np.full(3, np.inf), np.full(3, -np.inf)
+    for cloud in source.batches():
+        points = cloud.points[np.isfinite(cloud.points).all(1)]
+        low, high = np.minimum(low, points.min(0, initial=np.inf)), np.maximum(high, points.max(0, initial=-np.inf))
+        missing += len(cloud) - len(points)
+        if (codes := cloud.codes()) is not None:
+            classes.update(dict(zip(*(values.tolist() for values in np.unique(codes, return_counts=True)), strict=True)))
+        edges += 0 if (edge := cloud.get("edge")) is None else int((edge > 0).sum())
+    place, any_points = source.georeference, source.count > missing
+    layout = f" {source.header.version}, point format {source.header.point_format.id}" if isinstance(source, LasSource) else ""
+    return {
+        "file": str(path),
+        "format": source.format + layout,
+        "points": source.count,
+        "without coordinates": missing or None,
+        "lowest": low.tolist() if any_points else None,
+        "highest": high.tolist() if any_points else None,
+        "crs": place.crs and (re.search(r'"([^"]*)"', place.crs) or [None, place.crs])[1],
+        "units": place.describe() if place.horizontal or place.vertical or place.degrees else "not named",
+        "fields": {name: "text" if kind.kind == "U" else "list" if kind.kind == "O" else kind.name for name, kind in source.types.items()},
+        "classes": {str(code): count for code, count in sorted(classes.most_common(256))},
+        "edge points": edges if "edge" in source.types else None,
+        "written by edgeseg": sorted(source.written),
+        "also holds": source.extras,
+        "notes": source.notes,
+    }
+
+
+def about_model(path: Path) -> dict[str, Any]:
+    description = describe(path)
+    try:
+        classes = names_by_code(restored(description.classes))
+    except (TypeError, ValueError) as error:
+        raise damaged(path) from error
+    return {
+        "model": str(path),
+        "task": description.task,
+        "architecture": description.arch,
+        "weights": sum(array.size for array in read_arrays(path).values()),
+        "settings": description.settings,
+        "classes": {str(code): name for code, name in sorted(classes.items())},
+        "format": description.format,
+        **{name: value for name, value in description.provenance.items() if name != "progress"},
+    }
+
+
+def about_installation() -> dict[str, Any]:
+    models = {name: describe(path).task for name, path in shipped_models().items()}
+    device = "cuda" if _has_cuda() else "cpu"
+    return {"edgeseg": __version__, "torch": importlib.metadata.version("torch"), "models": models, "device": device, "threads": threads_to_use()}
+
+
+def _has_cuda() -> bool:
+    """Whether torch was built with CUDA and the driver has a device, without the seconds that importing it takes."""
+    spec = importlib.util.find_spec("torch")
+    if not spec or not spec.origin or not any(Path(spec.origin).parent.glob("lib/*torch_cuda*")):
+        return False
+    for library in ("libcuda.so.1", "nvcuda.dll"):
+        try:
+            return ctypes.CDLL(library).cuInit(0) == 0
+        except OSError:
+            continue
+    return False

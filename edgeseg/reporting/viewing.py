@@ -1,0 +1,77 @@
+"""Looking at a file: in a window, or as a picture."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+
+from ..cloud import COLOURS, name_for
+from ..edges.found import COLOURS as EDGE_COLOURS
+from ..errors import EdgesegError
+from ..io.atomic import whole_or_nothing
+from ..io.files import open_source
+from ..io.foreign import import_open3d
+from ..io.layouts import S3DIS
+from ..semantic.classes import AERIAL, ASPRS_NAMES, PALETTE, is_room, palette
+from .glimpse import Glimpse
+from .pictures import as_png, render, to_bytes
+
+
+def draw(path: Path, picture: Path, turn: float = 30, tilt: float = 35) -> None:
+    points, colours, legend = coloured(path, 1_500_000)
+    with whole_or_nothing(picture) as draft:
+        draft.write_bytes(as_png(render(points, colours, turn=turn, tilt=tilt), legend))
+
+
+def show(path: Path) -> None:
+    points, colours, _ = coloured(path, 4_000_000)
+    no_window = EdgesegError(f"no window can be opened here. Draw a picture instead: edgeseg view {path} -o picture.png")
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise no_window
+    open3d = import_open3d()
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points - points.mean(0)))  # the viewer works in float32
+    cloud.colors = open3d.utility.Vector3dVector(colours / 255)
+    window = open3d.visualization.Visualizer()
+    if not window.create_window(f"edgeseg: {path.name}"):
+        raise no_window
+    window.add_geometry(cloud)
+    window.get_render_option().point_size = 2
+    window.run()
+    window.destroy_window()
+
+
+def coloured(path: Path, most: int) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """Thinned points, their colours and a legend. Colours are those of a result if the file holds one, or
+    else its own, or those of its classes, or of height.
+    """
+    source, glimpse = open_source(path), Glimpse(most)
+    own = [name for colour in COLOURS if (name := name_for(colour, source.types)) and source.types[name].kind in "iuf"]
+    edges = "edge" in source.types and "classification" not in source.written
+    place = source.georeference
+    for index, cloud in enumerate(source.batches()):
+        place = place if index else place.about(np.nan_to_num(cloud.points[0]))
+        codes = (cloud.fields["edge"] > 0) + 2 * (cloud.fields.get("border", 0) > 0) if edges else cloud.codes()
+        codes = np.zeros(len(cloud), np.uint8) if codes is None else codes.clip(0, 255)
+        glimpse.add(place.to_metres(cloud.points), codes, np.ones(len(cloud)), [cloud.fields[name] for name in own])
+    rows = glimpse.rows
+    if not len(rows):
+        raise source.error("has no points to show.")
+    present, first = np.unique(rows["code"], return_index=True)
+    if edges:
+        colours, names = EDGE_COLOURS[rows["code"].clip(max=2)], {0: "not edge", 1: "edge", 2: "border"}
+    elif "classification" not in source.written and rows["colour"].any():
+        return rows["point"], to_bytes(rows["colour"]), {}
+    elif "classification" in source.written or len(present) > 1:
+        room = is_room(set(present.tolist()))
+        table = np.array([list(bytes.fromhex(PALETTE[code % len(PALETTE)][1:])) for code in range(256)]) if room else palette(list(AERIAL))
+        colours = to_bytes(rows["colour"]) if "red" in source.written else table[rows["code"]]
+        names = {code: f"{code} {name}" for code, name in (dict(enumerate(S3DIS)) if room else ASPRS_NAMES).items()}
+        names = names if room or (table[present] == colours[first]).all() else {}  # another model's classes
+    else:
+        low, high = np.percentile(rows["point"][:, 2], [1, 99])
+        return rows["point"], colormaps["viridis"]((rows["point"][:, 2] - low) / (high - low or 1), bytes=True)[:, :3], {}
+    return rows["point"], colours, {names.get(code, f"class {code}"): colours[row] for code, row in zip(present.tolist()[:24], first, strict=False)}
