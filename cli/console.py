@@ -32,8 +32,16 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
 
 
-def print_table(title: str | None, header: list[str] | None, rows: Iterable[Iterable[object]], numbers: bool = True) -> None:
-    table = Table(title=title and Text(plain(title), "bold"), title_justify="left", show_header=bool(header), box=None, pad_edge=False)
+def print_table(
+    title: str | None, header: list[str] | None, rows: Iterable[Iterable[object]], numbers: bool = True
+) -> None:
+    table = Table(
+        title=title and Text(plain(title), "bold"),
+        title_justify="left",
+        show_header=bool(header),
+        box=None,
+        pad_edge=False,
+    )
     for index, name in enumerate(header or ()):
         table.add_column(Text(plain(name)), justify="right" if index and numbers else "left", overflow="fold")
     for row in rows:
@@ -43,5 +51,16 @@ def print_table(title: str | None, header: list[str] | None, rows: Iterable[Iter
 
 def progress_bar(quiet: bool) -> Progress:
     """Shown on a terminal only. A task's `status` field stands after the bar."""
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[status]}", markup=False), TimeRemainingColumn()
-    return Progress(*columns, console=messages, transient=True, redirect_stdout=sys.stdout.isatty(), disable=quiet or not sys.stderr.isatty())
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
+        TimeRemainingColumn(),
+    )
+    return Progress(
+        *columns,
+        console=messages,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=quiet or not sys.stderr.isatty(),
+    )

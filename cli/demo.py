@@ -13,19 +13,32 @@ EXAMPLES = o.examples("demo", "demo -o somewhere/")
 
 
 def demo(
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="Where its files go.")] = Path("demo"),
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="Where its files go.")] = Path(
+        "demo"
+    ),
     overwrite: o.Overwrite = False,
     device: o.Device = o.DeviceName.auto,
     quiet: o.Quiet = False,
 ) -> None:
     """Generate a scanned part and a town tile, process and score both, and draw them."""
-    from ..reporting.scores import shown
-    from ..running.demo import run_demo
+    from edgeseg.reporting.scores import shown
+    from edgeseg.running.demo import run_demo
+
     from .console import print_table, say
 
     edges, classes = run_demo(output, overwrite, device.value, (lambda _: None) if quiet else say)
-    print_table("Edges of the part", ["precision", "recall", "F1"], [[shown(edges.pooled[key]) for key in ("precision", "recall", "f1")]])
+    print_table(
+        "Edges of the part",
+        ["precision", "recall", "F1"],
+        [[shown(edges.pooled[key]) for key in ("precision", "recall", "f1")]],
+    )
     title, header, rows = classes.tables()[1]
-    print_table(f"{title} of the town: mIoU {classes.pooled['miou']:.3f}", header, ([shown(cell) for cell in row] for row in rows))
+    print_table(
+        f"{title} of the town: mIoU {classes.pooled['miou']:.3f}",
+        header,
+        ([shown(cell) for cell in row] for row in rows),
+    )
     if not quiet:
-        say(f"Look at {output / 'scan_edges.png'} and {output / 'tile_classes.png'}, or open the .html reports beside them.")
+        say(
+            f"Look at {output / 'scan_edges.png'} and {output / 'tile_classes.png'}, or open the .html reports beside them."
+        )

@@ -10,16 +10,24 @@ import typer
 from . import options as o
 
 LinesName = StrEnum("LinesName", "dxf obj geojson")
-EXAMPLES = o.examples("detect-edges scan.ply", "detect-edges part.xyz --lines dxf --report", "detect-edges scans/ -o results/ --skip-existing")
+EXAMPLES = o.examples(
+    "detect-edges scan.ply",
+    "detect-edges part.xyz --lines dxf --report",
+    "detect-edges scans/ -o results/ --skip-existing",
+)
 
 
 def detect_edges(
     inputs: o.Inputs,
     output: o.Output = None,
-    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="A shipped model, or one that you trained.")] = "edges",
+    model: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="A shipped model, or one that you trained.")
+    ] = "edges",
     width: o.Width = 1.5,
     lines: Annotated[LinesName | None, typer.Option(help="Also trace the edges as 3-D polylines.")] = None,
-    borders: Annotated[bool, typer.Option("--borders", help="Also mark open borders, such as a roof's outline.")] = False,
+    borders: Annotated[
+        bool, typer.Option("--borders", help="Also mark open borders, such as a roof's outline.")
+    ] = False,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
     skip_existing: o.SkipExisting = False,
@@ -35,8 +43,9 @@ def detect_edges(
     quiet: o.Quiet = False,
 ) -> None:
     """Find the sharp edges of a scan, in any pose, unit and density."""
-    from ..io.model_file import reference
-    from ..running.edge_jobs import EdgeJob
+    from edgeseg.io.model_file import reference
+    from edgeseg.running.edge_jobs import EdgeJob
+
     from .marking import run
 
     job = EdgeJob(reference(model), width, borders, lines is not None, device.value)

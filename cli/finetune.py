@@ -8,7 +8,10 @@ import typer
 
 from . import options as o
 
-EXAMPLES = o.examples("finetune corrected/ --model aerial -o mine.safetensors --minutes 5", "finetune unlabelled/ --model edges --weak -o mine.safetensors")
+EXAMPLES = o.examples(
+    "finetune corrected/ --model aerial -o mine.safetensors --minutes 5",
+    "finetune unlabelled/ --model edges --weak -o mine.safetensors",
+)
 
 
 def finetune(
@@ -32,9 +35,10 @@ def finetune(
     quiet: o.Quiet = False,
 ) -> None:
     """Adapt a model to your own scans or classes, in minutes."""
-    from ..io.layouts import find_data
-    from ..training.loop import Budget
-    from ..training.runs import Request
+    from edgeseg.io.layouts import find_data
+    from edgeseg.training.loop import Budget
+    from edgeseg.training.runs import Request
+
     from .learning import learn
 
     request = Request(

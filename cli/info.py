@@ -7,28 +7,39 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import EdgesegError
+from edgeseg.errors import EdgesegError
+
 from . import options as o
 
 EXAMPLES = o.examples("info tile.laz", "info aerial", "info")
 
 
 def info(
-    paths: Annotated[list[str] | None, typer.Argument(metavar="[INPUT|MODEL]...", help="Clouds, folders, model files or shipped models' names.", show_default=False)] = None,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[INPUT|MODEL]...",
+            help="Clouds, folders, model files or shipped models' names.",
+            show_default=False,
+        ),
+    ] = None,
     json: o.Json = False,
 ) -> None:
     """Show what is in a cloud or a model. With no argument, list the shipped models and the device."""
-    from ..io.model_file import SUFFIX, locate, shipped_models
-    from ..io.suffixes import READABLE
-    from ..reporting.facts import about_cloud, about_installation, about_model
-    from ..running.plan import files_under
+    from edgeseg.io.model_file import SUFFIX, locate, shipped_models
+    from edgeseg.io.suffixes import READABLE
+    from edgeseg.reporting.facts import about_cloud, about_installation, about_model
+    from edgeseg.running.plan import files_under
+
     from .console import print_json, print_table, say_error
 
     def show(facts: dict[str, Any]) -> None:
         if json:
             print_json(facts)
         else:
-            print_table(None, None, ([name, _in_words(value)] for name, value in facts.items() if value not in (None, [], {})))
+            print_table(
+                None, None, ([name, _in_words(value)] for name, value in facts.items() if value not in (None, [], {}))
+            )
 
     if not paths:
         show(about_installation())
@@ -48,4 +59,12 @@ def info(
 def _in_words(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name}: {_in_words(item)}" for name, item in value.items())
-    return ", ".join(map(_in_words, value)) if isinstance(value, list) else f"{value:,}" if type(value) is int else f"{value:.10g}" if isinstance(value, float) else str(value)
+    return (
+        ", ".join(map(_in_words, value))
+        if isinstance(value, list)
+        else f"{value:,}"
+        if type(value) is int
+        else f"{value:.10g}"
+        if isinstance(value, float)
+        else str(value)
+    )

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import UsageError
+from edgeseg.errors import UsageError
+
 from . import options as o
 
 EXAMPLES = o.examples("label scan.ply", "label scan.ply -k 40 --threshold 0.05")
@@ -15,8 +16,13 @@ EXAMPLES = o.examples("label scan.ply", "label scan.ply -k 40 --threshold 0.05")
 def label(
     inputs: o.Inputs,
     output: o.Output = None,
-    k: Annotated[int | None, typer.Option("-k", metavar="N", help="Neighbours. Default: from the cloud's noise.")] = None,
-    threshold: Annotated[float | None, typer.Option(metavar="T", help="Surface variation from which a point is an edge. Default: from the noise.")] = None,
+    k: Annotated[
+        int | None, typer.Option("-k", metavar="N", help="Neighbours. Default: from the cloud's noise.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="T", help="Surface variation from which a point is an edge. Default: from the noise."),
+    ] = None,
     width: o.Width = 1.5,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
@@ -35,7 +41,8 @@ def label(
     """Mark edges by the eigenvalue method: no model, and faster but rougher than detect-edges."""
     if device == o.DeviceName.cuda:
         raise UsageError("label uses no network and runs on the CPU, never on CUDA. Leave out --device.")
-    from ..running.edge_jobs import LabelJob
+    from edgeseg.running.edge_jobs import LabelJob
+
     from .marking import run
 
     job = LabelJob(k, threshold, width)

@@ -10,12 +10,18 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import __version__
-from ..errors import EdgesegError, UsageError
-from ..machine import reuse_freed_memory
+from edgeseg import __version__
+from edgeseg.errors import EdgesegError, UsageError
+from edgeseg.machine import reuse_freed_memory
+
 from . import demo, detect_edges, evaluate, finetune, info, label, segment, train, view
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich", context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 _COMMANDS: list[tuple[str, Any, str]] = [
     ("detect-edges", detect_edges.detect_edges, detect_edges.EXAMPLES),
     ("segment", segment.segment, segment.EXAMPLES),
@@ -38,7 +44,11 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def _root(version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")] = False) -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     """Sharp edges and point classes for 3D scans. To see it work, run: edgeseg demo"""
 
 

@@ -15,12 +15,13 @@ from pathlib import Path
 
 import typer
 
-from ..errors import UsageError
-from ..io.files import open_source
-from ..running.batch import run_batch
-from ..running.files import Advance, Options, Outcome
-from ..running.job import Job
-from ..running.plan import STREAM, Destination, Item, check_target, plan
+from edgeseg.errors import UsageError
+from edgeseg.io.files import open_source
+from edgeseg.running.batch import run_batch
+from edgeseg.running.files import Advance, Options, Outcome
+from edgeseg.running.job import Job
+from edgeseg.running.plan import STREAM, Destination, Item, check_target, plan
+
 from .console import print_json, progress_bar, say, say_error
 
 INDEX = "edgeseg_index.html"
@@ -45,17 +46,23 @@ def run(
         items = plan(inputs, job.ending, Destination(output, format, overwrite, skip_existing, companions), piped)
         index = _index_path(items, overwrite or skip_existing) if report and len(items) > 1 else None
         if scheduler:
-            items = [replace(item, input=item.input.absolute(), output=item.output and item.output.absolute()) for item in items]
+            items = [
+                replace(item, input=item.input.absolute(), output=item.output and item.output.absolute())
+                for item in items
+            ]
         else:
             job.load()
         start, outcomes = time.monotonic(), []
-        with counting(quiet, len(items)) as (advance, finished), closing(run_batch(job, items, options, mosaic, jobs, scheduler, advance)) as batch:
+        with (
+            counting(quiet, len(items)) as (advance, finished),
+            closing(run_batch(job, items, options, mosaic, jobs, scheduler, advance)) as batch,
+        ):
             for outcome in batch:
                 finished()
                 _tell(outcome, json, quiet)
                 outcomes.append(outcome)
     if index:
-        from ..reporting.pages import write_index
+        from edgeseg.reporting.pages import write_index
 
         write_index(index, [vars(outcome) for outcome in outcomes])
     if len(outcomes) > 1:
@@ -76,9 +83,13 @@ def counting(quiet: bool, files: int) -> Iterator[tuple[Advance, Callable[[], No
                 tally.update(done=done, known=known, opened=bool(known), finished=finished)
                 status = f"{tally['done'] / max(time.monotonic() - start, 1e-3) / 1e3:,.0f}k points/s"
                 if not tally["opened"]:  # on a cluster, only whole files are heard of
-                    bar.update(task, completed=tally["finished"], total=files, status=f"{tally['finished']} of {files} files")
+                    bar.update(
+                        task, completed=tally["finished"], total=files, status=f"{tally['finished']} of {files} files"
+                    )
                 else:
-                    bar.update(task, completed=tally["done"], total=tally["known"] * files / tally["opened"], status=status)
+                    bar.update(
+                        task, completed=tally["done"], total=tally["known"] * files / tally["opened"], status=status
+                    )
 
         yield advance, lambda: advance(0, 0, 1)
 
@@ -103,8 +114,15 @@ def _index_path(items: list[Item], overwrite: bool) -> Path:
 
 def _shares(counts: dict[str, int], points: int) -> str:
     if not counts.keys() - {"edge", "not edge", "border"}:
-        return ", ".join(f"{counts.get(name, 0):,} on {name}s ({counts.get(name, 0) / max(points, 1):.1%})" for name in ("edge", "border") if name in (*counts, "edge"))
-    return ", ".join(f"{name} {count / points:.1%}" if count * 2000 >= points else f"{name} {count:,}" for name, count in counts.items())
+        return ", ".join(
+            f"{counts.get(name, 0):,} on {name}s ({counts.get(name, 0) / max(points, 1):.1%})"
+            for name in ("edge", "border")
+            if name in (*counts, "edge")
+        )
+    return ", ".join(
+        f"{name} {count / points:.1%}" if count * 2000 >= points else f"{name} {count:,}"
+        for name, count in counts.items()
+    )
 
 
 def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
@@ -119,14 +137,19 @@ def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
             say(f"{outcome.input}: {note}", "yellow")
         details = ", ".join(f"{name} {value}" for name, value in outcome.details.items())
         found = f", {_shares(outcome.counts, outcome.points)}" if outcome.points else ""
-        say(f"{outcome.input} -> {outcome.output}: {outcome.points:,} points{found} ({details}; {outcome.seconds:.1f} s)")
+        say(
+            f"{outcome.input} -> {outcome.output}: {outcome.points:,} points{found} ({details}; {outcome.seconds:.1f} s)"
+        )
 
 
 def _sum_up(outcomes: list[Outcome], seconds: float, index: Path | None, quiet: bool) -> None:
     states, points = Counter(outcome.status for outcome in outcomes), sum(outcome.points for outcome in outcomes)
     if not quiet:
         where = f"; see {index}" if index else ""
-        say(f"{states['done']} done, {states['skipped']} skipped, {states['failed']} failed: {points:,} points in {seconds:.1f} s{where}", "bold")
+        say(
+            f"{states['done']} done, {states['skipped']} skipped, {states['failed']} failed: {points:,} points in {seconds:.1f} s{where}",
+            "bold",
+        )
         for outcome in outcomes:
             if outcome.status == "failed":
                 say(f"failed: {outcome.input}", "red")

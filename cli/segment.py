@@ -7,19 +7,34 @@ from typing import Annotated
 
 import typer
 
-from ..errors import UsageError
+from edgeseg.errors import UsageError
+
 from . import options as o
 
 UnitName = StrEnum("UnitName", {"m": "m", "cm": "cm", "mm": "mm", "ft": "ft", "us_ft": "us-ft"})
-EXAMPLES = o.examples("segment tile.las", "segment tiles/ -o classified/ --mosaic --format laz --minimal", "segment tile.laz --keep-classes 2,7,18 --height")
+EXAMPLES = o.examples(
+    "segment tile.las",
+    "segment tiles/ -o classified/ --mosaic --format laz --minimal",
+    "segment tile.laz --keep-classes 2,7,18 --height",
+)
 
 
 def segment(
     inputs: o.Inputs,
     output: o.Output = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A shipped model, or your own. Default: aerial or indoor, as the cloud looks.")] = None,
-    units: Annotated[UnitName | None, typer.Option(help="Of the coordinates. Default: from the CRS, or else metres.")] = None,
-    keep_classes: Annotated[str | None, typer.Option(metavar="CODES", help="The input's classes that stay, or none. Default: 7,18 in ASPRS files.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help="A shipped model, or your own. Default: aerial or indoor, as the cloud looks."
+        ),
+    ] = None,
+    units: Annotated[
+        UnitName | None, typer.Option(help="Of the coordinates. Default: from the CRS, or else metres.")
+    ] = None,
+    keep_classes: Annotated[
+        str | None,
+        typer.Option(metavar="CODES", help="The input's classes that stay, or none. Default: 7,18 in ASPRS files."),
+    ] = None,
     height: Annotated[bool, typer.Option("--height", help="Also write each point's height over the ground.")] = False,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
@@ -36,8 +51,9 @@ def segment(
     quiet: o.Quiet = False,
 ) -> None:
     """Give every point a class: ground, vegetation, building and more, or the parts of a room."""
-    from ..io.model_file import reference
-    from ..running.segment_job import SegmentJob
+    from edgeseg.io.model_file import reference
+    from edgeseg.running.segment_job import SegmentJob
+
     from .marking import run
 
     job = SegmentJob(model and reference(model), units and units.value, _codes(keep_classes), height, device.value)

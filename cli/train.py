@@ -8,19 +8,36 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import UsageError
+from edgeseg.errors import UsageError
+
 from . import options as o
 
 TaskName = StrEnum("TaskName", "edges segment")
-EXAMPLES = o.examples("train parts/ --task edges -o mine.safetensors --minutes 60", "train tiles/ --task segment --classes mine.toml -o mine.safetensors")
+EXAMPLES = o.examples(
+    "train parts/ --task edges -o mine.safetensors --minutes 60",
+    "train tiles/ --task segment --classes mine.toml -o mine.safetensors",
+)
 
 
 def train(
     data: o.Data,
     task: Annotated[TaskName, typer.Option(help="What the model is to do.", show_default=False)],
     output: o.ModelOutput,
-    arch: Annotated[str | None, typer.Option(metavar="NAME", help="voting or edcnet for edges; pyramid or gcn for segment. Default: the first.")] = None,
-    settings: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the architecture, such as voxel=0.1.", rich_help_panel=o.TUNING)] = None,
+    arch: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="voting or edcnet for edges; pyramid or gcn for segment. Default: the first."
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A setting of the architecture, such as voxel=0.1.",
+            rich_help_panel=o.TUNING,
+        ),
+    ] = None,
     minutes: o.Minutes = 30,
     classes: o.Classes = None,
     validate: o.Validate = None,
@@ -38,9 +55,10 @@ def train(
 ) -> None:
     """Train a model from nothing. To adapt one that exists, finetune is quicker."""
     chosen = dict(map(_setting, settings or []))
-    from ..io.layouts import find_data
-    from ..training.loop import Budget
-    from ..training.runs import Request
+    from edgeseg.io.layouts import find_data
+    from edgeseg.training.loop import Budget
+    from edgeseg.training.runs import Request
+
     from .learning import learn
 
     request = Request(

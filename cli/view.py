@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import UsageError
+from edgeseg.errors import UsageError
+
 from . import options as o
 
 EXAMPLES = o.examples("view scan_edges.ply", "view tile_classes.laz -o picture.png --tilt 90")
@@ -15,16 +16,20 @@ EXAMPLES = o.examples("view scan_edges.ply", "view tile_classes.laz -o picture.p
 
 def view(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A result, or any cloud.", show_default=False)],
-    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="PNG", help="Draw a picture instead; needs no display.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="PNG", help="Draw a picture instead; needs no display.")
+    ] = None,
     turn: Annotated[float, typer.Option(metavar="DEGREES", help="Of the picture's viewpoint, about z.")] = 30,
-    tilt: Annotated[float, typer.Option(min=-90, max=90, metavar="DEGREES", help="Of the viewpoint; 90 looks straight down.")] = 35,
+    tilt: Annotated[
+        float, typer.Option(min=-90, max=90, metavar="DEGREES", help="Of the viewpoint; 90 looks straight down.")
+    ] = 35,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Open a cloud in Open3D's viewer, or draw a picture of it."""
     if output and output.suffix.lower() != ".png":
         raise UsageError(f"a picture's name ends in .png, and {output} does not.")
-    from ..reporting.viewing import draw, show
-    from ..running.plan import check_target
+    from edgeseg.reporting.viewing import draw, show
+    from edgeseg.running.plan import check_target
 
     if output:
         check_target(output, [file], overwrite)

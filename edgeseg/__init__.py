@@ -10,7 +10,18 @@ if TYPE_CHECKING:
     from .api import Classified, Cloud, Edges, Labels, detect_edges, label, read, segment, trace_lines
 
 __version__ = "0.1.0"
-__all__ = ["Classified", "Cloud", "Edges", "EdgesegError", "Labels", "detect_edges", "label", "read", "segment", "trace_lines"]
+__all__ = [
+    "Classified",
+    "Cloud",
+    "Edges",
+    "EdgesegError",
+    "Labels",
+    "detect_edges",
+    "label",
+    "read",
+    "segment",
+    "trace_lines",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -40,7 +40,12 @@ def read(path: str | os.PathLike[str]) -> Cloud:
 
 
 def detect_edges(
-    points: ArrayLike, *, model: str | os.PathLike[str] = "edges", width: float = 1.5, borders: bool = False, device: str = "auto"
+    points: ArrayLike,
+    *,
+    model: str | os.PathLike[str] = "edges",
+    width: float = 1.5,
+    borders: bool = False,
+    device: str = "auto",
 ) -> Edges:
     """Find the points of an (n, 3) array that lie within `width` spacings of a sharp edge."""
     with _torch_threads_restored():
@@ -75,11 +80,18 @@ def segment(
     device: str = "auto",
 ) -> Classified:
     """Give each point of an (n, 3) array a class. Points whose `classification` is in `keep_classes` keep it."""
-    given = {"intensity": intensity, "return_number": return_number, "number_of_returns": number_of_returns, "classification": classification}
+    given = {
+        "intensity": intensity,
+        "return_number": return_number,
+        "number_of_returns": number_of_returns,
+        "classification": classification,
+    }
     fields = {name: np.asarray(values) for name, values in given.items() if values is not None}
     fields |= {} if colours is None else dict(zip(COLOURS, _triples(colours, "colours").T, strict=True))
     with _torch_threads_restored():
-        found = _run(SegmentJob(model and os.fspath(model), units, tuple(keep_classes), None, device), points, fields)
+        found = _run(
+            SegmentJob(os.fspath(model) if model else None, units, tuple(keep_classes), None, device), points, fields
+        )
     return Classified(found["classification"], found["confidence"], found["height"])
 
 
@@ -95,11 +107,16 @@ def _run(job: Job, points: ArrayLike, fields: dict[str, np.ndarray]) -> dict[str
     points = _triples(points, "points")
     for name, values in fields.items():
         if values.shape != (len(points),):
-            raise UsageError(f"{name} must have one value for each of the {len(points):,} points, not the shape {values.shape}.")
+            raise UsageError(
+                f"{name} must have one value for each of the {len(points):,} points, not the shape {values.shape}."
+            )
     with ThreadPoolExecutor(threads_to_use()) as pool:
         _, stage, batches = mark_source(job, from_arrays(points, fields), Spool(), pool, lambda done, known: None)
         parts = [{name: rows[name] for name in rows.dtype.names or ()} | new for _, new, rows in batches]
-    return {name: np.concatenate([np.empty(0, stage.result)[name], *(part[name] for part in parts)]) for name in stage.result.names or ()}
+    return {
+        name: np.concatenate([np.empty(0, stage.result)[name], *(part[name] for part in parts)])
+        for name in stage.result.names or ()
+    }
 
 
 @contextmanager

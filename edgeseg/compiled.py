@@ -18,12 +18,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile into the kernels that call it. It may not allocate, and pays no reference counting."""
-    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"forceinline": True, "_nrt": False})(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -39,6 +39,7 @@ class _Lanes(types.Type):
         super().__init__(name="Lanes")
 
 
+_intrinsic: Any = intrinsic  # kernels call these without their first argument
 _lanes = _Lanes()
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(64)
@@ -66,13 +67,13 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Sixteen floats of a C-contiguous float32 array, from the flat index `start`."""
     return _lanes(array, types.int64), lambda c, b, s, v: b.load(_address(c, b, s, v), align=4, typ=_VECTOR)
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)

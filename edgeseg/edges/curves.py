@@ -101,7 +101,9 @@ def _split(skeleton: Skeleton, chain: list[int]) -> list[_Run]:
 def _meet(node: np.ndarray, spacing: float, runs: list[_Run]) -> np.ndarray:
     """The point nearest to all the lines. A slight pull to the node settles it where they are parallel."""
     across = [(np.eye(3) - np.outer(run.way, run.way)) * min(run.length / 8, 1) ** 2 for run in runs]
-    step = np.linalg.solve(sum(across, 0.03 * np.eye(3)), sum(a @ (run.centre - node) for a, run in zip(across, runs, strict=True)))
+    step = np.linalg.solve(
+        sum(across, 0.03 * np.eye(3)), sum(a @ (run.centre - node) for a, run in zip(across, runs, strict=True))
+    )
     return node + step * min(1, _ROUNDED * spacing / (np.linalg.norm(step) + 1e-300))
 
 

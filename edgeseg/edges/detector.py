@@ -18,6 +18,10 @@ FEWEST = 12  # distinct points, under which there is no surface to have an edge
 @torch.no_grad()
 def detect_edges(points: np.ndarray, model: Model, width: float = 1.5, borders: bool = False) -> Edges:
     """Find the points within `width` spacings of a sharp edge. `points` is (n, 3), finite, and not empty."""
+    if model.description.arch == "edcnet":
+        from .patches import detect_in_patches
+
+        return detect_in_patches(points, model, width)
     surface = Surface.of(torch.from_numpy(np.ascontiguousarray(points, np.float64)).to(model.device))
     unit = (surface.unit.double() * surface.scale).float()
     with mixed_precision(model.device):

@@ -40,17 +40,31 @@ def _stored(path: Path) -> Part:
             angles = file["edge_angle"].reshape(len(segments)) if "edge_angle" in file else np.full(len(segments), 90.0)
             return Part(file["vertices"].astype(float)[file["triangles"]].reshape(-1, 3, 3), segments, angles)
     except (KeyError, IndexError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise EdgesegError(f"{path} is not a part: it needs the arrays vertices, triangles and edge_segments.") from error
+        raise EdgesegError(
+            f"{path} is not a part: it needs the arrays vertices, triangles and edge_segments."
+        ) from error
 
 
 def _mesh(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
     source = open_source(path)
     if isinstance(source, MeshSource):
         triangles = source.triangles
-    elif isinstance(source, PlySource) and "edge" not in source.types and any(e.name == "face" and e.count and e.lengths for e in source.elements):
+    elif (
+        isinstance(source, PlySource)
+        and "edge" not in source.types
+        and any(e.name == "face" and e.count and e.lengths for e in source.elements)
+    ):
         faces = source.parsed()["face"]
         lists = [name for name in ("vertex_indices", "vertex_index") if name in faces]
-        triangles = np.array([(face[0], face[i], face[i + 1]) for name in lists for face in faces[name] for i in range(1, len(face) - 1)], int)
+        triangles = np.array(
+            [
+                (face[0], face[i], face[i + 1])
+                for name in lists
+                for face in faces[name]
+                for i in range(1, len(face) - 1)
+            ],
+            int,
+        )
     else:
         return None
     if len(triangles) and not 0 <= triangles.min() <= triangles.max() < source.count:

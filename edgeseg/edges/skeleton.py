@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -44,7 +45,9 @@ class Skeleton:
         along = np.maximum((steps * ways[rows]).sum(1) ** 2, (steps * ways[others]).sum(1) ** 2)
         cost = np.sqrt(length**2 + 4 * (length**2 - along).clip(0))
         close = (length > 0) & (cost < _LINK)
-        forest = minimum_spanning_tree(coo_array((cost[close], (rows[close], others[close])), (len(nodes),) * 2)).tocoo()
+        forest = minimum_spanning_tree(
+            coo_array((cost[close], (rows[close], others[close])), (len(nodes),) * 2)
+        ).tocoo()
         skeleton = cls(nodes, local, [set() for _ in nodes])
         for a, b in zip(forest.row.tolist(), forest.col.tolist(), strict=True):
             skeleton._link(a, b)
@@ -62,7 +65,7 @@ class Skeleton:
             for step in sorted(self.links[start]):
                 if (start, step) not in walked:
                     chains.append(chain := self._follow(start, step))
-                    walked.update(zip(chain, chain[1:], strict=False), zip(chain[1:], chain, strict=False))
+                    walked.update(pairwise(chain), pairwise(chain[::-1]))
         return chains
 
     def length(self, chain: list[int]) -> float:
@@ -79,7 +82,7 @@ class Skeleton:
         self.links[b].add(a)
 
     def _unlink(self, chain: list[int]) -> None:
-        for a, b in zip(chain, chain[1:], strict=False):
+        for a, b in pairwise(chain):
             self.links[a].discard(b)
             self.links[b].discard(a)
 
@@ -113,7 +116,12 @@ class Skeleton:
     def _merge_junctions(self) -> None:
         for chain in self.chains():
             first, last = chain[0], chain[-1]
-            if first != last and min(len(self.links[first]), len(self.links[last])) > 2 and chain[1] in self.links[first] and self.length(chain) < _SPUR:
+            if (
+                first != last
+                and min(len(self.links[first]), len(self.links[last])) > 2
+                and chain[1] in self.links[first]
+                and self.length(chain) < _SPUR
+            ):
                 self._unlink(chain)
                 self.nodes[first] = (self.nodes[first] + self.nodes[last]) / 2
                 for other in list(self.links[last]):
@@ -123,7 +131,9 @@ class Skeleton:
 
 
 @kernel
-def _nodes(votes: np.ndarray, spacing: np.ndarray, near: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _nodes(
+    votes: np.ndarray, spacing: np.ndarray, near: np.ndarray, copies: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Means of the votes, about a spacing apart and where they agree best, with their spacing and direction."""
     n = len(votes)
     means, support, ways = np.empty((n, 3)), np.zeros(n), np.empty((n, 3))
@@ -150,7 +160,11 @@ def _nodes(votes: np.ndarray, spacing: np.ndarray, near: np.ndarray, copies: np.
         if free[i]:
             taken[i] = True
             for j in near[i]:
-                square = (means[j, 0] - means[i, 0]) ** 2 + (means[j, 1] - means[i, 1]) ** 2 + (means[j, 2] - means[i, 2]) ** 2
+                square = (
+                    (means[j, 0] - means[i, 0]) ** 2
+                    + (means[j, 1] - means[i, 1]) ** 2
+                    + (means[j, 2] - means[i, 2]) ** 2
+                )
                 free[j] &= square > (_NODE * spacing[i]) ** 2
             for j in near[i]:
                 if j != i and taken[j] and ((means[j] - means[i]) ** 2).sum() < (0.7 * _NODE * spacing[i]) ** 2:

@@ -60,11 +60,11 @@ def _heights(points: Tensor, column: Tensor, low: Tensor, planes: Tensor) -> Ten
 def _compiled_within(points: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
     out = near.copy()
     for i in range(len(near)):
-        for t in range(near.shape[1] - 1, 0, -1):
-            j = near[i, t]
-            if (points[j, 0] - points[i, 0]) ** 2 + (points[j, 1] - points[i, 1]) ** 2 + (points[j, 2] - points[i, 2]) ** 2 <= reach**2:
-                break
-            out[i, t] = near[i, 0]
+        for t in range(near.shape[1]):
+            j = np.uint32(near[i, t])
+            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            if x * x + y * y + z * z > reach * reach:
+                out[i, t] = near[i, 0]
     return out
 
 
@@ -82,7 +82,11 @@ def _compiled_fit_planes(anchors: np.ndarray, support: np.ndarray, near: np.ndar
         spread, least, second = 1e-12, np.inf, np.inf
         for t in range(k):
             j = np.uint32(near[i, t])
-            x[t], y[t], z[t] = support[j, 0] - anchors[i, 0], support[j, 1] - anchors[i, 1], support[j, 2] - anchors[i, 2]
+            x[t], y[t], z[t] = (
+                support[j, 0] - anchors[i, 0],
+                support[j, 1] - anchors[i, 1],
+                support[j, 2] - anchors[i, 2],
+            )
             spread += (x[t] * x[t] + y[t] * y[t]) / k
             least, second = min(least, z[t]), min(second, max(least, z[t]))
         for t in range(k):

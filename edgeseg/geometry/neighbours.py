@@ -11,7 +11,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiled import LANES, count_bits, inlined, kernel, larger, less_bits, load, lowest_bit, splat, store, where_less
+from ..compiled import (
+    LANES,
+    count_bits,
+    inlined,
+    kernel,
+    larger,
+    less_bits,
+    load,
+    lowest_bit,
+    splat,
+    store,
+    where_less,
+)
 from .tree import DEPTH, Tree
 
 SKEW = (0.0091, 0.0157, 0.0243)
@@ -68,9 +80,7 @@ def _walk(
 
 
 @inlined
-def _gap(
-    boxes: np.ndarray, node: int, x0: float, y0: float, z0: float, x1: float, y1: float, z1: float
-) -> float:
+def _gap(boxes: np.ndarray, node: int, x0: float, y0: float, z0: float, x1: float, y1: float, z1: float) -> float:
     """The squared distance from a node's box to another box."""
     dx = max(boxes[node, 0] - x1, x0 - boxes[node, 3], 0.0)
     dy = max(boxes[node, 1] - y1, y0 - boxes[node, 4], 0.0)
@@ -117,7 +127,7 @@ def _gather(
             rows[count] = j
             count += np.uint64(dx * dx + dy * dy + dz * dz <= reach)
     near[0, count : count + np.uint64(4 * LANES)] = 1e4
-    return np.int64(count)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel

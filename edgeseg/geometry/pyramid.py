@@ -19,7 +19,7 @@ from .floors import NEIGHBOURS, Floor, within
 from .tensors import compiled_as, eigen, moments, sorted_neighbours
 
 TRAITS = 9  # of a point: intensity and whether it is known; not the last return, one of several, known; r, g, b, known
-OVERVIEW = 9  # the lowest point, the top, the count, and the sums of the first four traits
+FIRST_COLOUR = 5
 POINT_FEATURES, VOXEL_FEATURES, COLUMN_FEATURES, PAIR = 24, 48, 32, 8
 VOXEL_SIZES, COLUMN_SIZES = (1, 2, 4, 8), (8, 16, 32, 64)
 _SQUARE = 4
@@ -79,9 +79,28 @@ class Pyramid:
             if size == 1:
                 features[:, 22:] = compress(2 * torch.cat([offsets[:, 2:], off_plane], 1))
             inside = compress(2 * mean(torch.cat([offsets[:, 2:], off_plane], 1).square(), ids, count).sqrt())
-            slopes = floors[0].planes[:, 1:3].norm(dim=1, keepdim=True).index_select(0, floors[0].column.index_select(0, square))
-            columns = [inherited, compress(torch.cat([*heights, slopes], 1)), shape, inside, weight.log() / 2 - size / 4, sizes(ids, count).log() / 2]
-            voxels.append(Level(_padded(columns, VOXEL_FEATURES), near, pairs(centres, near, normals, heights[0][:, 0], float(size)), ids))
+            slopes = (
+                floors[0]
+                .planes[:, 1:3]
+                .norm(dim=1, keepdim=True)
+                .index_select(0, floors[0].column.index_select(0, square))
+            )
+            columns = [
+                inherited,
+                compress(torch.cat([*heights, slopes], 1)),
+                shape,
+                inside,
+                weight.log() / 2 - size / 4,
+                sizes(ids, count).log() / 2,
+            ]
+            voxels.append(
+                Level(
+                    _padded(columns, VOXEL_FEATURES),
+                    near,
+                    pairs(centres, near, normals, heights[0][:, 0], float(size)),
+                    ids,
+                )
+            )
             finest.append(floors[0].column.index_select(0, square))
         return cls(place, points, features, voxels, _columns(squares, floors), finest, floors[0])
 
@@ -95,7 +114,7 @@ def distinct(points: Tensor, traits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def as_overview(points: Tensor, traits: Tensor) -> Tensor:
-    """Distinct points as rows of an overview, yet to be merged."""
+    """Distinct points as rows yet to be merged: the lowest point, the top, a count, and sums of four traits."""
     return torch.cat([points, points[:, 2:], torch.ones_like(points[:, :1]), traits[:, :4].double()], 1)
 
 
@@ -131,7 +150,13 @@ def _shape(points: Tensor, near: Tensor, size: float) -> tuple[Tensor, Tensor]:
     normals = (normals * torch.ones_like(normals[2]).copysign(normals[2])).T.contiguous()
     extent = values.sum(0).sqrt() + 1e-3
     spread, centre = values.sqrt() / extent, moment[:, :3].T / extent
-    figures = [(spread[0] + 0.01).log() / 2 + 1, 3 * spread[0], 4 * spread[1] - 2, (extent / size).log(), 2 * normals[:, 2] - 1]
+    figures = [
+        (spread[0] + 0.01).log() / 2 + 1,
+        3 * spread[0],
+        4 * spread[1] - 2,
+        (extent / size).log(),
+        2 * normals[:, 2] - 1,
+    ]
     figures += [2 * moment[:, 5].abs().sqrt() / extent, 2 * centre[2], 2 * torch.hypot(centre[0], centre[1])]
     return torch.stack(figures, 1), normals
 
@@ -143,7 +168,11 @@ def _columns(squares: Tensor, floors: list[Floor]) -> list[Level]:
         ids, count = floor.column, len(floor.points)
         heights = [other.heights(floor.points, other.column[floor.row])[:, ::2] for other in floors]
         lows, tops = (floor.heights(points, ids)[:, :1] for points in (low, top))
-        extremes = [lows[lowest(low, ids, count, -1.0)], tops[lowest(top, ids, count, 1.0)], tops[lowest(top, ids, count, -1.0)]]
+        extremes = [
+            lows[lowest(low, ids, count, -1.0)],
+            tops[lowest(top, ids, count, 1.0)],
+            tops[lowest(top, ids, count, -1.0)],
+        ]
         depth = compress(tops - lows)
         sums = total(squares[:, 4:], ids, count).float()
         density, full = (sums[:, :1] / sizes(ids, count)).log(), sizes(ids, count) / (size / _SQUARE) ** 2
@@ -153,13 +182,22 @@ def _columns(squares: Tensor, floors: list[Floor]) -> list[Level]:
         columns += [density / 2 - 1, density - density[floor.near].mean(1)]
         peak = (extremes[2][:, 0] + floor.points[:, 2] + floor.planes[:, 0]).double()
         owner = ids.index_select(0, finer)
-        levels.append(Level(_padded(columns, COLUMN_FEATURES), floor.near, pairs(floor.points, floor.near, normals, peak, float(size)), owner))
+        levels.append(
+            Level(
+                _padded(columns, COLUMN_FEATURES),
+                floor.near,
+                pairs(floor.points, floor.near, normals, peak, float(size)),
+                owner,
+            )
+        )
         finer = floor.row
     return levels
 
 
 @kernel
-def _compiled_pairs(points: np.ndarray, near: np.ndarray, normals: np.ndarray, heights: np.ndarray, size: float) -> np.ndarray:
+def _compiled_pairs(
+    points: np.ndarray, near: np.ndarray, normals: np.ndarray, heights: np.ndarray, size: float
+) -> np.ndarray:
     n, k = near.shape
     out = np.empty((n, PAIR, k), np.float32)
     f = np.float32
@@ -178,7 +216,9 @@ def _compiled_pairs(points: np.ndarray, near: np.ndarray, normals: np.ndarray, h
         for c in range(PAIR):
             for t in range(k):
                 value = out[i, c, t] * (per if c < 3 or c == 4 else fine)
-                out[i, c, t] = value if c < 2 or c == 4 else min(max(value / np.sqrt(abs(value) + f(0.25)), f(-6)), f(6))
+                out[i, c, t] = (
+                    value if c < 2 or c == 4 else min(max(value / np.sqrt(abs(value) + f(0.25)), f(-6)), f(6))
+                )
     return out
 
 
@@ -196,4 +236,6 @@ def pairs(points: Tensor, near: Tensor, normals: Tensor, heights: Tensor, size: 
         return (value / (value.abs() + 0.25).sqrt()).clamp(-6, 6)
 
     rises = (step * normals[:, None]).sum(2), (step * normals[near]).sum(2), (heights[near] - heights[:, None]).float()
-    return torch.stack([x * per, y * per, soft(z * per), soft(z * fine), across * per, *(soft(v * fine) for v in rises)], 1)
+    return torch.stack(
+        [x * per, y * per, soft(z * per), soft(z * fine), across * per, *(soft(v * fine) for v in rises)], 1
+    )

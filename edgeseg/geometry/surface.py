@@ -70,7 +70,18 @@ class Surface:
         rows.append((radii[4:5] / unit + 0.02).log() - 1)
         features = torch.cat(rows).nan_to_num_().clamp_(-8, 8).T.contiguous()
         breadth = (values[4][1] / values[4][2].clamp(min=1e-30)).sqrt()
-        return cls(points, scale, place, near, far, unit, frame.permute(2, 0, 1).contiguous(), facet.T.contiguous(), features, breadth)
+        return cls(
+            points,
+            scale,
+            place,
+            near,
+            far,
+            unit,
+            frame.permute(2, 0, 1).contiguous(),
+            facet.T.contiguous(),
+            features,
+            breadth,
+        )
 
     def is_spread(self) -> Tensor:
         """False along a line of points, which is no surface."""
@@ -99,7 +110,9 @@ class Surface:
         # The border runs a little outside the outermost points, across their mean way out.
         weights = on_rim[self.near].float()[..., None]
         way = torch.nn.functional.normalize((torch.cat(outward)[self.near] * weights).sum(1), dim=1)
-        rim_centre = ((self.points[self.near] - self.points[:, None]).float() * weights).sum(1) / weights.sum(1).clamp(min=1)
+        rim_centre = ((self.points[self.near] - self.points[:, None]).float() * weights).sum(1) / weights.sum(1).clamp(
+            min=1
+        )
         distance = (rim_centre * way).sum(1) + 0.25 * self.unit
         border = on_rim | ((weights.sum((1, 2)) >= 2) & (distance < 0.85 * width * self.unit))
         return border, way * (distance * self.scale)[:, None]
@@ -136,7 +149,9 @@ def _frames(
     v = torch.linalg.cross(z, u, dim=0)
 
     nx, ny, nz = normals[2]
-    xx, yy, zz, xy, xz, yz = average(torch.stack([nx * nx, ny * ny, nz * nz, nx * ny, nx * nz, ny * nz], 1), near[:, 1::2]).T
+    xx, yy, zz, xy, xz, yz = average(
+        torch.stack([nx * nx, ny * ny, nz * nz, nx * ny, nx * nz, ny * nz], 1), near[:, 1::2]
+    ).T
     scatter = torch.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz]).view(3, 3, -1)
     along_u = _turn(scatter, u)
     uu, uv, vv = (along_u * u).sum(0), (along_u * v).sum(0), (_turn(scatter, v) * v).sum(0)
@@ -182,20 +197,21 @@ _RANKS = (1, 2, 4, 8, 16, 24, 31)
 @kernel
 def _compiled_rings(points: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = len(points)
-    radii, far = np.empty((len(_RANKS), n), np.float32), np.empty((n, 16), np.int32)
+    radii, far = np.empty((len(_RANKS), n), np.float32), np.zeros((n, 16), np.int32)
+    steps, lengths, longest = np.empty(16, np.int32), np.empty(16), np.empty(16)
     for i in range(n):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         for t in range(len(_RANKS)):
             j = np.uint32(near[i, _RANKS[t]])
             radii[t, i] = np.sqrt((points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2)
-        for t in range(16):
-            step, best, longest = np.uint32(near[i, 16 + t]), np.uint32(0), -1.0
-            for s in range(26, 32):
-                j = np.uint32(near[step, s])
-                length = (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
-                best = j if length > longest * 1.0001 else best
-                longest = max(length, longest)
-            far[i, t] = best
+        longest[:] = -1
+        for s in range(26, 32):
+            for t in range(16):
+                j = np.uint32(near[np.uint32(near[i, 16 + t]), s])
+                steps[t], lengths[t] = j, (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
+            for t in range(16):  # arithmetic, since a branch here would be mispredicted half the time
+                far[i, t] += (lengths[t] > longest[t] * 1.0001) * (steps[t] - far[i, t])
+                longest[t] = max(lengths[t], longest[t])
     return radii, far
 
 

@@ -76,7 +76,9 @@ def moments(points: Tensor, near: Tensor) -> Tensor:
     offsets = (points[near] - points[:, None]).float()
     mean = offsets.mean(1)
     x, y, z = (offsets - mean[:, None]).unbind(2)
-    return torch.cat([mean, torch.stack([(a * b).mean(1) for a, b in ((x, x), (y, y), (z, z), (x, y), (x, z), (y, z))], 1)], 1)
+    return torch.cat(
+        [mean, torch.stack([(a * b).mean(1) for a, b in ((x, x), (y, y), (z, z), (x, y), (x, z), (y, z))], 1)], 1
+    )
 
 
 def widen(points: Tensor, moment: Tensor, near: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def _partition(key: np.ndarray, a: np.ndarray, b: np.ndarray, ids: np.ndarray, l
         b[i], b[j] = b[j], b[i]
         ids[i], ids[j] = ids[j], ids[i]
         j += np.uint64(value <= limit)
-    return np.int64(j)
+    return np.int64(j)  # type: ignore[return-value]
 
 
 @kernel
@@ -69,8 +69,8 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         if end - start > LEAF and longest > 0:
             middle = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
             limit = middle if middle < boxes[node, axis + 3] else boxes[node, axis]
-            a, b = axes[(axis + 1) % 3, start:end], axes[(axis + 2) % 3, start:end]
-            cut = start + _partition(axes[axis, start:end], a, b, ids[start:end], limit)
+            second, third = axes[(axis + 1) % 3, start:end], axes[(axis + 2) % 3, start:end]
+            cut = start + _partition(axes[axis, start:end], second, third, ids[start:end], limit)
             links[node, 0] = nodes
             stack[top, 0], stack[top, 1], stack[top, 2] = nodes + 1, cut, end
             stack[top + 1, 0], stack[top + 1, 1], stack[top + 1, 2] = nodes, start, cut

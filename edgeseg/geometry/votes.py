@@ -44,7 +44,14 @@ def _compiled_votes(
         ax, ay, az = frame[i, 0, 0], frame[i, 0, 1], frame[i, 0, 2]
         bx, by, bz = frame[i, 1, 0], frame[i, 1, 1], frame[i, 1, 2]
         cx, cy, cz = frame[i, 2, 0], frame[i, 2, 1], frame[i, 2, 2]
-        nx, ny, nz, fx, fy, fz = beliefs[i, 0], beliefs[i, 1], beliefs[i, 2], beliefs[i, 3], beliefs[i, 4], beliefs[i, 5]
+        nx, ny, nz, fx, fy, fz = (
+            beliefs[i, 0],
+            beliefs[i, 1],
+            beliefs[i, 2],
+            beliefs[i, 3],
+            beliefs[i, 4],
+            beliefs[i, 5],
+        )
         per, third = f(1) / unit[i], f(1 / 3) / unit[i]
         for t in range(LANES):
             x, y, z = raw[0, t], raw[1, t], raw[2, t]
@@ -62,7 +69,11 @@ def _compiled_votes(
             out[row, 5, t], out[row, 6, t], out[row, 7, t] = f(2) * across, f(2) * along, f(2) * np.sqrt(sine2)
             gap = (mx * (x + raw[6, t] - fx) + my * (y + raw[7, t] - fy) + mz * (z + raw[8, t] - fz)) * per
             meet = f(0.5) * gap / (sine2 + f(0.02))
-            out[row, 8, t], out[row, 9, t], out[row, 10, t] = _clip(_soft(gap)), _clip(meet * across), _clip(meet * along)
+            out[row, 8, t], out[row, 9, t], out[row, 10, t] = (
+                _clip(_soft(gap)),
+                _clip(meet * across),
+                _clip(meet * along),
+            )
 
             x, y, z, sure = x + raw[9, t], y + raw[10, t], z + raw[11, t], raw[12, t]
             weight = f(0.5) * per * sure
@@ -114,12 +125,18 @@ def _compiled_believe(raw: np.ndarray, facet: np.ndarray, frame: np.ndarray, uni
     out = np.empty((len(raw), 10), np.float32)
     for i in range(len(raw)):
         trust = 1 / (1 + np.exp(-raw[i, 8]))
-        x, y, z = raw[i, 4] / 4 + trust * facet[i, 0], raw[i, 5] / 4 + trust * facet[i, 1], raw[i, 6] / 4 + trust * facet[i, 2]
+        x, y, z = (
+            raw[i, 4] / 4 + trust * facet[i, 0],
+            raw[i, 5] / 4 + trust * facet[i, 1],
+            raw[i, 6] / 4 + trust * facet[i, 2],
+        )
         per = 1 / np.sqrt(x * x + y * y + z * z + 1e-12)
         for c in range(3):
             normal = (x * frame[i, 0, c] + y * frame[i, 1, c] + z * frame[i, 2, c]) * per
             out[i, c], out[i, 3 + c] = normal, normal * raw[i, 7] / 4 * unit[i]
-            out[i, 6 + c] = (raw[i, 1] * frame[i, 0, c] + raw[i, 2] * frame[i, 1, c] + raw[i, 3] * frame[i, 2, c]) * unit[i]
+            out[i, 6 + c] = (
+                raw[i, 1] * frame[i, 0, c] + raw[i, 2] * frame[i, 1, c] + raw[i, 3] * frame[i, 2, c]
+            ) * unit[i]
         out[i, 9] = 1 / (1 + np.exp(-raw[i, 0]))
     return out
 

@@ -38,8 +38,14 @@ class Additions:
 
     def carried(self, source: Source) -> dict[str, str]:
         """The name in the output of each input field that is still there, in the input's order."""
-        return {name: self.kept_as.get(name, name) for name in source.types if name in self.kept_as or name.lower() not in self.types}
+        return {
+            name: self.kept_as.get(name, name)
+            for name in source.types
+            if name in self.kept_as or name.lower() not in self.types
+        }
 
     def report_lost(self, source: Source, target: str, things: Iterable[str]) -> None:
         if things := list(things):
-            self.notes.append(f"{target} cannot hold {', '.join(things)}: {'they stay' if things[1:] else 'it stays'} in {source.name} alone")
+            self.notes.append(
+                f"{target} cannot hold {', '.join(things)}: {'they stay' if things[1:] else 'it stays'} in {source.name} alone"
+            )

@@ -22,7 +22,9 @@ def write_curves(path: Path, layers: Layers, georeference: Georeference) -> list
     convert = georeference.to_wgs84 if to_world else georeference.from_metres
     placed = {}
     for name, lines in layers.items():
-        placed[name] = np.split(convert(np.concatenate(lines)), np.cumsum([len(line) for line in lines])[:-1]) if lines else []
+        placed[name] = (
+            np.split(convert(np.concatenate(lines)), np.cumsum([len(line) for line in lines])[:-1]) if lines else []
+        )
     with whole_or_nothing(path) as draft:
         if path.suffix == ".dxf":
             _write_dxf(draft, placed, georeference)
@@ -46,7 +48,9 @@ def _write_dxf(path: Path, layers: Layers, georeference: Georeference) -> None:
         drawing.layers.add(name.upper(), color=_DXF_COLOURS[name])
         for line in lines:
             closed = is_closed(line)
-            drawing.modelspace().add_polyline3d(line[: -1 if closed else None].tolist(), close=closed, dxfattribs={"layer": name.upper()})
+            drawing.modelspace().add_polyline3d(
+                line[: -1 if closed else None].tolist(), close=closed, dxfattribs={"layer": name.upper()}
+            )
     drawing.saveas(path)
 
 
@@ -56,13 +60,20 @@ def _as_obj(layers: Layers) -> str:
     elements = []
     for name, lines in layers.items():
         elements.append(f"g {name}")
-        elements += ["l " + " ".join(str(numbers.setdefault(tuple(vertex), len(numbers) + 1)) for vertex in line.tolist()) for line in lines]
+        elements += [
+            "l " + " ".join(str(numbers.setdefault(tuple(vertex), len(numbers) + 1)) for vertex in line.tolist())
+            for line in lines
+        ]
     return "\n".join([f"# {mark(layers)}", *("v {!r} {!r} {!r}".format(*vertex) for vertex in numbers), *elements, ""])
 
 
 def _as_geojson(layers: Layers) -> str:
     features = [
-        {"type": "Feature", "properties": {"layer": name, "closed": is_closed(line)}, "geometry": {"type": "LineString", "coordinates": line.tolist()}}
+        {
+            "type": "Feature",
+            "properties": {"layer": name, "closed": is_closed(line)},
+            "geometry": {"type": "LineString", "coordinates": line.tolist()},
+        }
         for name, lines in layers.items()
         for line in lines
     ]

@@ -13,7 +13,8 @@ from .atomic import whole_or_nothing
 from .foreign import E57Source, MeshSource, PcdSource
 from .las import LasSource
 from .las_writer import write_las
-from .ply import PlySource, write_ply
+from .ply import PlySource
+from .ply_writer import write_ply
 from .source import Loaded, Source
 from .suffixes import MESHES, READABLE, TEXT
 from .text import TextSource, write_text
@@ -41,13 +42,18 @@ def open_source(path: Path, name: str | None = None) -> Source:
     if suffix in TEXT or not suffix:
         return TextSource(path, name)
     if suffix in READABLE:
-        raise EdgesegError(f"{name} does not begin as a {suffix[1:].upper()} file does. It is damaged, or of another format.")
+        raise EdgesegError(
+            f"{name} does not begin as a {suffix[1:].upper()} file does. It is damaged, or of another format."
+        )
     raise EdgesegError(f"{name} is of no format that edgeseg reads. Those are: {' '.join(READABLE)}")
 
 
 def read_whole(source: Source) -> Cloud:
     batches = list(source.batches())
-    fields = {name: np.concatenate([batch.fields[name] for batch in batches] or [np.empty(0, kind)]) for name, kind in source.types.items()}
+    fields = {
+        name: np.concatenate([batch.fields[name] for batch in batches] or [np.empty(0, kind)])
+        for name, kind in source.types.items()
+    }
     return source.cloud(fields)
 
 

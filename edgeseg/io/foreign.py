@@ -58,7 +58,9 @@ class PcdSource(Loaded):
                 for element in range(n):
                     columns[unique_name(name if n == 1 else f"{name}_{element}", columns)] = f"<{letter.lower()}{size}"
             kind = np.dtype(list(columns.items()))
-            self.comments = [f"{key} {' '.join(header[key])}" for key in ("WIDTH", "HEIGHT", "VIEWPOINT") if key in header]
+            self.comments = [
+                f"{key} {' '.join(header[key])}" for key in ("WIDTH", "HEIGHT", "VIEWPOINT") if key in header
+            ]
             data = file.read()
         if header["DATA"] == ["binary_compressed"]:
             return self._unpack(data, count, kind)
@@ -78,10 +80,12 @@ class PcdSource(Loaded):
         if cloud.is_empty():
             raise ValueError("it cannot be unpacked")
         groups = {"positions": "xyz", "normals": ("normal_x", "normal_y", "normal_z"), "colors": COLOURS}
-        fields = {}
+        fields: dict[str, np.ndarray] = {}
         for key in sorted(cloud.point, key=lambda key: key != "positions"):
             fields |= dict(zip(groups.get(key, [key]), cloud.point[key].numpy().T.copy(), strict=False))
-        self.extras = [f"the field {n}" for n in kind.names or () if n not in fields and n not in ("rgb", "rgba") and n[0] != "_"]
+        self.extras = [
+            f"the field {n}" for n in kind.names or () if n not in fields and n not in ("rgb", "rgba") and n[0] != "_"
+        ]
         return fields
 
 
@@ -105,9 +109,18 @@ class MeshSource(Loaded):
                 kind, *cells = line.partition("#")[0].split() or [""]
                 try:
                     if kind == "v":
-                        vertices.append([float(cells[0]), float(cells[1]), float(cells[2]), *map(float, cells[3:6] if cells[5:] else ())])
+                        vertices.append(
+                            [
+                                float(cells[0]),
+                                float(cells[1]),
+                                float(cells[2]),
+                                *map(float, cells[3:6] if cells[5:] else ()),
+                            ]
+                        )
                     elif kind == "f":
-                        face = [i - 1 if (i := int(cell.partition("/")[0])) > 0 else len(vertices) + i for cell in cells]
+                        face = [
+                            i - 1 if (i := int(cell.partition("/")[0])) > 0 else len(vertices) + i for cell in cells
+                        ]
                         triangles += [(face[0], face[i], face[i + 1]) for i in range(1, len(face) - 1)]
                 except (ValueError, IndexError) as error:
                     raise self.error(f"has a bad row on line {number:,}: {line.strip()[:80]!r}.") from error
@@ -134,7 +147,9 @@ class MeshSource(Loaded):
         if self.format == "stl":  # which repeats each vertex for every face
             _, first, merged = np.unique(vertices, axis=0, return_index=True, return_inverse=True)
             vertices, triangles = vertices[np.sort(first)], np.argsort(np.argsort(first))[merged.ravel()][triangles]
-        colours = np.asarray(mesh.vertex_colors) if self.format == "off" and mesh.has_vertex_colors() else vertices[:, :0]
+        colours = (
+            np.asarray(mesh.vertex_colors) if self.format == "off" and mesh.has_vertex_colors() else vertices[:, :0]
+        )
         return vertices, colours, triangles
 
 
@@ -154,9 +169,13 @@ class E57Source(Loaded):
                 scans = [self._read_scan(pye57.libe57, file, index) for index in range(file.scan_count)]
                 self.extras = ["the images"] * bool(file.root.isDefined("images2D") and len(file.root["images2D"]))
         except pye57.libe57.E57Exception as error:
-            raise self.error(f"is cut off or damaged ({str(error).splitlines()[0]}). Copy or download it again.") from error
+            raise self.error(
+                f"is cut off or damaged ({str(error).splitlines()[0]}). Copy or download it again."
+            ) from error
         names = dict.fromkeys(["x", "y", "z", *(name for scan in scans for name in scan)])
-        fields = {n: np.concatenate([s.get(n, np.full(len(s["x"]), np.nan)) for s in scans] or [np.empty(0)]) for n in names}
+        fields = {
+            n: np.concatenate([s.get(n, np.full(len(s["x"]), np.nan)) for s in scans] or [np.empty(0)]) for n in names
+        }
         if len(scans) > 1:
             fields["scan"] = np.repeat(np.arange(len(scans), dtype=np.uint16), [len(scan["x"]) for scan in scans])
         self.hold(fields)

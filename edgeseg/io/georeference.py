@@ -28,9 +28,15 @@ class Georeference:
         """From a WKT string, or else from GeoTIFF keys, whose units outrank those of their EPSG codes."""
         if crs := _parse(wkt):
             return _of(crs, wkt)
-        projected = keys.get(_MODEL_TYPE) != _MODEL_GEOGRAPHIC and (_PROJECTED_CRS in keys or _LINEAR_UNIT in keys or _MODEL_TYPE in keys)
+        projected = keys.get(_MODEL_TYPE) != _MODEL_GEOGRAPHIC and (
+            _PROJECTED_CRS in keys or _LINEAR_UNIT in keys or _MODEL_TYPE in keys
+        )
         code = f"EPSG:{keys.get(_PROJECTED_CRS if projected else _GEOGRAPHIC_CRS)}"
-        found = _of(crs, code) if keys and (crs := _parse(code)) else cls(degrees=keys.get(_MODEL_TYPE) == _MODEL_GEOGRAPHIC)
+        found = (
+            _of(crs, code)
+            if keys and (crs := _parse(code))
+            else cls(degrees=keys.get(_MODEL_TYPE) == _MODEL_GEOGRAPHIC)
+        )
         if _VERTICAL_CRS in keys and (height := _parse(f"EPSG:{keys[_VERTICAL_CRS]}")) and height.is_vertical:
             vertical = height.axis_info[0].unit_conversion_factor
         else:
@@ -72,9 +78,13 @@ class Georeference:
         crs = pyproj.CRS(self.crs).to_2d()
         own = self.from_metres(points) if self.degrees else points / crs.axis_info[0].unit_conversion_factor
         try:
-            return np.c_[(*pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(own[:, 0], own[:, 1]), points[:, 2])]
+            return np.c_[
+                (*pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(own[:, 0], own[:, 1]), points[:, 2])
+            ]
         except pyproj.exceptions.ProjError as error:
-            raise EdgesegError(f"the CRS {crs.name} has no place on the globe, which GeoJSON needs. Use --lines dxf.") from error
+            raise EdgesegError(
+                f"the CRS {crs.name} has no place on the globe, which GeoJSON needs. Use --lines dxf."
+            ) from error
 
     def describe(self) -> str:
         """The units in words."""

@@ -62,7 +62,12 @@ class LasSource(Source):
         held = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
         if self.format == "las" and held < self.count:
             raise self.cut_off(held, self.count)
-        if self.format == "las" and not self.count and held and not (header.evlrs or header.start_of_waveform_data_packet_record):
+        if (
+            self.format == "las"
+            and not self.count
+            and held
+            and not (header.evlrs or header.start_of_waveform_data_packet_record)
+        ):
             raise self.error(f"counts no points in its header, but has room for {held:,}. Its export did not finish.")
 
     def batches(self) -> Iterator[Cloud]:
@@ -104,7 +109,9 @@ class LasSource(Source):
     def _check_sizes(self) -> None:
         """Refuse counts and lengths that the file has no room for, before anything is allocated for them."""
         size = self.path.stat().st_size
-        damaged = self.error("is cut off or damaged: its header promises more than it holds. Copy or download it again.")
+        damaged = self.error(
+            "is cut off or damaged: its header promises more than it holds. Copy or download it again."
+        )
         with open(self.path, "rb") as file:
 
             def read(at: int, layout: str) -> tuple[int, ...]:

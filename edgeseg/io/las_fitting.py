@@ -20,7 +20,9 @@ class Fitted:
     def __init__(self, source: Source, additions: Additions) -> None:
         carried = {name: new for name, new in additions.carried(source).items() if name not in source.axes}
         numeric = {name: new for name, new in carried.items() if source.types[name].kind in "biuf"}
-        additions.report_lost(source, "LAS", [*source.extras, *(f"the field {name}" for name in carried if name not in numeric)])
+        additions.report_lost(
+            source, "LAS", [*source.extras, *(f"the field {name}" for name in carried if name not in numeric)]
+        )
         additions.report_lost(source, "LAS", ["the comments"] * bool(source.comments))
 
         point_format = laspy.PointFormat(7)
@@ -34,9 +36,18 @@ class Fitted:
         self.names: dict[str, str] = {}
         for name, new in numeric.items():
             if name not in self.native.values():
-                taken = [*point_format.dimension_names, "bit_fields", "classification_flags", *additions.types, *self.names.values()]
+                taken = [
+                    *point_format.dimension_names,
+                    "bit_fields",
+                    "classification_flags",
+                    *additions.types,
+                    *self.names.values(),
+                ]
                 self.names[name] = unique_name(re.sub(r"[^ -~]", "_", new)[:28] or "field", taken)
-        self.extra = {new: np.dtype(source.types[name].str.replace(">", "<").replace("b1", "u1")) for name, new in self.names.items()}
+        self.extra = {
+            new: np.dtype(source.types[name].str.replace(">", "<").replace("b1", "u1"))
+            for name, new in self.names.items()
+        }
 
         coloured = additions.paints or any(colour in self.native for colour in COLOURS)
         self.header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
@@ -50,9 +61,13 @@ class Fitted:
         if source.count and not all(decimals):
             additions.notes.append(f"LAS holds the coordinates to the nearest {self.header.scales.max():g}")
         if missing:
-            additions.notes.append(f"LAS cannot hold NaN coordinates: {missing:,} such points lie at the centre, flagged withheld")
+            additions.notes.append(
+                f"LAS cannot hold NaN coordinates: {missing:,} such points lie at the centre, flagged withheld"
+            )
 
-    def _scan(self, source: Source, point_format: laspy.PointFormat) -> tuple[np.ndarray, np.ndarray, list[set[int]], int]:
+    def _scan(
+        self, source: Source, point_format: laspy.PointFormat
+    ) -> tuple[np.ndarray, np.ndarray, list[set[int]], int]:
         """The bounds, the numbers of decimals that hold each axis exactly, and the count of NaN points.
         Fields whose values LAS's own dimension cannot hold lose their claim to it.
         """

@@ -35,9 +35,21 @@ def write_las(source: Source, path: Path, additions: Additions, results: Results
         _extend(source, path, additions, results, compress)
         return
     fitted = Fitted(source, additions)
-    extra = fitted.extra | {name: kind for name, kind in additions.types.items() if name not in ("classification", *COLOURS)}
+    extra = fitted.extra | {
+        name: kind for name, kind in additions.types.items() if name not in ("classification", *COLOURS)
+    }
     descriptions = [_describe(name, kind) for name, kind in extra.items()]
-    _write(source, path, fitted.header, np.dtype(list(extra.items())), descriptions, additions, results, fitted.fill, compress)
+    _write(
+        source,
+        path,
+        fitted.header,
+        np.dtype(list(extra.items())),
+        descriptions,
+        additions,
+        results,
+        fitted.fill,
+        compress,
+    )
 
 
 def _extend(source: LasSource, path: Path, additions: Additions, results: Results, compress: bool) -> None:
@@ -45,7 +57,9 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
     standard = set(old.standard_dimension_names)
     point_format = _point_format(source, additions)
     least_minor = 4 if point_format > 5 else 3 if point_format > 3 else 2 if point_format > 1 else 1
-    header.set_version_and_point_format(laspy.header.Version(1, max(header.version.minor, least_minor)), laspy.PointFormat(point_format))
+    header.set_version_and_point_format(
+        laspy.header.Version(1, max(header.version.minor, least_minor)), laspy.PointFormat(point_format)
+    )
 
     stored = {dimension.name: old.dtype()[dimension.name] for dimension in old.extra_dimensions}
     extra = {additions.kept_as.get(name, name): kind for name, kind in stored.items()}
@@ -57,8 +71,16 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
             extra[name] = kind
             descriptions.append(_describe(name, kind))
 
+    channels: set[int] = set()
+
     def fill(record: laspy.PackedPointRecord, cloud: Cloud) -> None:
         assert isinstance(cloud.fields, LasFields)
+        if compress and old.id in (9, 10):  # lazrs 0.8 garbles these, as reading them back with LASzip shows
+            channels.update(np.unique(cloud.fields["scanner_channel"]).tolist())
+            if len(channels) > 1:
+                raise source.error(
+                    "has waveforms from several scanner channels, which the LAZ library cannot compress unharmed. Add --format las."
+                )
         before = cloud.fields.record
         if (old.id < 6) == (point_format < 6):
             for name in before.array.dtype.names:
@@ -128,7 +150,9 @@ def _write(
     compress: bool,
 ) -> None:
     if len(descriptions) > _MOST_EXTRA_FIELDS:
-        raise source.error(f"needs {len(descriptions)} extra fields, and LAS holds {_MOST_EXTRA_FIELDS}. Write PLY instead.")
+        raise source.error(
+            f"needs {len(descriptions)} extra fields, and LAS holds {_MOST_EXTRA_FIELDS}. Write PLY instead."
+        )
     for name in extra.names or ():
         header.point_format.add_extra_dimension(laspy.ExtraBytesParams(name, extra[name]))
     records = [r for r in _lasting(header.vlrs) if (r.user_id, r.record_id) != EXTRA_BYTES_RECORD]
@@ -139,7 +163,10 @@ def _write(
     header.vlrs[:] = records
     extended, header.evlrs = _lasting(header.evlrs or []), None
 
-    with open(path, "xb") as file, laspy.LasWriter(file, header, compress, closefd=False, encoding_errors="ignore") as writer:
+    with (
+        open(path, "xb") as file,
+        laspy.LasWriter(file, header, compress, closefd=False, encoding_errors="ignore") as writer,
+    ):
         for cloud, values in results:
             record = laspy.PackedPointRecord.zeros(len(cloud), header.point_format)
             fill(record, cloud)

@@ -17,8 +17,31 @@ from .source import Loaded, Source
 from .suffixes import READABLE
 from .text import TextSource
 
-S3DIS = "ceiling floor wall beam column window door table chair sofa bookcase board clutter".split()
-SEMANTIC3D = ["man-made terrain", "natural terrain", "high vegetation", "low vegetation", "buildings", "hardscape", "scanning artefacts", "cars"]
+S3DIS = [
+    "ceiling",
+    "floor",
+    "wall",
+    "beam",
+    "column",
+    "window",
+    "door",
+    "table",
+    "chair",
+    "sofa",
+    "bookcase",
+    "board",
+    "clutter",
+]
+SEMANTIC3D = [
+    "man-made terrain",
+    "natural terrain",
+    "high vegetation",
+    "low vegetation",
+    "buildings",
+    "hardscape",
+    "scanning artefacts",
+    "cars",
+]
 _NOT_DATA = ("readme", "synsetoffset2category", "alignmentangle")
 
 
@@ -32,7 +55,11 @@ def find_data(paths: list[Path]) -> list[Path]:
         for parent, folders, names in os.walk(path):
             room = "Annotations" in folders
             folders[:] = [] if room else sorted(name for name in folders if not name.startswith("."))
-            files = [Path(parent, name) for name in sorted(names) if not name.startswith(".") and not any(word in name.lower() for word in _NOT_DATA)]
+            files = [
+                Path(parent, name)
+                for name in sorted(names)
+                if not name.startswith(".") and not any(word in name.lower() for word in _NOT_DATA)
+            ]
             found += [Path(parent)] if room else [file for file in files if file.suffix.lower() in (*READABLE, ".npz")]
     if not found:
         raise EdgesegError(f"{', '.join(map(str, paths))} holds no clouds, meshes or parts.")
@@ -41,7 +68,13 @@ def find_data(paths: list[Path]) -> list[Path]:
 
 def class_names(path: Path) -> dict[int, str]:
     """Of the data set whose layout `path` is in; none for an ordinary file."""
-    return dict(enumerate(S3DIS)) if path.is_dir() else dict(enumerate(SEMANTIC3D, 1)) if path.with_suffix(".labels").is_file() else {}
+    return (
+        dict(enumerate(S3DIS))
+        if path.is_dir()
+        else dict(enumerate(SEMANTIC3D, 1))
+        if path.with_suffix(".labels").is_file()
+        else {}
+    )
 
 
 def open_labelled(path: Path) -> Source:
@@ -62,7 +95,10 @@ class _Room(Loaded):
         kinds = [file.stem.rpartition("_")[0] for file in objects]
         codes = np.array([S3DIS.index(kind if kind in S3DIS else "clutter") for kind in kinds], np.uint8)
         table = np.concatenate([np.empty((0, 6)), *tables])
-        self.hold(dict(zip(("x", "y", "z", *COLOURS), table.T, strict=True)) | {"classification": np.repeat(codes, [len(t) for t in tables])})
+        self.hold(
+            dict(zip(("x", "y", "z", *COLOURS), table.T, strict=True))
+            | {"classification": np.repeat(codes, [len(t) for t in tables])}
+        )
         self.georeference = self.georeference.in_units("m")
 
     def _read(self, file: Path) -> np.ndarray:
@@ -92,7 +128,12 @@ class _Street(TextSource):
 
 def abc_curves(mesh: Path) -> list[np.ndarray] | None:
     """For ABC's obj/<id>/*_trimesh_*.obj, the vertex numbers along each sharp curve; None for other meshes."""
-    features = mesh.absolute().parent.parent.parent / "feat" / mesh.parent.name / mesh.with_suffix(".yml").name.replace("_trimesh_", "_features_")
+    features = (
+        mesh.absolute().parent.parent.parent
+        / "feat"
+        / mesh.parent.name
+        / mesh.with_suffix(".yml").name.replace("_trimesh_", "_features_")
+    )
     if not features.is_file():
         return None
     import yaml

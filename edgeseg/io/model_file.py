@@ -59,7 +59,9 @@ def describe(path: Path) -> Description:
         if stored["format"] > FORMAT_VERSION:
             raise EdgesegError(f"{path} was written by a later edgeseg. Upgrade to open it.")
         description = Description(**stored)
-        if not all(isinstance(part, dict) for part in (description.settings, description.provenance, *description.classes)):
+        if not all(
+            isinstance(part, dict) for part in (description.settings, description.provenance, *description.classes)
+        ):
             raise TypeError("its description is malformed")
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error

@@ -7,7 +7,9 @@ import numpy as np
 
 def as_lines(columns: list[np.ndarray], separator: str, decimal: str = ".") -> str:
     """One line for each row. Text columns are written as they are."""
-    return "".join(separator.join(row) + "\n" for row in zip(*(_cells(column, decimal) for column in columns), strict=True))
+    return "".join(
+        separator.join(row) + "\n" for row in zip(*(_cells(column, decimal) for column in columns), strict=True)
+    )
 
 
 def _cells(column: np.ndarray, decimal: str) -> list[str]:

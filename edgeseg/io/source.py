@@ -42,7 +42,9 @@ class Source:
         return EdgesegError(f"{self.name} {cause}")
 
     def cut_off(self, found: int, promised: int, things: str = "points") -> EdgesegError:
-        return self.error(f"ends after {found:,} of the {promised:,} {things} in its header. Copy or download it again.")
+        return self.error(
+            f"ends after {found:,} of the {promised:,} {things} in its header. Copy or download it again."
+        )
 
     def check_limits(self, points: int, fields: int) -> None:
         if points > MOST_POINTS:
@@ -110,4 +112,6 @@ def has_mark(data: bytes) -> bool:
 
 def unique_name(name: str, taken: Iterable[str]) -> str:
     taken = {other.lower() for other in taken}
-    return next(new for n in range(1, len(taken) + 2) if (new := name if n == 1 else f"{name}_{n}").lower() not in taken)
+    return next(
+        new for n in range(1, len(taken) + 2) if (new := name if n == 1 else f"{name}_{n}").lower() not in taken
+    )

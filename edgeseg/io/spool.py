@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 import threading
 import weakref
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class Piece(NamedTuple):
     rows: int
     dtype: np.dtype
 
-    def part(self, first: int, rows: int) -> Piece:
+    def part(self, first: SupportsInt, rows: SupportsInt) -> Piece:
         return Piece(self.start + int(first) * self.dtype.itemsize, int(rows), self.dtype)
 
 

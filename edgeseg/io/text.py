@@ -36,19 +36,23 @@ class TextSource(Source):
         except csv.Error as error:
             raise self.error(f"cannot be split into cells: {error}.") from error
         if self.layout.promised not in (None, self.count):
-            self.notes.append(f"its count line says {self.layout.promised:,}, but it has {self.count:,} rows; all were read")
+            self.notes.append(
+                f"its count line says {self.layout.promised:,}, but it has {self.count:,} rows; all were read"
+            )
         if plain_name(self.axes[0]).startswith("lon"):
             self.georeference = Georeference("EPSG:4326", degrees=True)
 
     def batches(self) -> Iterator[Cloud]:
         for pieces in self._pieces:
             columns = zip(self.types.items(), map(self._spool.get, pieces), strict=True)
-            yield self.cloud({name: values if kind.kind == "U" else values.astype(kind) for (name, kind), values in columns})
+            yield self.cloud(
+                {name: values if kind.kind == "U" else values.astype(kind) for (name, kind), values in columns}
+            )
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(lambda: file.readline(MOST_HEADER), ""), 1):
             if "\0" in line:
-                raise self.error("is not UTF-8 text. If it is UTF-16 (\"Unicode text\"), save it again as UTF-8.")
+                raise self.error('is not UTF-8 text. If it is UTF-16 ("Unicode text"), save it again as UTF-8.')
             if len(line) == MOST_HEADER:
                 raise self.error(f"has a line of over {MOST_HEADER:,} characters: line {number:,}.")
             yield line
@@ -63,9 +67,14 @@ class TextSource(Source):
             self.layout = layout = layout or find_layout(first, self.name)
             self.check_limits(0, len(layout.names))
             self.find_axes(layout.names)
-            layout.kinds = ["real" if name in self.axes else kind for name, kind in zip(layout.names, layout.kinds, strict=True)]
+            layout.kinds = [
+                "real" if name in self.axes else kind for name, kind in zip(layout.names, layout.kinds, strict=True)
+            ]
             self.read_comments(layout.titles)
-            self.types = {name: np.dtype({"whole": "u1", "real": "f8", "text": "U1"}[kind]) for name, kind in zip(layout.names, layout.kinds, strict=True)}
+            self.types = {
+                name: np.dtype({"whole": "u1", "real": "f8", "text": "U1"}[kind])
+                for name, kind in zip(layout.names, layout.kinds, strict=True)
+            }
             rest, number = chain(first[layout.start :], lines), layout.start + 1
             while batch := _take(rest, self.batch_size()):
                 columns = self._parse_quickly(batch) or self._parse_carefully(batch, number)
@@ -81,16 +90,22 @@ class TextSource(Source):
         self.count += len(columns[0])
         self._pieces.append([self._spool.put(column) for column in columns])
         for name, column in zip(self.types, columns, strict=True):
-            needed = np.result_type(*map(np.min_scalar_type, (column.min(), column.max()))) if column.dtype.kind == "i" else column.dtype
+            needed = (
+                np.result_type(*map(np.min_scalar_type, (column.min(), column.max())))
+                if column.dtype.kind == "i"
+                else column.dtype
+            )
             widened = np.result_type(self.types[name], needed)
-            self.types[name] = np.dtype("i8") if "f" not in (self.types[name].kind, needed.kind) and widened.kind == "f" else widened
+            self.types[name] = (
+                np.dtype("i8") if "f" not in (self.types[name].kind, needed.kind) and widened.kind == "f" else widened
+            )
 
     def _parse_quickly(self, lines: list[str]) -> list[np.ndarray] | None:
         layout = self.layout
         if "text" in layout.kinds or all(map(is_empty, lines)):
             return None
         if layout.decimal == ",":
-            if any("." in line for line in lines):
+            if layout.separator == "," or any("." in line for line in lines):
                 return None
             lines = [line.replace(",", ".") for line in lines]
         kind = np.dtype([("", "i8" if kind == "whole" else "f8") for kind in layout.kinds])
@@ -98,7 +113,11 @@ class TextSource(Source):
         while body and is_remark(lines[body - 1]):
             body -= 1
         try:
-            rows = np.loadtxt(lines[:body], kind, comments=None, delimiter=layout.separator, ndmin=1) if body else np.empty(0, kind)
+            rows = (
+                np.loadtxt(lines[:body], kind, comments=None, delimiter=layout.separator, ndmin=1)
+                if body
+                else np.empty(0, kind)
+            )
         except ValueError:
             return None
         self._remarks(lines[body:])
@@ -120,7 +139,9 @@ class TextSource(Source):
             if layout.separator is None and layout.kinds[-1] == "text" and len(cells) >= width - 1:
                 cells[width - 1 :] = [" ".join(cells[width - 1 :])]  # a description, with blanks or left out
             if len(cells) < width or any(cells[width:]):
-                raise self.error(f"has {len(cells)} values on line {number:,}, where other rows have {width}: {line.strip()[:80]!r}.")
+                raise self.error(
+                    f"has {len(cells)} values on line {number:,}, where other rows have {width}: {line.strip()[:80]!r}."
+                )
             rows.append(cells)
             numbers.append(number)
         columns = []
@@ -128,15 +149,25 @@ class TextSource(Source):
             cells = [row[index] for row in rows]
             if layout.kinds[index] == "text":
                 if len(longest := max(cells, key=len, default="")) > _LONGEST_TEXT:
-                    raise self.error(f"has a cell of over {_LONGEST_TEXT:,} characters on line {numbers[cells.index(longest)]:,}.")
+                    raise self.error(
+                        f"has a cell of over {_LONGEST_TEXT:,} characters on line {numbers[cells.index(longest)]:,}."
+                    )
                 columns.append(np.array(cells, str))
-            elif (bad := next((i for i, c in enumerate(cells) if not layout.is_number(c) and c.lower() not in MISSING), None)) is None:
+            elif (
+                bad := next(
+                    (i for i, c in enumerate(cells) if not layout.is_number(c) and c.lower() not in MISSING), None
+                )
+            ) is None:
                 columns.append(_numbers(cells, layout, whole=layout.kinds[index] == "whole"))
             elif name in self.axes:
-                raise self.error(f"has {cells[bad][:40]!r} on line {numbers[bad]:,}, where its {name} coordinate should be.")
+                raise self.error(
+                    f"has {cells[bad][:40]!r} on line {numbers[bad]:,}, where its {name} coordinate should be."
+                )
             else:
                 layout.kinds[index] = "text"
-                self.notes.append(f"its column {name} is kept as text, because line {numbers[bad]:,} holds {cells[bad][:40]!r}")
+                self.notes.append(
+                    f"its column {name} is kept as text, because line {numbers[bad]:,} holds {cells[bad][:40]!r}"
+                )
                 return None
         return columns
 
@@ -161,10 +192,19 @@ def write_text(source: Source, path: Path, additions: Additions, results: Result
     separator, decimal = "," if suffix == ".csv" else " ", "."
     same_kind = isinstance(source, TextSource) and suffix == source.path.suffix.lower()
     if isinstance(source, TextSource) and same_kind:
-        separator, decimal = source.layout.separator or " ", source.layout.decimal
+        separator, decimal = (
+            source.layout.separator or " ",
+            "." if source.layout.separator == "," else source.layout.decimal,
+        )
     carried = additions.carried(source)
-    names = {name: carried[name] for name in (carried if same_kind else (*source.axes, *carried)) if source.types[name].kind != "O"}
-    additions.report_lost(source, "text", [*source.extras, *(f"the lists in {name}" for name in carried if name not in names)])
+    names = {
+        name: carried[name]
+        for name in (carried if same_kind else (*source.axes, *carried))
+        if source.types[name].kind != "O"
+    }
+    additions.report_lost(
+        source, "text", [*source.extras, *(f"the lists in {name}" for name in carried if name not in names)]
+    )
 
     def cell(text: str, from_sheet: bool = False) -> str:
         if re.match(r"[=+\-@\t\r]", text) and not from_sheet:

@@ -12,7 +12,17 @@ from ..errors import EdgesegError, NoPointsError
 from .source import unique_name
 
 # Separator and decimal sign, in order of preference. None is any run of blanks.
-_DIALECTS = ((";", "."), (";", ","), ("\t", "."), ("\t", ","), (",", "."), (None, "."), (None, ","), ("|", "."))
+_DIALECTS = (
+    (";", "."),
+    (";", ","),
+    ("\t", "."),
+    ("\t", ","),
+    (",", "."),
+    (None, "."),
+    (None, ","),
+    ("|", "."),
+    (",", ","),
+)
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
 MISSING = ("", "na", "n/a", "#n/a", "null")
@@ -55,7 +65,11 @@ def find_layout(lines: list[str], name: str) -> Layout:
     layout = max((Layout(*dialect) for dialect in _DIALECTS), key=lambda layout: _fit(layout, lines))
     data = [index for index, line in enumerate(lines) if layout.is_data(line)]
     if not data:
-        headers = [Layout(*dialect) for dialect in _DIALECTS if any(_names_axes(_header(Layout(*dialect), line)) for line in lines[-3:])]
+        headers = [
+            Layout(*dialect)
+            for dialect in _DIALECTS
+            if any(_names_axes(_header(Layout(*dialect), line)) for line in lines[-3:])
+        ]
         if not headers and any(not is_empty(line) and not is_remark(line) and line.strip() != "0" for line in lines):
             raise NoPointsError(f"{name} has no rows of three or more numbers, so no x, y and z coordinates.")
         layout = headers[0] if headers else Layout()
@@ -69,14 +83,18 @@ def find_layout(lines: list[str], name: str) -> Layout:
     layout.kinds = [_kind(layout, column) for column in columns]
     names = header or _guess_names(layout, columns, name)
     for index in range(width):
-        layout.names.append(unique_name(names[index] if index < len(names) and names[index] else f"column_{index + 1}", layout.names))
+        layout.names.append(
+            unique_name(names[index] if index < len(names) and names[index] else f"column_{index + 1}", layout.names)
+        )
     return layout
 
 
 def _fit(layout: Layout, lines: list[str]) -> tuple[int, int]:
     """Lines that read as data, less the cells in them that hold several numbers run together."""
     rows = [layout.cells(line) for line in lines[:100] + lines[100:][-100:] if layout.is_data(line)]
-    muddled = sum(not layout.is_number(cell) and bool(re.fullmatch(r"[-+\d.,; \t]*\d", cell)) for row in rows for cell in row)
+    muddled = sum(
+        not layout.is_number(cell) and bool(re.fullmatch(r"[-+\d.,; \t]*\d", cell)) for row in rows for cell in row
+    )
     return len(rows), -muddled
 
 
@@ -99,7 +117,11 @@ def _names_axes(cells: list[str]) -> bool:
 
 def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> list[str]:
     """Sort the lines above the data into a header, a count and titles. Returns the header's names."""
-    headers = [index for index, line in enumerate(lines[:50]) if _names_axes(_header(layout, line)) and not layout.is_data(line)]
+    headers = [
+        index
+        for index, line in enumerate(lines[:50])
+        if _names_axes(_header(layout, line)) and not layout.is_data(line)
+    ]
     if headers and headers[0] > layout.start and len(_header(layout, lines[headers[0]])) >= width:
         layout.start = headers[0] + 1  # a title with numbers in it stood above
     header: list[str] = []
@@ -111,13 +133,22 @@ def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> l
             header = cells
         elif len(cells) == 1 and cells[0].isdecimal() and len(cells[0]) < 20 and not is_remark(line):
             layout.promised = int(cells[0])
-        elif not header and not is_remark(line) and (2 * sum(map(layout.is_number, cells)) > len(cells) or _width(cells) == width == 1 + sum(map(layout.is_number, cells))):
+        elif (
+            not header
+            and not is_remark(line)
+            and (
+                2 * sum(map(layout.is_number, cells)) > len(cells)
+                or _width(cells) == width == 1 + sum(map(layout.is_number, cells))
+            )
+        ):
             layout.start, layout.titles = index, []  # a row with a fault or a gap: the reader will deal with it
         else:
             layout.titles.insert(0, line.strip(" \t\r\n,;").lstrip("#/ "))
     above = [line for line in lines[: layout.start] if not is_empty(line) and not is_remark(line)]
     if not header and above and width > 3 and layout.separator and len(cells := _header(layout, above[-1])) == width:
-        raise EdgesegError(f"{name} does not say which of its columns are x, y and z: {', '.join(cells[:20])}. Name them so.")
+        raise EdgesegError(
+            f"{name} does not say which of its columns are x, y and z: {', '.join(cells[:20])}. Name them so."
+        )
     return header
 
 
@@ -136,10 +167,17 @@ def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[st
     if layout.kinds[0] != "real" and layout.kinds[1:4] == ["real"] * 3 and numeric[0] == 0 and len(columns[0]) > 2:
         first = [float(cell) for cell in columns[0] if _WHOLE.fullmatch(cell)]
         if first == sorted(set(first)):
-            raise EdgesegError(f"{name} seems to start each row with a point number. Add a header line, such as: id x y z")
-    if layout.separator == "," and layout.kinds == ["whole"] * 6 and not any("-" in cell for c in columns[1::2] for cell in c) and not all(int(cell) < 256 for c in columns[3:] for cell in c):
-        raise EdgesegError(f"{name} seems to use commas both between and within numbers. Export it with another separator, or add a header line.")
-    in_byte = [kind == "whole" and all(0 <= int(cell) < 256 for cell in cells) for kind, cells in zip(layout.kinds, columns, strict=True)]
+            raise EdgesegError(
+                f"{name} seems to start each row with a point number. Add a header line, such as: id x y z"
+            )
+    if layout.separator == "," and len(columns) == 6 and _are_split_decimals(columns):
+        raise EdgesegError(
+            f"{name} seems to use commas both between and within numbers. Export it with another separator, or add a header line."
+        )
+    in_byte = [
+        kind == "whole" and all(0 <= int(cell) < 256 for cell in cells)
+        for kind, cells in zip(layout.kinds, columns, strict=True)
+    ]
     if names[:3] == ["x", "y", "z"]:
         if len(names) == 7 and all(in_byte[4:]) and (layout.promised is not None or not in_byte[3]):
             names[3:] = ["intensity", "red", "green", "blue"]
@@ -148,3 +186,12 @@ def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[st
         elif len(names) == 4 and layout.promised is not None:
             names[3] = "intensity"
     return names
+
+
+def _are_split_decimals(columns: list[list[str]]) -> bool:
+    """Whole numbers, every second one without a sign, of which the last three are no colour."""
+    whole = all(_WHOLE.fullmatch(cell) for cells in columns for cell in cells)
+    unsigned = whole and all(cell.isdigit() for cells in columns[1::2] for cell in cells)
+    return unsigned and not all(
+        0 <= int(cell) < 256 and (cell == "0" or cell[0] != "0") for cells in columns[3:] for cell in cells
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -26,24 +28,29 @@ class _UNet(nn.Module):
     def __init__(self, features: int, widths: list[int], beside: int = 0) -> None:
         super().__init__()
         finer, coarser = [0, *widths[:-1]], [*widths[1:], 0]
-        self.stages = nn.ModuleList(_Stage(features, *sizes, beside) for sizes in zip(widths, finer, coarser, strict=True))
+        self.stages = nn.ModuleList(
+            _Stage(features, *sizes, beside) for sizes in zip(widths, finer, coarser, strict=True)
+        )
 
-    def forward(self, levels: list[Level], context: Tensor | None = None, columns: list[Tensor] | None = None) -> Tensor:
+    def forward(
+        self, levels: list[Level], context: Tensor | None = None, columns: list[Tensor] | None = None
+    ) -> Tensor:
         """The state of each finest node, with rows of padding at the end."""
+        stages = cast(list[_Stage], list(self.stages))
         states: list[Tensor] = []
         graphs = [(padded_rows(level.pairs), padded_rows(level.near)) for level in levels]
-        for index, (stage, level) in enumerate(zip(self.stages, levels, strict=True)):
+        for index, (stage, level) in enumerate(zip(stages, levels, strict=True)):
             features = level.features
             if states:
                 below = states[-1][: len(level.owner)].float()
                 pooled = below.new_zeros(len(features), below.shape[1]).index_add(0, level.owner, below)
                 features = torch.cat([features, pooled / sizes(level.owner, len(features))], 1)
             state = _apply(stage.enter, padded_rows(features))
-            if context is not None and columns:
+            if stage.beside and context is not None and columns:
                 state = state + _apply(stage.beside, context).index_select(0, padded_rows(columns[index]))
             states.append(_exchange(stage.down, state, *graphs[index]))
-        for index, stage in reversed(list(enumerate(self.stages))):
-            if index + 1 < len(levels):
+        for index, stage in reversed(list(enumerate(stages))):
+            if stage.answer:
                 answer = _apply(stage.answer, states.pop())
                 states[index] = states[index] + answer.index_select(0, padded_rows(levels[index + 1].owner))
             states[index] = _exchange(stage.up, states[index], *graphs[index])
@@ -66,7 +73,11 @@ class PyramidNet(nn.Module):
         self.voxels = _UNet(VOXEL_FEATURES, voxel_widths, beside=column_widths[0])
         self.lift, self.look = nn.Linear(voxel_widths[0], 48), nn.Linear(POINT_FEATURES, 48, bias=False)
         self.heads = nn.ModuleDict(
-            {"voxel": nn.Linear(voxel_widths[0], classes), "point": nn.Linear(48, classes), "column": nn.Linear(column_widths[0], classes)}
+            {
+                "voxel": nn.Linear(voxel_widths[0], classes),
+                "point": nn.Linear(48, classes),
+                "column": nn.Linear(column_widths[0], classes),
+            }
         )
 
     def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:

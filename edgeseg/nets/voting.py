@@ -72,11 +72,17 @@ class VotingNet(nn.Module):
         beliefs = believe(guesses[0].raw.detach(), surface.facet, surface.frame, surface.unit)
 
         rows = round_up(everyone[guesses[0].raw[:, 0] > _WORTH_A_LOOK])
-        state, facet, frame, unit = (t.index_select(0, rows) for t in (state, surface.facet, surface.frame, surface.unit))
+        state, facet, frame, unit = (
+            t.index_select(0, rows) for t in (state, surface.facet, surface.frame, surface.unit)
+        )
         slot = torch.full((len(everyone),), len(rows), dtype=torch.int32, device=state.device)
         slot[rows] = torch.arange(len(rows), dtype=torch.int32, device=state.device)
         near = surface.near.index_select(0, rows)
-        tables = {"n": near[:, :16].contiguous(), "m": near[:, 1::2].contiguous(), "f": surface.far.index_select(0, rows)}
+        tables = {
+            "n": near[:, :16].contiguous(),
+            "m": near[:, 1::2].contiguous(),
+            "f": surface.far.index_select(0, rows),
+        }
         slots = {name: slot.index_select(0, table.view(-1)).view_as(table) for name, table in tables.items()}
 
         for index, graph in enumerate(self.graphs):

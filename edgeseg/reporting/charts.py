@@ -20,7 +20,9 @@ def _text(name: str) -> str:
     return name.replace("$", r"\$")  # or matplotlib would read it as mathematics
 
 
-def doubt_map(points: np.ndarray, colours: np.ndarray, sureness: np.ndarray, weights: np.ndarray) -> tuple[bytes, list[tuple[np.ndarray, float]]]:
+def doubt_map(
+    points: np.ndarray, colours: np.ndarray, sureness: np.ndarray, weights: np.ndarray
+) -> tuple[bytes, list[tuple[np.ndarray, float]]]:
     """The tile from above, beside the model's doubt, and the places with most doubt and their confidence.
     `weights` says for how many points each one stands.
     """
@@ -42,13 +44,34 @@ def doubt_map(points: np.ndarray, colours: np.ndarray, sureness: np.ndarray, wei
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
     extent = (0, shape[0] * cell, 0, shape[1] * cell)
     left.imshow(picture.transpose(1, 0, 2), origin="lower", extent=extent)
-    figure.colorbar(right.imshow(np.ma.masked_where(mass < 0.02 * mass.mean(), 1 - doubt).T, origin="lower", extent=extent, cmap="magma", vmin=0.5, vmax=1), label="mean confidence", shrink=0.8)
+    figure.colorbar(
+        right.imshow(
+            np.ma.masked_where(mass < 0.02 * mass.mean(), 1 - doubt).T,
+            origin="lower",
+            extent=extent,
+            cmap="magma",
+            vmin=0.5,
+            vmax=1,
+        ),
+        label="mean confidence",
+        shrink=0.8,
+    )
     peaks = np.argwhere((doubt == ndimage.maximum_filter(doubt, int(14 * blur) + 1)) & (doubt > 0.1))
-    peaks = sorted(peaks, key=lambda peak: -doubt[tuple(peak)])[:_DOUBTS]
+    peaks = peaks[np.argsort(-doubt[tuple(peaks.T)])[:_DOUBTS]]
     for axes in (left, right):
         axes.set_xlabel("metres from the south-west corner")
         for number, peak in enumerate(peaks, 1):
-            axes.annotate(str(number), (peak + 0.5) * cell, (14, 14), textcoords="offset points", ha="center", va="center", size=9, bbox={"boxstyle": "circle", "fc": "white"}, arrowprops={"arrowstyle": "->"})
+            axes.annotate(
+                str(number),
+                (peak + 0.5) * cell,
+                (14, 14),
+                textcoords="offset points",
+                ha="center",
+                va="center",
+                size=9,
+                bbox={"boxstyle": "circle", "fc": "white"},
+                arrowprops={"arrowstyle": "->"},
+            )
     return _png(figure), [(low + (peak + 0.5) * cell, float(1 - doubt[tuple(peak)])) for peak in peaks]
 
 
@@ -72,7 +95,15 @@ def confusion(said: list[str], rows: list[list]) -> bytes:
     axes.set_yticks(range(len(rows)), [_text(row[0]) for row in rows])
     axes.set(xlabel="said", ylabel="true")
     for row, column in np.argwhere(shares >= 0.005):
-        axes.text(column, row, f"{shares[row, column]:.0%}", ha="center", va="center", size=9, color="white" if shares[row, column] > 0.6 else "black")
+        axes.text(
+            column,
+            row,
+            f"{shares[row, column]:.0%}",
+            ha="center",
+            va="center",
+            size=9,
+            color="white" if shares[row, column] > 0.6 else "black",
+        )
     return _png(figure)
 
 

@@ -28,10 +28,16 @@ def about_cloud(path: Path) -> dict[str, Any]:
         low, high = np.minimum(low, points.min(0, initial=np.inf)), np.maximum(high, points.max(0, initial=-np.inf))
         missing += len(cloud) - len(points)
         if (codes := cloud.codes()) is not None:
-            classes.update(dict(zip(*(values.tolist() for values in np.unique(codes, return_counts=True)), strict=True)))
+            classes.update(
+                dict(zip(*(values.tolist() for values in np.unique(codes, return_counts=True)), strict=True))
+            )
         edges += 0 if (edge := cloud.get("edge")) is None else int((edge > 0).sum())
     place, any_points = source.georeference, source.count > missing
-    layout = f" {source.header.version}, point format {source.header.point_format.id}" if isinstance(source, LasSource) else ""
+    layout = (
+        f" {source.header.version}, point format {source.header.point_format.id}"
+        if isinstance(source, LasSource)
+        else ""
+    )
     return {
         "file": str(path),
         "format": source.format + layout,
@@ -41,7 +47,10 @@ def about_cloud(path: Path) -> dict[str, Any]:
         "highest": high.tolist() if any_points else None,
         "crs": place.crs and (re.search(r'"([^"]*)"', place.crs) or [None, place.crs])[1],
         "units": place.describe() if place.horizontal or place.vertical or place.degrees else "not named",
-        "fields": {name: "text" if kind.kind == "U" else "list" if kind.kind == "O" else kind.name for name, kind in source.types.items()},
+        "fields": {
+            name: "text" if kind.kind == "U" else "list" if kind.kind == "O" else kind.name
+            for name, kind in source.types.items()
+        },
         "classes": {str(code): count for code, count in sorted(classes.most_common(256))},
         "edge points": edges if "edge" in source.types else None,
         "written by edgeseg": sorted(source.written),
@@ -71,7 +80,13 @@ def about_model(path: Path) -> dict[str, Any]:
 def about_installation() -> dict[str, Any]:
     models = {name: describe(path).task for name, path in shipped_models().items()}
     device = "cuda" if _has_cuda() else "cpu"
-    return {"edgeseg": __version__, "torch": importlib.metadata.version("torch"), "models": models, "device": device, "threads": threads_to_use()}
+    return {
+        "edgeseg": __version__,
+        "torch": importlib.metadata.version("torch"),
+        "models": models,
+        "device": device,
+        "threads": threads_to_use(),
+    }
 
 
 def _has_cuda() -> bool:

@@ -23,17 +23,32 @@ class Glimpse:
     limits: np.ndarray = field(default_factory=lambda: np.ones(256, np.float32))
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
-    def add_result(self, source: Source, cloud: Cloud, georeference: Georeference, fields: dict[str, np.ndarray]) -> None:
-        code = fields["classification"] if "classification" in fields else fields["edge"] + 2 * fields.get("border", np.uint8(0))
+    def add_result(
+        self, source: Source, cloud: Cloud, georeference: Georeference, fields: dict[str, np.ndarray]
+    ) -> None:
+        code = (
+            fields["classification"]
+            if "classification" in fields
+            else fields["edge"] + 2 * fields.get("border", np.uint8(0))
+        )
         score = fields.get("edge_score")
         sureness = fields.get("confidence", np.ones(len(cloud)) if score is None else np.maximum(score, 1 - score))
-        self.add(georeference.to_metres(cloud.points), code, sureness, [cloud.fields[name] for name in source.real_colours()])
+        self.add(
+            georeference.to_metres(cloud.points), code, sureness, [cloud.fields[name] for name in source.real_colours()]
+        )
 
-    def add(self, points: np.ndarray, code: np.ndarray, sureness: np.ndarray, colours: list[np.ndarray] | None = None) -> None:
+    def add(
+        self, points: np.ndarray, code: np.ndarray, sureness: np.ndarray, colours: list[np.ndarray] | None = None
+    ) -> None:
         chance = self.rng.random(len(points), np.float32)
         kept = (chance < self.limits[code]) & (np.abs(points) < 1e18).all(1)
         rows = np.zeros(kept.sum(), ROW)
-        rows["point"], rows["code"], rows["sureness"], rows["chance"] = points[kept], code[kept], sureness[kept], chance[kept]
+        rows["point"], rows["code"], rows["sureness"], rows["chance"] = (
+            points[kept],
+            code[kept],
+            sureness[kept],
+            chance[kept],
+        )
         for channel, values in enumerate(colours or ()):
             rows["colour"][:, channel] = values[kept]
         self.rows = np.concatenate([self.rows, rows])
@@ -43,7 +58,9 @@ class Glimpse:
         if len(self.rows) > most:
             sizes = np.bincount(self.rows["code"], minlength=256)
             ordered = np.sort(sizes)
-            room = (most - np.r_[0, ordered.cumsum()[:-1]]) / np.arange(256, 0, -1)  # for each of the rest, if these stay whole
+            room = (most - np.r_[0, ordered.cumsum()[:-1]]) / np.arange(
+                256, 0, -1
+            )  # for each of the rest, if these stay whole
             share = room[np.argmax(ordered > room)] * 0.98
             self.limits *= np.minimum(1, share / np.maximum(sizes, 1)).astype(np.float32)
             self.rows = self.rows[self.rows["chance"] < self.limits[self.rows["code"]]]

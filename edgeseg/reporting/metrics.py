@@ -26,7 +26,9 @@ class EdgeCounts:
         counts = cls(np.bincount(2 * true.astype(int) + said, minlength=4).reshape(2, 2))
         if score is not None:
             bins = np.clip(np.nan_to_num(score) * CURVE_STEPS, 0, CURVE_STEPS - 1).astype(int)
-            counts.by_score += np.bincount(CURVE_STEPS * true.astype(int) + bins, minlength=2 * CURVE_STEPS).reshape(2, -1)
+            counts.by_score += np.bincount(CURVE_STEPS * true.astype(int) + bins, minlength=2 * CURVE_STEPS).reshape(
+                2, -1
+            )
         return counts
 
     def __add__(self, other: EdgeCounts) -> EdgeCounts:
@@ -45,7 +47,9 @@ class EdgeCounts:
             "recall": _ratio(hits, true),
             "f1": _ratio(2 * hits, found + true),
             "iou": _ratio(hits, hits + false + missed),
-            "mcc": _ratio(hits * neither - false * missed, math.sqrt(found * true * (neither + false) * (neither + missed))),
+            "mcc": _ratio(
+                hits * neither - false * missed, math.sqrt(found * true * (neither + false) * (neither + missed))
+            ),
             "chamfer": chamfer if found and true and math.isfinite(chamfer) else None,
         }
 
@@ -65,7 +69,9 @@ class ClassCounts:
     vague: np.ndarray  # [right or wrong, said] for the points of several classes
 
     @classmethod
-    def of(cls, names: list[str], allowed: np.ndarray, said: np.ndarray, times: np.ndarray | None = None) -> ClassCounts:
+    def of(
+        cls, names: list[str], allowed: np.ndarray, said: np.ndarray, times: np.ndarray | None = None
+    ) -> ClassCounts:
         """`allowed` has a bit for each class that a point may be; `said` is a class's index, or len(names).
         `times` says for how many points each entry stands.
         """

@@ -32,16 +32,40 @@ def write_result(
 ) -> bytes:  # fmt: skip
     """With a `place`, the cloud is a tile and gets a map. Returns a thumbnail."""
     rows, total = glimpse.rows, max(sum(count for name, count in counts.items() if name != "border"), 1)
-    tables: list[Any] = [("Counts", ["", "points", "share"], [[name, count, f"{count / total:.2%}"] for name, count in counts.items()])]
+    tables: list[Any] = [
+        ("Counts", ["", "points", "share"], [[name, count, f"{count / total:.2%}"] for name, count in counts.items()])
+    ]
     figures = []
     if place and len(rows) > 100:
-        png, spots = charts.doubt_map(rows["point"], palette[rows["code"]], rows["sureness"], 1 / glimpse.limits[rows["code"]])
-        figures.append(("Where to check", "Classes from above, and the model's confidence. Numbers mark where it is least sure.", png))
-        where = [[number, *(f"{v:.7f}" if place.degrees else f"{v:.1f}" for v in place.from_metres(np.r_[spot, 0][None])[0, :2]), sure] for number, (spot, sure) in enumerate(spots, 1)]
+        png, spots = charts.doubt_map(
+            rows["point"], palette[rows["code"]], rows["sureness"], 1 / glimpse.limits[rows["code"]]
+        )
+        figures.append(
+            (
+                "Where to check",
+                "Classes from above, and the model's confidence. Numbers mark where it is least sure.",
+                png,
+            )
+        )
+        where = [
+            [
+                number,
+                *(f"{v:.7f}" if place.degrees else f"{v:.1f}" for v in place.from_metres(np.r_[spot, 0][None])[0, :2]),
+                sure,
+            ]
+            for number, (spot, sure) in enumerate(spots, 1)
+        ]
         tables[:0] = [("Least sure places", ["", "x", "y", "confidence"], where)] if where else []
     tables.append(("Model and settings", None, [[name, str(value)] for name, value in facts.items()]))
     modes = ["result", "confidence", "height", *(["original"] if rows["colour"].any() else [])]
-    _write(path, title=Path(facts["input"]).name, notes=notes, scene=_scene(rows, names, palette, modes, curves), figures=figures, tables=tables)
+    _write(
+        path,
+        title=Path(facts["input"]).name,
+        notes=notes,
+        scene=_scene(rows, names, palette, modes, curves),
+        figures=figures,
+        tables=tables,
+    )
     some = rows[rows["chance"] < glimpse.limits.min()][:: max(1, len(rows) // 60_000)]
     return as_png(render(some["point"], palette[some["code"]], 240, 170))
 
@@ -51,9 +75,14 @@ def write_index(path: Path, outcomes: list[dict[str, Any]]) -> None:
     cards, room = [], _THUMBNAIL_BYTES
     for outcome in sorted(outcomes, key=lambda outcome: outcome["status"] != "failed")[:_MOST_CARDS]:
         report = Path(outcome["output"]).with_suffix(".html") if outcome["output"] else None
-        link = os.fsencode(Path(os.path.relpath(report, path.parent)).as_posix()) if report and report.exists() else None
+        link = (
+            os.fsencode(Path(os.path.relpath(report, path.parent)).as_posix()) if report and report.exists() else None
+        )
         room -= len(outcome["thumbnail"])
-        cards.append(outcome | {"link": link and link.decode(errors="replace"), "thumbnail": outcome["thumbnail"] if room > 0 else b""})
+        cards.append(
+            outcome
+            | {"link": link and link.decode(errors="replace"), "thumbnail": outcome["thumbnail"] if room > 0 else b""}
+        )
     states = [outcome["status"] for outcome in outcomes]
     notes = [", ".join(f"{states.count(state):,} {state}" for state in ("done", "skipped", "failed"))]
     notes += [f"The first {_MOST_CARDS:,} are listed; --json gives them all."] * (len(outcomes) > _MOST_CARDS)
@@ -63,14 +92,28 @@ def write_index(path: Path, outcomes: list[dict[str, Any]]) -> None:
 def write_evaluation(path: Path, scores: Scores) -> None:
     tables, pooled = scores.tables(scores.worst()[:200]), scores.pooled
     tables[0] = ("Files, worst first", *tables[0][1:])
+    figures: list[tuple[str, str | None, bytes]]
     if scores.curve:
-        figures = [("Precision and recall", None, charts.precision_recall(*scores.curve, (pooled["recall"], pooled["precision"])))]
+        figures = [
+            (
+                "Precision and recall",
+                None,
+                charts.precision_recall(*scores.curve, (pooled["recall"], pooled["precision"])),
+            )
+        ]
     else:
-        figures = [("Confusion", "Shares of each true class.", charts.confusion(tables[2][1][1:], tables[2][2]))] if tables[2][2] else []
+        figures = (
+            [("Confusion", "Shares of each true class.", charts.confusion(tables[2][1][1:], tables[2][2]))]
+            if tables[2][2]
+            else []
+        )
     view = {}
     if scores.errors:
         name, glimpse, names = scores.errors
-        view = {"scene_title": f"Errors in the worst file, {name}", "scene": _scene(glimpse.rows, names, _ERROR_COLOURS, ["result", "height"], [])}
+        view = {
+            "scene_title": f"Errors in the worst file, {name}",
+            "scene": _scene(glimpse.rows, names, _ERROR_COLOURS, ["result", "height"], []),
+        }
     title = f"{'F1' if scores.task == 'edges' else 'mIoU'} {pooled[scores.headline]:.3f} on {pooled['points']:,} points"
     _write(path, title=title, figures=figures, tables=tables, **view)
 
@@ -79,10 +122,18 @@ def write_training(path: Path, model: str, history: list[dict[str, float]], best
     names = list(history[-1])
     table = ("Validations", names, [[row.get(name) for name in names] for row in history])
     notes = [f"The model holds the weights of step {best['step']:,}, whose held-out score is {best['score']:.3f}."]
-    _write(path, title=f"Training of {model}", notes=notes, figures=[("Curves", None, charts.learning_curves(history))], tables=[table])
+    _write(
+        path,
+        title=f"Training of {model}",
+        notes=notes,
+        figures=[("Curves", None, charts.learning_curves(history))],
+        tables=[table],
+    )
 
 
-def _scene(rows: np.ndarray, names: dict[int, str], palette: np.ndarray, modes: list[str], curves: list[np.ndarray]) -> dict[str, Any] | None:
+def _scene(
+    rows: np.ndarray, names: dict[int, str], palette: np.ndarray, modes: list[str], curves: list[np.ndarray]
+) -> dict[str, Any] | None:
     """Coordinates go into 16 bits, across twice the box that holds nearly all points."""
     if not len(rows):
         return None
@@ -93,7 +144,9 @@ def _scene(rows: np.ndarray, names: dict[int, str], palette: np.ndarray, modes: 
         return ((points - (low + high) / 2) * scale).round().clip(-32767, 32767).astype("<i2")
 
     points = packed(rows["point"])
-    segments = np.concatenate([np.empty((0, 2, 3)), *(np.stack([line[:-1], line[1:]], 1) for line in sorted(curves, key=len, reverse=True))])
+    segments = np.concatenate(
+        [np.empty((0, 2, 3)), *(np.stack([line[:-1], line[1:]], 1) for line in sorted(curves, key=len, reverse=True))]
+    )
     arrays = {
         "points": points,
         "curves": packed(segments[:_MOST_SEGMENTS]),
@@ -103,9 +156,17 @@ def _scene(rows: np.ndarray, names: dict[int, str], palette: np.ndarray, modes: 
         "original": to_bytes(rows["colour"] if "original" in modes else rows["colour"][:0]),
         "ramp": colormaps["viridis"](np.arange(256), bytes=True)[:, :3],
     }
-    legend = [{"code": code, "name": names.get(code, f"class {code}"), "colour": palette[code].tolist()} for code in np.unique(rows["code"]).tolist()]
+    legend = [
+        {"code": code, "name": names.get(code, f"class {code}"), "colour": palette[code].tolist()}
+        for code in np.unique(rows["code"]).tolist()
+    ]
     extent = 2.15 * np.percentile(np.abs(points[::7] @ view_axes(30, 37)[:2].T), 99.9, axis=0) + 1
-    return {key: _base64(array.tobytes()) for key, array in arrays.items()} | {"count": len(rows), "modes": modes, "legend": legend, "extent": extent.tolist()}
+    return {key: _base64(array.tobytes()) for key, array in arrays.items()} | {
+        "count": len(rows),
+        "modes": modes,
+        "legend": legend,
+        "extent": extent.tolist(),
+    }
 
 
 def _base64(data: bytes) -> str:
@@ -114,7 +175,9 @@ def _base64(data: bytes) -> str:
 
 @cache
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("edgeseg.reporting"), autoescape=True, trim_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("edgeseg.reporting"), autoescape=True, trim_blocks=True
+    )
     environment.filters |= {"base64": _base64, "shown": shown}
     return environment.get_template("page.html")
 

@@ -21,7 +21,9 @@ def view_axes(turn: float, tilt: float) -> np.ndarray:
     return np.array([right, np.cross(towards, right), towards])
 
 
-def render(points: np.ndarray, colours: np.ndarray, width: int = 1200, height: int = 900, turn: float = 30, tilt: float = 35) -> np.ndarray:
+def render(
+    points: np.ndarray, colours: np.ndarray, width: int = 1200, height: int = 900, turn: float = 30, tilt: float = 35
+) -> np.ndarray:
     """A (rows, width, 3) image of at most `height` rows. Points are discs of about their spacing, and are
     darkened where nearer ones stand beside them, which shows shape without normals.
     """

@@ -16,7 +16,14 @@ from ..io.atomic import whole_or_nothing
 from .glimpse import Glimpse
 
 REPORTS = (".html", ".json", ".csv", ".md")
-_TITLES = {"f1": "F1", "iou": "IoU", "mcc": "MCC", "chamfer": "Chamfer", "miou": "mIoU", "mean_accuracy": "mean accuracy"}
+_TITLES = {
+    "f1": "F1",
+    "iou": "IoU",
+    "mcc": "MCC",
+    "chamfer": "Chamfer",
+    "miou": "mIoU",
+    "mean_accuracy": "mean accuracy",
+}
 Table = tuple[str, list[str], list[list[Any]]]  # a title, a header and rows
 
 
@@ -34,7 +41,10 @@ class Scores:
         return "f1" if self.task == "edges" else "miou"
 
     def worst(self) -> list[int]:
-        return sorted(range(len(self.files)), key=lambda index: (not self.files[index]["points"], self.files[index][self.headline]))
+        return sorted(
+            range(len(self.files)),
+            key=lambda index: (not self.files[index]["points"], self.files[index][self.headline]),
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {"task": self.task, "pooled": self.pooled, "unscored": self.unscored, "files": self.files}
@@ -42,13 +52,31 @@ class Scores:
     def tables(self, order: list[int] | None = None) -> list[Table]:
         keys = [key for key in self.pooled if key not in ("classes", "confusion")]
         rows = [*(self.files[index] for index in order or range(len(self.files))), {"file": "pooled", **self.pooled}]
-        tables: list[Table] = [("Files", ["file", *(_TITLES.get(key, key) for key in keys)], [[row["file"], *(row[key] for key in keys)] for row in rows])]
+        tables: list[Table] = [
+            (
+                "Files",
+                ["file", *(_TITLES.get(key, key) for key in keys)],
+                [[row["file"], *(row[key] for key in keys)] for row in rows],
+            )
+        ]
         if self.task == "segment":
             classes, matrix = self.pooled["classes"], self.pooled["confusion"]
             counts = np.array(matrix["counts"])
             true, said = np.flatnonzero(counts.any(1)), np.flatnonzero(counts.any(0))
-            tables.append(("Classes", ["class", "points", "IoU", "precision", "recall"], [[name, *row.values()] for name, row in classes.items()]))
-            tables.append(("Confusion", ["true \\ said", *(matrix["said"][i] for i in said)], [[matrix["true"][i], *counts[i, said].tolist()] for i in true]))
+            tables.append(
+                (
+                    "Classes",
+                    ["class", "points", "IoU", "precision", "recall"],
+                    [[name, *row.values()] for name, row in classes.items()],
+                )
+            )
+            tables.append(
+                (
+                    "Confusion",
+                    ["true \\ said", *(matrix["said"][i] for i in said)],
+                    [[matrix["true"][i], *counts[i, said].tolist()] for i in true],
+                )
+            )
         return tables
 
 
@@ -65,7 +93,13 @@ def write_scores(path: Path, scores: Scores) -> None:
 
         write_evaluation(path, scores)
         return
-    text = json.dumps(scores.as_json(), indent=1) if suffix == ".json" else _as_csv(scores) if suffix == ".csv" else _as_markdown(scores)
+    text = (
+        json.dumps(scores.as_json(), indent=1)
+        if suffix == ".json"
+        else _as_csv(scores)
+        if suffix == ".csv"
+        else _as_markdown(scores)
+    )
     with whole_or_nothing(path) as draft:
         draft.write_text(text, "utf-8", "backslashreplace", newline="")
 
@@ -75,7 +109,11 @@ def _as_csv(scores: Scores) -> str:
     rows = []
     for row in (*scores.files, {"file": "pooled", **scores.pooled}):
         rows.append({key: value for key, value in row.items() if key not in ("classes", "confusion")})
-        rows[-1] |= {f"{key} {name}": figures[key] for name, figures in row.get("classes", {}).items() for key in ("iou", "precision", "recall")}
+        rows[-1] |= {
+            f"{key} {name}": figures[key]
+            for name, figures in row.get("classes", {}).items()
+            for key in ("iou", "precision", "recall")
+        }
         rows[-1]["file"] = re.sub(r"^(?=[=+\-@\t\r])", "'", row["file"])  # or a spreadsheet would run it as a formula
     writer = csv.DictWriter(text := io.StringIO(), list(rows[-1]))
     writer.writeheader()
@@ -88,4 +126,7 @@ def _as_markdown(scores: Scores) -> str:
         escaped = (re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", " ".join(shown(cell).split())) for cell in cells)
         return f"| {' | '.join(escaped)} |\n"
 
-    return "\n".join(f"## {title}\n\n{line(header)}| --- |{' ---: |' * (len(header) - 1)}\n{''.join(map(line, rows))}" for title, header, rows in scores.tables())
+    return "\n".join(
+        f"## {title}\n\n{line(header)}| --- |{' ---: |' * (len(header) - 1)}\n{''.join(map(line, rows))}"
+        for title, header, rows in scores.tables()
+    )

@@ -29,11 +29,15 @@ def draw(path: Path, picture: Path, turn: float = 30, tilt: float = 35) -> None:
 
 def show(path: Path) -> None:
     points, colours, _ = coloured(path, 4_000_000)
-    no_window = EdgesegError(f"no window can be opened here. Draw a picture instead: edgeseg view {path} -o picture.png")
+    no_window = EdgesegError(
+        f"no window can be opened here. Draw a picture instead: edgeseg view {path} -o picture.png"
+    )
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise no_window
     open3d = import_open3d()
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points - points.mean(0)))  # the viewer works in float32
+    cloud = open3d.geometry.PointCloud(
+        open3d.utility.Vector3dVector(points - points.mean(0))
+    )  # the viewer works in float32
     cloud.colors = open3d.utility.Vector3dVector(colours / 255)
     window = open3d.visualization.Visualizer()
     if not window.create_window(f"edgeseg: {path.name}"):
@@ -67,11 +71,26 @@ def coloured(path: Path, most: int) -> tuple[np.ndarray, np.ndarray, dict[str, n
         return rows["point"], to_bytes(rows["colour"]), {}
     elif "classification" in source.written or len(present) > 1:
         room = is_room(set(present.tolist()))
-        table = np.array([list(bytes.fromhex(PALETTE[code % len(PALETTE)][1:])) for code in range(256)]) if room else palette(list(AERIAL))
+        table = (
+            np.array([list(bytes.fromhex(PALETTE[code % len(PALETTE)][1:])) for code in range(256)])
+            if room
+            else palette(list(AERIAL))
+        )
         colours = to_bytes(rows["colour"]) if "red" in source.written else table[rows["code"]]
         names = {code: f"{code} {name}" for code, name in (dict(enumerate(S3DIS)) if room else ASPRS_NAMES).items()}
         names = names if room or (table[present] == colours[first]).all() else {}  # another model's classes
     else:
         low, high = np.percentile(rows["point"][:, 2], [1, 99])
-        return rows["point"], colormaps["viridis"]((rows["point"][:, 2] - low) / (high - low or 1), bytes=True)[:, :3], {}
-    return rows["point"], colours, {names.get(code, f"class {code}"): colours[row] for code, row in zip(present.tolist()[:24], first, strict=False)}
+        return (
+            rows["point"],
+            colormaps["viridis"]((rows["point"][:, 2] - low) / (high - low or 1), bytes=True)[:, :3],
+            {},
+        )
+    return (
+        rows["point"],
+        colours,
+        {
+            names.get(code, f"class {code}"): colours[row]
+            for code, row in zip(present.tolist()[:24], first, strict=False)
+        },
+    )

@@ -21,7 +21,13 @@ _FILES_AT_ONCE = 2  # on few cores: one is read or written while the other's chu
 
 
 def run_batch(
-    job: Job, items: list[Item], options: Options, mosaic: bool, jobs: int | None, scheduler: str | None, advance: Advance
+    job: Job,
+    items: list[Item],
+    options: Options,
+    mosaic: bool,
+    jobs: int | None,
+    scheduler: str | None,
+    advance: Advance,
 ) -> Generator[Outcome]:
     """An outcome for each item, in their order. A file that fails does not stop the rest."""
     if scheduler:
@@ -31,7 +37,11 @@ def run_batch(
         whole = _mosaic(job, items, each) if mosaic and not all(item.skip for item in items) else None
         outcomes = each(partial(_process, job, options, whole), [item for item in items if not item.skip])
         for item in items:
-            yield Outcome(item.name, str(item.output), "skipped", notes=["its output exists"]) if item.skip else next(outcomes)
+            yield (
+                Outcome(item.name, str(item.output), "skipped", notes=["its output exists"])
+                if item.skip
+                else next(outcomes)
+            )
 
 
 @contextmanager
@@ -44,7 +54,10 @@ def on_threads(jobs: int | None, advance: Advance) -> Iterator[Each]:
             raise CancelledError
         advance(done, known)
 
-    with ThreadPoolExecutor(threads) as chunks, ThreadPoolExecutor(min(threads, max(_FILES_AT_ONCE, threads // 2))) as files:
+    with (
+        ThreadPoolExecutor(threads) as chunks,
+        ThreadPoolExecutor(min(threads, max(_FILES_AT_ONCE, threads // 2))) as files,
+    ):
         try:
             yield lambda function, items: files.map(lambda item: function(item, chunks, watch), items)
         finally:
@@ -66,9 +79,12 @@ def _mosaic(job: Job, items: list[Item], each: Each) -> Mosaic | None:
     sample = max(2 * SAMPLE // len(items), 100)
     tiles = list(each(partial(_survey, job, None, sample), items[:1]))
     tiles += each(partial(_survey, job, tiles[0] and tiles[0][0].georeference, sample), items[1:])
-    good = [(item, *tile) for item, tile in zip(items, tiles, strict=True) if tile]
-    for item, findings, _, _ in good:
-        if findings.georeference.describe() != good[0][1].georeference.describe():
-            raise UsageError(f"{good[0][0].name} and {item.name} are in different units, so they are no tiles of one --mosaic.")
-    bounds = [(item.input, low, high) for item, _, low, high in good]
-    return Mosaic(Findings.merged([findings for _, findings, _, _ in good]), bounds) if good else None
+    good = [(item, tile) for item, tile in zip(items, tiles, strict=True) if tile]
+    if not good:
+        return None
+    first, units = good[0][0], good[0][1][0].georeference.describe()
+    for item, (findings, _, _) in good:
+        if findings.georeference.describe() != units:
+            raise UsageError(f"{first.name} and {item.name} are in different units, so are no tiles of one --mosaic.")
+    bounds = [(item.input, low, high) for item, (_, low, high) in good]
+    return Mosaic(Findings.merged([findings for _, (findings, _, _) in good]), bounds)

@@ -36,7 +36,12 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
             try:
                 yield future.result()
             except KilledWorker:
-                yield Outcome(item.name, None, "failed", error=f"{item.name} ended every worker that ran it. Lower --chunk-points.")
+                yield Outcome(
+                    item.name,
+                    None,
+                    "failed",
+                    error=f"{item.name} ended every worker that ran it. Lower --chunk-points.",
+                )
 
     with client:
         if not client.scheduler_info()["workers"]:

@@ -20,7 +20,13 @@ Votes = list[tuple[np.ndarray, np.ndarray]]  # batches of points on edges or bor
 
 
 def write_companions(
-    output: Path, lines: str | None, votes: Votes, glimpse: Glimpse | None, georeference: Georeference, stage: Marker, outcome: Outcome
+    output: Path,
+    lines: str | None,
+    votes: Votes,
+    glimpse: Glimpse | None,
+    georeference: Georeference,
+    stage: Marker,
+    outcome: Outcome,
 ) -> None:
     layers = _trace(votes, "border" in stage.types) if lines else {}
     if lines:
@@ -33,7 +39,17 @@ def write_companions(
         curves = [line for layer in layers.values() for line in layer]
         facts = {"input": outcome.input, "output": outcome.output, "points": f"{outcome.points:,}", **outcome.details}
         path = output.with_suffix(".html")
-        outcome.thumbnail = write_result(path, glimpse, names, stage.palette, outcome.counts, facts, outcome.notes, curves, georeference if stage.margin.flat else None)
+        outcome.thumbnail = write_result(
+            path,
+            glimpse,
+            names,
+            stage.palette,
+            outcome.counts,
+            facts,
+            outcome.notes,
+            curves,
+            georeference if stage.margin.flat else None,
+        )
         outcome.details["report"] = str(path)
 
 
@@ -42,5 +58,7 @@ def _trace(votes: Votes, borders: bool) -> Layers:
     for name in ("edge", "border") if borders else ("edge",):
         chosen = [(points[rows[name] > 0], rows[rows[name] > 0]) for points, rows in votes]
         moved = np.concatenate([np.empty((0, 3)), *(points + rows["offset"] for points, rows in chosen)])
-        layers[f"{name}s"] = trace_curves(moved, np.concatenate([np.empty(0), *(rows["spacing"] for _, rows in chosen)]))
+        layers[f"{name}s"] = trace_curves(
+            moved, np.concatenate([np.empty(0), *(rows["spacing"] for _, rows in chosen)])
+        )
     return layers

@@ -21,7 +21,9 @@ from .segment_job import SegmentJob
 
 _MARKER = ".edgeseg-demo"  # in a folder whose files a new demo may replace
 _NAMES = [f"{stem}{end}" for stem, kind in (("scan", "ply"), ("tile", "las")) for end in (f".{kind}", f"_truth.{kind}")]
-_NAMES += [f"scan_edges.{kind}" for kind in ("ply", "png", "dxf", "html")] + [f"tile_classes.{kind}" for kind in ("las", "png", "html")]
+_NAMES += [f"scan_edges.{kind}" for kind in ("ply", "png", "dxf", "html")] + [
+    f"tile_classes.{kind}" for kind in ("las", "png", "html")
+]
 
 
 def run_demo(folder: Path, overwrite: bool, device: str, say: Callable[[str], None]) -> tuple[Scores, Scores]:
@@ -36,18 +38,30 @@ def run_demo(folder: Path, overwrite: bool, device: str, say: Callable[[str], No
         (part, edge), (town, fields) = example_scan(), example_tile()
         save_points(folder / "scan.ply", part)
         save_points(folder / "scan_truth.ply", part, edge=edge)
-        save_points(folder / "tile.las", town, **{name: values for name, values in fields.items() if name != "classification"})
+        save_points(
+            folder / "tile.las", town, **{name: values for name, values in fields.items() if name != "classification"}
+        )
         save_points(folder / "tile_truth.las", town, **fields)
         scores = []
         for job, name, lines in zip(jobs, ("scan.ply", "tile.las"), ("dxf", None), strict=True):
             source = folder / name
             output = source.with_stem(source.stem + job.ending)
             say(f"edgeseg {'detect-edges' if lines else 'segment'} {source}{' --lines dxf' * bool(lines)} --report")
-            for outcome in run_batch(job, [Item(source, str(source), output)], Options(lines=lines, report=True), False, None, None, lambda *_: None):
+            for outcome in run_batch(
+                job,
+                [Item(source, str(source), output)],
+                Options(lines=lines, report=True),
+                False,
+                None,
+                None,
+                lambda *_: None,
+            ):
                 if outcome.error:
                     raise EdgesegError(outcome.error)
             draw(output, output.with_suffix(".png"))
-            scores.append(score([compare(output, source.with_stem(source.stem + "_truth"), None, False)], Scheme(), list(AERIAL)))
+            scores.append(
+                score([compare(output, source.with_stem(source.stem + "_truth"), None, False)], Scheme(), list(AERIAL))
+            )
     finally:
         (folder / _MARKER).touch()
     return scores[0], scores[1]

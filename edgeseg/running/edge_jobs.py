@@ -17,7 +17,7 @@ from .engine import probe
 from .job import NOISE_CODES, Findings, Job, Marker
 from .stage import Margin, as_rows
 
-_TYPES = {"edge": np.dtype("u1"), "edge_score": np.dtype("f4")}
+_TYPES: dict[str, np.dtype] = {"edge": np.dtype("u1"), "edge_score": np.dtype("f4")}
 
 
 class _EdgeMarker(Marker):
@@ -56,7 +56,12 @@ class _Labeller(_EdgeMarker):
         noise = typical_noise(findings.noises)
         self.settings = Settings.for_noise(noise, job.width, job.k, job.threshold)
         self.margin = Margin(spacings=3 + 2.5 * (self.settings.k / np.pi) ** 0.5)
-        self.details = {"model": "eigenvalues", "k": self.settings.k, "threshold": round(self.settings.threshold, 5), "noise": round(noise, 3)}
+        self.details = {
+            "model": "eigenvalues",
+            "k": self.settings.k,
+            "threshold": round(self.settings.threshold, 5),
+            "noise": round(noise, 3),
+        }
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
         edge, score = label_edges(rows["point"], self.settings)
@@ -74,7 +79,8 @@ class EdgeJob(Job):
 
     def check(self) -> None:
         _check_width(self.width)
-        describe_for(self.model, "edges")
+        if describe_for(self.model, "edges").arch == "edcnet" and self.borders:
+            raise UsageError("--borders needs the default architecture, not EDC-Net.")
 
     def load(self) -> None:
         from ..model import load_model
@@ -94,7 +100,9 @@ class _Detector(_EdgeMarker):
         super().__init__(findings)
         self.job, self.model, self.unit = job, load_model(job.model, job.device), findings.georeference.scales[0]
         self.types = _TYPES | {"edge_distance": np.dtype("f4")} | ({"border": np.dtype("u1")} if job.borders else {})
-        self.result = np.dtype([*self.types.items(), *([("offset", "f4", 3), ("spacing", "f4")] if job.offsets else [])])
+        self.result = np.dtype(
+            [*self.types.items(), *([("offset", "f4", 3), ("spacing", "f4")] if job.offsets else [])]
+        )
         self.chunk_points = points_per_chunk(self.model.device, 200_000)
         self.details = {"model": job.model, "width": job.width, "device": self.model.device.type}
 
@@ -108,7 +116,9 @@ class _Detector(_EdgeMarker):
         return halving(detect, rows, self.margin)[:core]
 
     def fields(self, cloud: Cloud, usable: np.ndarray, results: np.ndarray) -> dict[str, np.ndarray]:
-        return super().fields(cloud, usable, results) | {"edge_distance": np.where(usable, results["edge_distance"], np.float32("nan"))}
+        return super().fields(cloud, usable, results) | {
+            "edge_distance": np.where(usable, results["edge_distance"], np.float32("nan"))
+        }
 
 
 def _check_width(width: float) -> None:

@@ -51,7 +51,11 @@ def run_stage(
     size = max(chunk_points or stage.chunk_points, _FEWEST)
     sample = take(survey.sample, stage.usable(survey.sample))
     sample = sample if len(sample) else survey.sample
-    zones = Zones.for_chunks(sample["point"], survey.share, size, stage.margin) if len(sample) and (survey.count > size or guests is not None) else None
+    zones = (
+        Zones.for_chunks(sample["point"], survey.share, size, stage.margin)
+        if len(sample) and (survey.count > size or guests is not None)
+        else None
+    )
     chunks = [_Chunk() for _ in range(zones.count if zones else 1)]
 
     def deal(piece: Piece) -> tuple[Piece, list[tuple[int, Piece]], list[tuple[int, Piece]]]:
@@ -91,13 +95,19 @@ def run_stage(
         advance(0)
         chunk, core = busy[index], sum(piece.rows for piece in busy[index].core)
         step = -(-sum(piece.rows for piece in chunk.margin) // max(_MOST_MARGIN, 3 * size))
-        thinned = [spool.put(take(spool.get(piece), np.arange(0, piece.rows, step))) for piece in chunk.margin] if step > 1 else chunk.margin
+        thinned = (
+            [spool.put(take(spool.get(piece), np.arange(0, piece.rows, step))) for piece in chunk.margin]
+            if step > 1
+            else chunk.margin
+        )
         around = _around(overviews[index], overviews, stage.margin.overview, spool) if wide else None
         results = spool.put(stage.run(spool.get(*chunk.core, *thinned), core, around))
         advance(core)
         return results
 
-    done = dict(zip((zone for zone, chunk in enumerate(chunks) if chunk.core), _each(pool, work, range(len(busy))), strict=True))
+    done = dict(
+        zip((zone for zone, chunk in enumerate(chunks) if chunk.core), _each(pool, work, range(len(busy))), strict=True)
+    )
     return _gather(places, done, len(chunks), stage.result, spool)
 
 
@@ -111,7 +121,7 @@ def probe(survey: Survey, spool: Spool, probes: int, size: int) -> list[np.ndarr
         points = spool.get(piece)["point"]
         rows, seen_by = zones.onlookers(points, np.full(len(points), -1, np.int32))
         order, starts = by_zone(seen_by, zones.count)
-        for zone in np.flatnonzero(np.diff(starts)):
+        for zone in np.flatnonzero(np.diff(starts)).tolist():
             found[zone].append(points[rows[order[starts[zone] : starts[zone + 1]]]] - centres[zone])
     return [np.concatenate(parts) for parts in found if parts]
 
@@ -128,7 +138,10 @@ def _each(pool: Executor, function: Callable[..., T], items: Iterable[object]) -
 def _deal(rows: np.ndarray, zones: np.ndarray, count: int, spool: Spool) -> list[tuple[int, Piece]]:
     order, starts = by_zone(zones, count)
     piece = spool.put(take(rows, order))
-    return [(zone, piece.part(starts[zone], starts[zone + 1] - starts[zone])) for zone in np.flatnonzero(np.diff(starts))]
+    return [
+        (zone, piece.part(starts[zone], starts[zone + 1] - starts[zone]))
+        for zone in np.flatnonzero(np.diff(starts)).tolist()
+    ]
 
 
 def _margins(rows: np.ndarray, owners: np.ndarray, zones: Zones | None, spool: Spool) -> list[tuple[int, Piece]]:
@@ -151,14 +164,16 @@ def _around(own: _Overview, overviews: list[_Overview], reach: float, spool: Spo
     return np.concatenate(lines)
 
 
-def _gather(places: list[Piece], done: dict[int, Piece], count: int, kind: np.dtype, spool: Spool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _gather(
+    places: list[Piece], done: dict[int, Piece], count: int, kind: np.dtype, spool: Spool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """A chunk's results are in the input's order, so each batch takes the next run of every chunk."""
     taken = np.zeros(count, np.int64)
     for place in places:
         owners = spool.get(place)
         order, starts = by_zone(owners, count + 1)
         sizes = np.diff(starts)[:count]
-        parts = [done[zone].part(taken[zone], sizes[zone]) for zone in np.flatnonzero(sizes)]
+        parts = [done[zone].part(taken[zone], sizes[zone]) for zone in np.flatnonzero(sizes).tolist()]
         taken += sizes
         dealt = np.concatenate([*([spool.get(*parts)] if parts else []), np.zeros(len(owners) - starts[count], kind)])
         back = np.empty_like(order)

@@ -50,7 +50,13 @@ class Tally:
 
     @classmethod
     def of(cls, name: str, truth: Source, task: str, batches: Batches, look: bool) -> Tally:
-        tally = cls(name, truth.path, isinstance(truth, LasSource), EdgeCounts() if task == "edges" else None, glimpse=Glimpse(300_000) if look else None)
+        tally = cls(
+            name,
+            truth.path,
+            isinstance(truth, LasSource),
+            EdgeCounts() if task == "edges" else None,
+            glimpse=Glimpse(300_000) if look else None,
+        )
         found, true = [np.empty((0, 3))], [np.empty((0, 3))]
         for batch in batches:
             scored = is_finite(batch[0])
@@ -64,11 +70,15 @@ class Tally:
             else:
                 actual, said = actual.clip(-1, 256), said.astype(np.int64).clip(-1, 256)
                 sizes = np.bincount((actual + 1) * PAIRS + said + 1)
-                tally.pairs.update({(key // PAIRS - 1, key % PAIRS - 1): int(sizes[key]) for key in np.flatnonzero(sizes).tolist()})
+                tally.pairs.update(
+                    {(key // PAIRS - 1, key % PAIRS - 1): int(sizes[key]) for key in np.flatnonzero(sizes).tolist()}
+                )
             if tally.glimpse:
                 tally.glimpse.add(points, (said != actual).astype(np.uint8), np.ones(len(points)), [actual, said])
         if tally.edges and min(map(len, sets := (np.concatenate(found), np.concatenate(true)))):
-            tally.edges.gaps += [cKDTree(b, balanced_tree=False).query(a, workers=-1)[0].sum() for a, b in (sets, sets[::-1])]
+            tally.edges.gaps += [
+                cKDTree(b, balanced_tree=False).query(a, workers=-1)[0].sum() for a, b in (sets, sets[::-1])
+            ]
         elif tally.edges and max(map(len, sets)):
             tally.edges.gaps += np.inf
         return tally
@@ -79,7 +89,11 @@ def truth_for(result: Path, truths: list[Path], only: bool) -> Path:
     if only:
         return truths[0]
     stem = re.sub(r"_(edges|classes|labels)$", "", result.stem).casefold()
-    matches = [truth for truth in truths if truth.stem.removesuffix(".copc").casefold() in (stem, result.stem.casefold()) and not truth.samefile(result)]
+    matches = [
+        truth
+        for truth in truths
+        if truth.stem.removesuffix(".copc").casefold() in (stem, result.stem.casefold()) and not truth.samefile(result)
+    ]
     matches = [truth for truth in matches if truth.parent.name == result.parent.name] or matches
     if len(matches) != 1:
         raise EdgesegError(f"{result} has {len(matches) or 'no'} truth files named {stem}. Give the one with --truth.")
@@ -89,19 +103,31 @@ def truth_for(result: Path, truths: list[Path], only: bool) -> Path:
 def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -> Tally:
     result, truth = open_labelled(result_path), open_labelled(truth_path)
     if result.count != truth.count:
-        raise result.error(f"has {result.count:,} points and its truth {truth.name} has {truth.count:,}. They must match point for point.")
+        raise result.error(
+            f"has {result.count:,} points and its truth {truth.name} has {truth.count:,}. They must match point for point."
+        )
     has_edges = ["edge" in map(str.lower, source.types) for source in (result, truth)]
     only_edges = "edge" in result.written and "classification" not in result.written
     task = task or ("edges" if only_edges or (all(has_edges) and "classification" not in result.written) else "segment")
-    slack = sum((source.header.scales * 0.501 for source in (result, truth) if isinstance(source, LasSource)), np.zeros(3))
+    slack = sum(
+        (source.header.scales * 0.501 for source in (result, truth) if isinstance(source, LasSource)), np.zeros(3)
+    )
     single = any(source.types[axis].itemsize < 8 for source in (result, truth) for axis in source.axes)
 
     def batches() -> Batches:
         done = 0
-        for (points, said, score), (places, actual, _) in zip(_columns(result, task), _columns(truth, task), strict=True):
-            tolerance = slack + np.abs(places) * (2e-7 if single else 1e-12) + 1e-6 * np.nan_to_num(np.nanstd(places, axis=0) if is_finite(places).any() else 0)
+        for (points, said, score), (places, actual, _) in zip(
+            _columns(result, task), _columns(truth, task), strict=True
+        ):
+            tolerance = (
+                slack
+                + np.abs(places) * (2e-7 if single else 1e-12)
+                + 1e-6 * np.nan_to_num(np.nanstd(places, axis=0) if is_finite(places).any() else 0)
+            )
             if len(apart := np.flatnonzero((np.abs(points - places) > tolerance).any(1))):
-                raise result.error(f"and its truth {truth.name} differ in the coordinates of point {done + apart[0] + 1:,}. They must hold the same points in the same order.")
+                raise result.error(
+                    f"and its truth {truth.name} differ in the coordinates of point {done + apart[0] + 1:,}. They must hold the same points in the same order."
+                )
             done += len(points)
             yield places, actual, said, None if np.isnan(score).all() else score
 
@@ -170,19 +196,34 @@ class Trial:
             source = open_labelled(path)
         job: EdgeJob | SegmentJob = EdgeJob(self.model, self.width, device=self.device)
         if self.task == "segment":
-            job = _Blind(self.model, meanings.units, (), device=self.device, dropped=tuple(c for c, names in meanings.codes.items() if names == [DROP]))
+            job = _Blind(
+                self.model,
+                meanings.units,
+                (),
+                device=self.device,
+                dropped=tuple(c for c, names in meanings.codes.items() if names == [DROP]),
+            )
         job.check()
         for cloud in source.batches():
             _labels(source, cloud, self.task)
             break
         spool, main = Spool(), "edge" if self.task == "edges" else "classification"
         marked = mark_source(job, source, spool, pool, advance)[2]
-        batches = ((_scored(cloud), _labels(source, cloud, self.task), new[main], new.get("edge_score")) for cloud, new, _ in marked)
+        batches = (
+            (_scored(cloud), _labels(source, cloud, self.task), new[main], new.get("edge_score"))
+            for cloud, new, _ in marked
+        )
         return replace(Tally.of(str(path), source, self.task, batches, self.look), path=path)
 
 
 def evaluate_files(
-    files: list[Path], against: Trial | list[Path], scheme: Scheme, task: str | None, look: bool, jobs: int | None, advance: Advance
+    files: list[Path],
+    against: Trial | list[Path],
+    scheme: Scheme,
+    task: str | None,
+    look: bool,
+    jobs: int | None,
+    advance: Advance,
 ) -> Iterator[Tally | EdgesegError]:
     """Run a trial on each file, or compare each with its truth among those given."""
     if isinstance(against, list) and len(files) > 1:  # results may lie beside their truth

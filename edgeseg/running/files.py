@@ -59,7 +59,13 @@ class Outcome:
         head = {"input": self.input, "output": self.output, "status": self.status}
         if self.status != "done":
             return head | ({"error": self.error} if self.error else {"notes": self.notes})
-        return head | {"points": self.points, "counts": self.counts, **self.details, "notes": self.notes, "seconds": self.seconds}
+        return head | {
+            "points": self.points,
+            "counts": self.counts,
+            **self.details,
+            "notes": self.notes,
+            "seconds": self.seconds,
+        }
 
 
 @dataclass
@@ -77,11 +83,17 @@ def watched(source: Source, advance: Advance) -> Iterator[Cloud]:
 
 
 def mark_source(
-    job: Job, source: Source, spool: Spool, pool: Executor, advance: Advance, chunk_points: int | None = None, mosaic: Mosaic | None = None
+    job: Job,
+    source: Source,
+    spool: Spool,
+    pool: Executor,
+    advance: Advance,
+    chunk_points: int | None = None,
+    mosaic: Mosaic | None = None,
 ) -> tuple[Findings, Marker, Iterator[tuple[Cloud, dict[str, np.ndarray], np.ndarray]]]:
     """Run the job. The iterator gives each batch with its new fields and the stage's own results."""
     advance(0, source.count)
-    findings = job.survey(source, spool, watched(source, advance), mosaic and mosaic.findings.georeference)
+    findings = job.survey(source, spool, watched(source, advance), mosaic.findings.georeference if mosaic else None)
     stage = job.stage(mosaic.findings if mosaic else findings)
     guests = _guests(job, source, findings, stage, mosaic) if mosaic else None
     results = run_stage(stage, findings.survey, spool, pool, lambda done: advance(done, 0), chunk_points, guests)
@@ -89,16 +101,29 @@ def mark_source(
     return findings, stage, ((cloud, stage.fields(cloud, usable, rows), rows) for cloud, (usable, rows) in batches)
 
 
-def process(job: Job, item: Item, options: Options, pool: Executor, advance: Advance, mosaic: Mosaic | None = None) -> Outcome:
+def process(
+    job: Job, item: Item, options: Options, pool: Executor, advance: Advance, mosaic: Mosaic | None = None
+) -> Outcome:
     start, outcome = time.perf_counter(), Outcome(item.name, str(item.output or "-"))
     spool = Spool()
     try:
         with explained(item.name):
             source = open_source(item.input, item.name)
-            _mark_and_write(job, source, item, options, outcome, mark_source(job, source, spool, pool, advance, options.chunk_points, mosaic))
+            _mark_and_write(
+                job,
+                source,
+                item,
+                options,
+                outcome,
+                mark_source(job, source, spool, pool, advance, options.chunk_points, mosaic),
+            )
     except EdgesegError as error:
         stray = item.in_folder and isinstance(error, NoPointsError)  # a read-me among the tiles
-        return Outcome(item.name, None, "skipped", notes=["it holds no points"]) if stray else Outcome(item.name, None, "failed", error=str(error))
+        return (
+            Outcome(item.name, None, "skipped", notes=["it holds no points"])
+            if stray
+            else Outcome(item.name, None, "failed", error=str(error))
+        )
     finally:
         spool.close()
     outcome.seconds = round(time.perf_counter() - start, 3)
@@ -121,7 +146,11 @@ def explained(name: str) -> Iterator[None]:
 def _mark_and_write(job: Job, source: Source, item: Item, options: Options, outcome: Outcome, marked: Any) -> None:
     findings, stage, batches = marked
     main, fixed = next(iter(stage.types)), options.keep_colours or options.minimal
-    types = {main: stage.types[main]} if options.minimal else stage.types | dict.fromkeys(() if fixed else COLOURS, np.dtype("u1"))
+    types = (
+        {main: stage.types[main]}
+        if options.minimal
+        else stage.types | dict.fromkeys(() if fixed else COLOURS, np.dtype("u1"))
+    )
     unclassified = findings.is_las and findings.codes <= {0, 1}
     additions = Additions.to(source, types, ["classification"] if unclassified or options.minimal else [])
     additions.largest_class, additions.fixed_layout = stage.largest_class, fixed
@@ -138,14 +167,24 @@ def _mark_and_write(job: Job, source: Source, item: Item, options: Options, outc
             if options.report:
                 glimpse.add_result(source, cloud, findings.georeference, fields)
             if additions.paints:
-                fields |= {colour: stage.palette[:, channel].take(fields[main]) for channel, colour in enumerate(COLOURS)}
+                fields |= {
+                    colour: stage.palette[:, channel].take(fields[main]) for channel, colour in enumerate(COLOURS)
+                }
             yield cloud, {name: fields[name] for name in types}
         outcome.points, outcome.counts, outcome.details = source.count, dict(counts.most_common()), dict(stage.details)
         outcome.notes = [*source.notes, *stage.notes, *additions.notes]
         if item.output and (options.lines or options.report):
             from .companions import write_companions
 
-            write_companions(item.output, options.lines, votes, glimpse if options.report else None, findings.georeference, stage, outcome)
+            write_companions(
+                item.output,
+                options.lines,
+                votes,
+                glimpse if options.report else None,
+                findings.georeference,
+                stage,
+                outcome,
+            )
 
     if item.output:
         write(source, item.output, additions, results())
@@ -164,8 +203,12 @@ def survey_tile(job: Job, item: Item, georeference: Any, sample: int) -> tuple[F
     try:
         with explained(item.name):
             source = open_source(item.input, item.name)
-            findings = job.survey(source, spool, source.batches(), georeference if georeference and georeference.degrees else None)
-            points = (batch[is_finite(batch)] for batch in (spool.get(piece)["point"] for piece in findings.survey.pieces))
+            findings = job.survey(
+                source, spool, source.batches(), georeference if georeference and georeference.degrees else None
+            )
+            points = (
+                batch[is_finite(batch)] for batch in (spool.get(piece)["point"] for piece in findings.survey.pieces)
+            )
             bounds = np.array([bound(batch, axis=0) for batch in points if len(batch) for bound in (np.min, np.max)])
     except EdgesegError:
         return None  # it is reported when its turn comes
@@ -180,7 +223,9 @@ def _guests(job: Job, source: Source, findings: Findings, stage: Marker, mosaic:
     survey = findings.survey
     if not len(survey.sample):
         return
-    low, high = Zones.for_chunks(survey.sample["point"], survey.share, survey.count, stage.margin).reach[0].reshape(2, 3)
+    low, high = (
+        Zones.for_chunks(survey.sample["point"], survey.share, survey.count, stage.margin).reach[0].reshape(2, 3)
+    )
     axes = slice(2 if stage.margin.flat else 3)
     low, high = low[axes] - stage.margin.overview, high[axes] + stage.margin.overview
     for path, first, last in mosaic.tiles:

@@ -35,7 +35,10 @@ class Findings:
     @classmethod
     def merged(cls, parts: list[Findings]) -> Findings:
         survey, first = Survey.merged([part.survey for part in parts]), parts[0]
-        codes, noises = set[int]().union(*(part.codes for part in parts)), np.concatenate([part.noises for part in parts])
+        codes, noises = (
+            set[int]().union(*(part.codes for part in parts)),
+            np.concatenate([part.noises for part in parts]),
+        )
         return cls(survey, first.georeference, "the mosaic", all(part.is_las for part in parts), codes, noises)
 
     @property
@@ -67,7 +70,9 @@ class Marker(Stage):
 
     def counts(self, values: np.ndarray) -> Counter[str]:
         sizes = np.bincount(values)
-        return Counter({self.names.get(code, f"class {code}"): int(sizes[code]) for code in np.flatnonzero(sizes).tolist()})
+        return Counter(
+            {self.names.get(code, f"class {code}"): int(sizes[code]) for code in np.flatnonzero(sizes).tolist()}
+        )
 
 
 @dataclass(frozen=True)
@@ -105,13 +110,24 @@ class Job:
         self.fill(rows, source, cloud)
         return rows
 
-    def survey(self, source: Source, spool: Spool, batches: Iterator[Cloud], georeference: Georeference | None = None) -> Findings:
-        findings = Findings(Survey(np.empty(0, self.row)), georeference or self.georeference(source), source.name, source.format in ("las", "laz"))
+    def survey(
+        self, source: Source, spool: Spool, batches: Iterator[Cloud], georeference: Georeference | None = None
+    ) -> Findings:
+        findings = Findings(
+            Survey(np.empty(0, self.row)),
+            georeference or self.georeference(source),
+            source.name,
+            source.format in ("las", "laz"),
+        )
 
         def read() -> Iterator[np.ndarray]:
             centred = georeference is not None
             for cloud in batches:
-                if not centred and findings.georeference.degrees and len(finite := cloud.points[is_finite(cloud.points)]):
+                if (
+                    not centred
+                    and findings.georeference.degrees
+                    and len(finite := cloud.points[is_finite(cloud.points)])
+                ):
                     findings.georeference, centred = findings.georeference.about(np.median(finite, axis=0)), True
                 rows = self.rows(source, cloud, findings.georeference)
                 findings.codes |= set((np.flatnonzero(np.bincount(rows["code"] + 1)) - 1).tolist()) - {-1}

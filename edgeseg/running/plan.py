@@ -41,7 +41,9 @@ def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".") and Path(name).suffix.lower() in suffixes]
+        found += [
+            Path(parent, name) for name in names if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+        ]
     return sorted(found)
 
 
@@ -71,7 +73,10 @@ def plan(inputs: list[str], ending: str, destination: Destination, standard_inpu
         else:
             found[Path(os.path.abspath(path))] = path, given, Path(path.name), False
 
-    items = [Item(path, name, _output(path, within, ending, destination, len(found), path == standard_input), in_folder) for path, name, within, in_folder in found.values()]
+    items = [
+        Item(path, name, _output(path, within, ending, destination, len(found), path == standard_input), in_folder)
+        for path, name, within, in_folder in found.values()
+    ]
     _refuse_clashes(items, destination)
     for folder in {item.output.parent for item in items if item.output and not item.skip and item.input.exists()}:
         check_folder(folder, create=bool(destination.output and _is_folder(destination.output)))
@@ -84,7 +89,9 @@ def check_folder(folder: Path, create: bool = False) -> None:
             folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise UsageError(f"nothing can be written in {folder}: {error.strerror}. Give another place with -o.") from error
+        raise UsageError(
+            f"nothing can be written in {folder}: {error.strerror}. Give another place with -o."
+        ) from error
 
 
 def check_target(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
@@ -103,13 +110,23 @@ def _output(path: Path, within: Path, ending: str, destination: Destination, inp
         if inputs > 1 and destination.output:
             raise UsageError(f"{inputs} inputs cannot all go to {output}. Give a folder, such as: -o results/")
         if output == STREAM and destination.companions:
-            raise UsageError("--lines and --report write files beside the output, so they need -o with a file or a folder.")
+            raise UsageError(
+                "--lines and --report write files beside the output, so they need -o with a file or a folder."
+            )
         if output == STREAM:
             return None
         if Path(output).suffix.lower() not in WRITABLE:
-            raise UsageError(f"edgeseg cannot write {output}. End it in one of {' '.join(WRITABLE)}, or in / for a folder.")
+            raise UsageError(
+                f"edgeseg cannot write {output}. End it in one of {' '.join(WRITABLE)}, or in / for a folder."
+            )
         return Path(output)
-    suffix = f".{destination.format}" if destination.format else within.suffix if within.suffix.lower() in WRITABLE else ".ply"
+    suffix = (
+        f".{destination.format}"
+        if destination.format
+        else within.suffix
+        if within.suffix.lower() in WRITABLE
+        else ".ply"
+    )
     stem = within.stem[:-5] if within.stem.lower().endswith(".copc") else within.stem
     return (Path(output) / within.parent if output else path.parent) / f"{stem}{ending}{suffix}"
 
@@ -121,7 +138,9 @@ def _identity(path: Path) -> tuple[int, int]:
 
 def _refuse_existing(path: Path, inputs: dict[tuple[int, int], str], overwrite: bool) -> None:
     if path.exists() and _identity(path) in inputs:
-        raise UsageError(f"{path} is the input {inputs[_identity(path)]}, and edgeseg never writes to an input. Give another name with -o.")
+        raise UsageError(
+            f"{path} is the input {inputs[_identity(path)]}, and edgeseg never writes to an input. Give another name with -o."
+        )
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is in the way, and is not a file.")
     if os.path.lexists(path) and not overwrite:
@@ -136,6 +155,8 @@ def _refuse_clashes(items: list[Item], destination: Destination) -> None:
         item.skip = bool(destination.skip_existing and item.output and item.output.is_file())
         for path in item.files(destination.companions):
             if (other := claimed.setdefault(os.path.realpath(path).casefold(), item)) is not item:
-                raise UsageError(f"{other.name} and {item.name} would both be written to {path}. Rename one, or run them apart.")
+                raise UsageError(
+                    f"{other.name} and {item.name} would both be written to {path}. Rename one, or run them apart."
+                )
             resumed = destination.skip_existing and (item.skip or is_own_output(path))
             _refuse_existing(path, inputs, destination.overwrite or resumed)

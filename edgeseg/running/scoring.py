@@ -21,7 +21,12 @@ def score(tallies: list[Tally], scheme: Scheme, model_classes: list[Class] | Non
         raise EdgesegError("some of the files hold edges and others classes. Choose with --task.")
     if edges:
         pooled = reduce(add, edges)
-        scores = Scores("edges", [{"file": t.name, **counts.scores()} for t, counts in zip(tallies, edges, strict=True)], pooled.scores(), pooled.curve())
+        scores = Scores(
+            "edges",
+            [{"file": t.name, **counts.scores()} for t, counts in zip(tallies, edges, strict=True)],
+            pooled.scores(),
+            pooled.curve(),
+        )
         if glimpse := (worst := tallies[scores.worst()[0]]).glimpse:
             glimpse.rows["code"] = glimpse.rows["colour"][:, :2] @ [2, 1]
             scores.errors = worst.name, glimpse, {0: "no edge", 1: "false edge", 2: "missed edge", 3: "edge found"}
@@ -29,7 +34,12 @@ def score(tallies: list[Tally], scheme: Scheme, model_classes: list[Class] | Non
 
     classes = scheme.completed(model_classes or AERIAL) or model_classes or _classes_seen(tallies)
     names = [entry.name for entry in classes]
-    said_as = {output.code: names.index(entry.name) for entry in model_classes or classes if entry.name in names for output in entry.outputs()}
+    said_as = {
+        output.code: names.index(entry.name)
+        for entry in model_classes or classes
+        if entry.name in names
+        for output in entry.outputs()
+    }
 
     def meanings(tally: Tally, true: np.ndarray, said: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         index = np.array([said_as.get(code, len(names)) for code in range(-1, 257)])
@@ -39,9 +49,15 @@ def score(tallies: list[Tally], scheme: Scheme, model_classes: list[Class] | Non
     for tally in tallies:
         true, said = np.array(list(tally.pairs), int).reshape(-1, 2).T
         counts.append(ClassCounts.of(names, *meanings(tally, true, said), np.array(list(tally.pairs.values()))))
-    scores = Scores("segment", [{"file": t.name, **c.scores()} for t, c in zip(tallies, counts, strict=True)], reduce(add, counts).scores())
+    scores = Scores(
+        "segment",
+        [{"file": t.name, **c.scores()} for t, c in zip(tallies, counts, strict=True)],
+        reduce(add, counts).scores(),
+    )
     if not scores.pooled["points"]:
-        raise EdgesegError(f"the truth has no points of any class ({', '.join(names) or 'there are none'}). Say what its codes mean with --classes.")
+        raise EdgesegError(
+            f"the truth has no points of any class ({', '.join(names) or 'there are none'}). Say what its codes mean with --classes."
+        )
     scores.unscored = sum(tally.pairs.total() for tally in tallies) - scores.pooled["points"]
     if glimpse := (worst := tallies[scores.worst()[0]]).glimpse:
         allowed, said = meanings(worst, *glimpse.rows["colour"][:, :2].astype(int).T)
@@ -58,5 +74,7 @@ def _classes_seen(tallies: list[Tally]) -> list[Class]:
     names = class_names(tallies[0].path) or (ASPRS_NAMES if asprs else {})
     codes -= {0} if asprs or (names and 0 not in names) else set()
     if len(codes) > MOST_CLASSES:
-        raise EdgesegError(f"the files hold {len(codes)} different codes, and {MOST_CLASSES} classes can be scored. Group them with --classes.")
+        raise EdgesegError(
+            f"the files hold {len(codes)} different codes, and {MOST_CLASSES} classes can be scored. Group them with --classes."
+        )
     return [Class(f"{code} {names.get(code, '')}".strip(), code, PALETTE[0]) for code in sorted(codes)]

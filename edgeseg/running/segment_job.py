@@ -65,7 +65,7 @@ class SegmentJob(Job):
 
 class _Segmenter(Marker):
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
-        from ..model import load_model
+        from ..model import load_model, voxel_of
 
         super().__init__()
         place, self.too_few = findings.georeference, False
@@ -73,20 +73,26 @@ class _Segmenter(Marker):
         self.model, classes = load_model(name, job.device), classes_of(name)
         self.palette, self.names = palette(classes), names_by_code(classes)
         asprs = self.names.get(2) == "ground" and all("noise" in self.names.get(code, "noise") for code in NOISE_CODES)
-        self.keep = job.keep_classes if job.keep_classes is not None else NOISE_CODES if asprs and findings.is_las else ()
+        self.keep = (
+            job.keep_classes if job.keep_classes is not None else NOISE_CODES if asprs and findings.is_las else ()
+        )
         self.left_out = tuple(code for code in self.keep if asprs and code in NOISE_CODES)
         self.unlabelled = 0 if 0 not in self.names else 255
         self.largest_class = max(self.names)
         self.calibration = Calibration.of(usable_sample(findings, self)["traits"])
 
-        voxel, self.up = self.model.description.settings["voxel"], place.scales[2]
-        self.margin = Margin(_MARGIN * voxel, 12, _OVERVIEW * voxel, flat=True)
+        self.voxel, self.up = voxel_of(self.model.description), place.scales[2]
+        self.margin = Margin(_MARGIN * self.voxel, 12, _OVERVIEW * self.voxel, flat=True)
         self.chunk_points = points_per_chunk(self.model.device, 600_000)
-        self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")} | ({"height": np.dtype("f4")} if job.height is not False else {})
+        self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}
+        if job.height is not False:
+            self.types["height"] = np.dtype("f4")
         self.result = np.dtype(list(self.types.items()))
         self.details |= {"model": name, "units": place.describe(), "device": self.model.device.type}
         if not (place.horizontal or place.vertical):
-            self.notes.append(f"it names no units, so {'heights in ' * place.degrees}metres are assumed; give --units if that is wrong")
+            self.notes.append(
+                f"it names no units, so {'heights in ' * place.degrees}metres are assumed; give --units if that is wrong"
+            )
 
     def _choose(self, findings: Findings) -> str:
         sample, place = findings.survey.sample, findings.georeference
@@ -107,17 +113,28 @@ class _Segmenter(Marker):
         from ..semantic.segmenter import overview_of
 
         lines = overview_of(rows["point"], self.calibration.apply(rows["traits"]), self.model)
-        return lines, lines[:, :2] * self.model.description.settings["voxel"]
+        return lines, lines[:, :2] * self.voxel
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
         from ..semantic.segmenter import classify
 
         def segment(some: np.ndarray) -> np.ndarray:
-            found = classify(some["point"], self.calibration.apply(some["traits"]), self.model, overview, some["code"], self.keep)
-            return as_rows(self.result, classification=found.classification, confidence=found.confidence, height=found.height / self.up)
+            found = classify(
+                some["point"], self.calibration.apply(some["traits"]), self.model, overview, some["code"], self.keep
+            )
+            return as_rows(
+                self.result,
+                classification=found.classification,
+                confidence=found.confidence,
+                height=found.height / self.up,
+            )
 
         if self.too_few:
-            return as_rows(self.result, classification=np.where(np.isin(rows["code"], self.keep), rows["code"], _OTHER), height=np.full(len(rows), np.nan))[:core]
+            return as_rows(
+                self.result,
+                classification=np.where(np.isin(rows["code"], self.keep), rows["code"], _OTHER),
+                height=np.full(len(rows), np.nan),
+            )[:core]
         return halving(segment, rows, self.margin)[:core]
 
     def fields(self, cloud: Cloud, usable: np.ndarray, results: np.ndarray) -> dict[str, np.ndarray]:

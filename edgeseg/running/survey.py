@@ -30,7 +30,9 @@ class Survey:
             survey.pieces.append(spool.put(rows))
             finite = is_finite(rows["point"])
             survey.count += int(finite.sum())
-            survey.sample = np.concatenate([survey.sample, take(rows, finite & (_chance(rows["point"]) < survey.share))])
+            survey.sample = np.concatenate(
+                [survey.sample, take(rows, finite & (_chance(rows["point"]) < survey.share))]
+            )
             if len(survey.sample) > 2 * SAMPLE:
                 survey.shrink(SAMPLE)
         return survey.shrink(SAMPLE)
@@ -38,7 +40,9 @@ class Survey:
     @classmethod
     def merged(cls, surveys: list[Survey]) -> Survey:
         share, sample = min(survey.share for survey in surveys), np.concatenate([survey.sample for survey in surveys])
-        return cls(take(sample, _chance(sample["point"]) < share), share, sum(survey.count for survey in surveys)).shrink(SAMPLE)
+        return cls(
+            take(sample, _chance(sample["point"]) < share), share, sum(survey.count for survey in surveys)
+        ).shrink(SAMPLE)
 
     def shrink(self, size: int) -> Survey:
         chances, first = np.unique(_chance(self.sample["point"]), return_index=True)

@@ -41,7 +41,10 @@ class Zones:
         tree = build_tree(sample)
         leaves = np.flatnonzero(tree.links[:, 0] == 0)
         leaves = leaves[:: -(-len(leaves) // probes)]
-        centres, half = tree.points[tree.links[leaves, 1:].sum(1) // 2], _sample_spacing(tree)[leaves, None] * (share * size) ** 0.5 / 2
+        centres, half = (
+            tree.points[tree.links[leaves, 1:].sum(1) // 2],
+            _sample_spacing(tree)[leaves, None] * (share * size) ** 0.5 / 2,
+        )
         zone, reach = np.full(len(tree.links), -1), np.tile([np.inf] * 3 + [-np.inf] * 3, (len(tree.links), 1))
         zone[leaves], reach[leaves] = np.arange(len(leaves)), np.c_[centres - half, centres + half]
         _unite(tree.links, reach)
@@ -86,7 +89,9 @@ def _unite(links: np.ndarray, reach: np.ndarray) -> None:
 
 
 @kernel
-def _cut(boxes: np.ndarray, links: np.ndarray, unseen: np.ndarray, margins: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+def _cut(
+    boxes: np.ndarray, links: np.ndarray, unseen: np.ndarray, margins: np.ndarray, size: float
+) -> tuple[np.ndarray, np.ndarray]:
     """A leaf's points lie in its cell, and within `unseen` of its sample's box."""
     nodes = len(links)
     spans, cells, reach = links[:, 1:].copy(), np.full((nodes, 6), np.inf), np.empty((nodes, 6))
@@ -129,7 +134,13 @@ def _owners(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.n
 
 @kernel
 def _onlookers(
-    points: np.ndarray, owners: np.ndarray, reach: np.ndarray, links: np.ndarray, zone: np.ndarray, zones: int, flat: bool
+    points: np.ndarray,
+    owners: np.ndarray,
+    reach: np.ndarray,
+    links: np.ndarray,
+    zone: np.ndarray,
+    zones: int,
+    flat: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     rows, seen_by = [np.int32(0)][:0], [np.int32(0)][:0]
     last, stack = np.full(zones + 1, -1), np.empty(DEPTH, np.int32)  # the last entry stands for zone -1

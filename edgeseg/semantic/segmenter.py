@@ -9,11 +9,12 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from ..geometry.cells import cells, mean
+from ..geometry.cells import cells, lowest, mean
 from ..geometry.floors import fit_planes
-from ..geometry.pyramid import Pyramid, as_overview, distinct, merge
-from ..model import Model
+from ..geometry.pyramid import FIRST_COLOUR, TRAITS, Pyramid, as_overview, distinct, merge
+from ..model import BLOCK, Model, voxel_of
 from ..nets.layers import mixed_precision
+from .blocks import block_logits
 from .classes import Class, Classified, restored
 
 _GROUND_CELL = 2  # voxels
@@ -36,34 +37,49 @@ def classify(
     keep: Collection[int] = (),
 ) -> Classified:
     """`points` is (n, 3) in metres, finite and not empty. Points whose `given` code is in `keep` keep it."""
-    classes, voxel = restored(model.description.classes), model.description.settings["voxel"]
-    pyramid = Pyramid.of(*_tensors(points, traits, model), None if overview is None else torch.from_numpy(overview).to(model.device))
-    with mixed_precision(model.device):
-        logits, column_logits = model.net(pyramid)
+    classes, voxel = restored(model.description.classes), voxel_of(model.description)
+    place, voxels, logits, lows, low_logits = _predict(points, traits, model, overview)
     reserved = [all(output.code in keep for output in entry.outputs()) and entry.name != "noise" for entry in classes]
     probabilities = logits.T.contiguous().softmax(0)
     probabilities[reserved] = -1
     confidence, index = probabilities.max(0)
 
-    kept = np.zeros(len(points), bool) if given is None else np.isin(given, list(keep))
     height = torch.full_like(confidence, torch.nan)
     if (ground := next((i for i, entry in enumerate(classes) if entry.name == "ground"), None)) is not None:
         on_ground = index == ground
         if given is not None and reserved[ground]:
-            on_ground[pyramid.place[torch.from_numpy(given == classes[ground].code).to(model.device)]] = True
-        height = _heights(pyramid.points, on_ground, pyramid.ground.points, column_logits.argmax(1) == ground) * voxel
+            on_ground[place[torch.from_numpy(given == classes[ground].code).to(model.device)]] = True
+        height = _heights(voxels, on_ground, lows, low_logits.argmax(1) == ground) * voxel
 
-    index, confidence, height = (values.index_select(0, pyramid.place).cpu().numpy() for values in (index, confidence.clamp(min=0), height))
-    codes = _codes(classes, index, height, keep)
+    chosen, sure, heights = (values.index_select(0, place).cpu().numpy() for values in (index, confidence, height))
+    found = Classified(_codes(classes, chosen, heights, keep), sure.clip(0), heights)
     if given is not None:
-        codes[kept], confidence[kept] = given[kept], 1
-    return Classified(codes, confidence, height)
+        kept = np.isin(given, list(keep))
+        found.classification[kept], found.confidence[kept] = given[kept], 1
+    return found
+
+
+def _predict(
+    points: np.ndarray, traits: np.ndarray, model: Model, overview: np.ndarray | None
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """Each point's row among the distinct ones, those and their logits, and some lowest points with theirs."""
+    if model.description.arch == "gcn":
+        place, voxels, _ = distinct(*_tensors(points, traits, model))
+        logits, low = block_logits(voxels, model), lowest(voxels, *cells(voxels, BLOCK, flat=True), 1.0)
+        return place, voxels, logits, voxels[low], logits[low]
+    pyramid = Pyramid.of(
+        *_tensors(points, traits, model), None if overview is None else torch.from_numpy(overview).to(model.device)
+    )
+    with mixed_precision(model.device):
+        logits, low_logits = model.net(pyramid)
+    return pyramid.place, pyramid.points, logits, pyramid.ground.points, low_logits
 
 
 def _tensors(points: np.ndarray, traits: np.ndarray, model: Model) -> tuple[Tensor, Tensor]:
-    settings = model.description.settings
-    seen = traits if settings["colour"] else traits * np.float32([1] * 5 + [0] * 4)
-    return torch.from_numpy(points / settings["voxel"]).to(model.device), torch.from_numpy(seen).to(model.device)
+    seen = traits if model.description.settings.get("colour") else traits * (np.arange(TRAITS) < FIRST_COLOUR)
+    return torch.from_numpy(points / voxel_of(model.description)).to(model.device), torch.from_numpy(seen).to(
+        model.device
+    )
 
 
 def _heights(points: Tensor, on_ground: Tensor, lows: Tensor, low_is_ground: Tensor) -> Tensor:
@@ -71,7 +87,9 @@ def _heights(points: Tensor, on_ground: Tensor, lows: Tensor, low_is_ground: Ten
     support, lows = points[on_ground], lows[low_is_ground] if low_is_ground.any() else lows
     if len(support):
         support = mean(support, *cells(support, _GROUND_CELL, flat=True))
-        gaps = cKDTree(support[:, :2].cpu().numpy(), balanced_tree=False).query(lows[:, :2].cpu().numpy(), distance_upper_bound=_FAR)[0]
+        gaps = cKDTree(support[:, :2].cpu().numpy(), balanced_tree=False).query(
+            lows[:, :2].cpu().numpy(), distance_upper_bound=_FAR
+        )[0]
         lows = lows[torch.from_numpy(np.isinf(gaps)).to(lows.device)]
     support = torch.cat([support, lows])
     column, count = cells(points, _GROUND_CELL, flat=True)

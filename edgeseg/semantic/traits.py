@@ -42,7 +42,9 @@ class Calibration:
         low, middle, high = np.percentile(np.nan_to_num(sample["intensity"]), [1, 50, 99]).tolist()
         darkest = min(low, 0.0)
         colour = np.nan_to_num(sample["colour"].astype(np.float32)) * 16
-        white = next((limit for limit in (1, 256) if colour.max() <= limit), 65536) if np.ptp(colour, axis=0).any() else 0
+        white = (
+            next((limit for limit in (1, 256) if colour.max() <= limit), 65536) if np.ptp(colour, axis=0).any() else 0
+        )
         typical = max(middle - darkest, (high - darkest) / 50) if high > low else 0.0
         return cls(darkest, typical, bool((sample["returns"][:, 1] > 1).any()), white)
 
@@ -56,5 +58,8 @@ class Calibration:
             number, count = raw["returns"].T
             traits[:, 2], traits[:, 3], traits[:, 4] = number < count, count > 1, 1
         if self.white:
-            traits[:, 5:8], traits[:, 8] = np.nan_to_num(raw["colour"].astype(np.float32)).clip(0) * (64 / self.white) - 2, 1
+            traits[:, 5:8], traits[:, 8] = (
+                np.nan_to_num(raw["colour"].astype(np.float32)).clip(0) * (64 / self.white) - 2,
+                1,
+            )
         return traits

@@ -17,15 +17,28 @@ _TOWN = 100_028  # a seed whose town has a river, a bridge and a power line
 
 def example_part() -> Part:
     """A chamfered bracket with a rib, beside a turned hub with a wide fillet. In millimetres."""
-    base = [*box(np.array([0, 0, 6.0]), np.array([90, 60, 12.0])), plane(np.array([1.0, -1, 0]), np.array([36, -24, 0]))]
-    wall = [*box(np.array([-36, 0, 28.0]), np.array([12, 52, 50.0])), *(plane(np.array([0, side, 1.0]), np.array([0, side * 20, 48])) for side in (-1, 1))]
-    rib = [*box(np.array([-10, 0, 25.0]), np.array([48, 10, 36.0])), plane(np.array([0.65, 0, 1]), np.array([-30, 0, 41]))]
+    base = [
+        *box(np.array([0, 0, 6.0]), np.array([90, 60, 12.0])),
+        plane(np.array([1.0, -1, 0]), np.array([36, -24, 0])),
+    ]
+    wall = [
+        *box(np.array([-36, 0, 28.0]), np.array([12, 52, 50.0])),
+        *(plane(np.array([0, side, 1.0]), np.array([0, side * 20, 48])) for side in (-1, 1)),
+    ]
+    rib = [
+        *box(np.array([-10, 0, 25.0]), np.array([48, 10, 36.0])),
+        plane(np.array([0.65, 0, 1]), np.array([-30, 0, 41])),
+    ]
     bracket = union([np.array(solid) for solid in (base, wall, rib)])
     angle = np.linspace(0, np.pi / 2, 16)
     fillet = np.c_[28 - 12 * np.sin(angle), 22 - 12 * np.cos(angle)]
     hub = revolve(np.array([[8, 0], [33, 0], [33, 10], *fillet, [16, 36], [12.5, 42], [8, 42], [8, 0]], float), 120)
     shift = np.array([88, 16, 0])
-    return Part(np.r_[bracket.corners, hub.corners + shift], np.r_[bracket.segments, hub.segments + shift], np.r_[bracket.angles, hub.angles])
+    return Part(
+        np.r_[bracket.corners, hub.corners + shift],
+        np.r_[bracket.segments, hub.segments + shift],
+        np.r_[bracket.angles, hub.angles],
+    )
 
 
 def example_scan(count: int = 120_000, noise: float = 0.15, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -40,5 +53,10 @@ def example_tile(side: float = 160, density: float = 8, seed: int = _TOWN) -> tu
     survey = fly(random_town(rng, side), density, rng)
     codes = np.array([entry.code for entry in AERIAL], np.uint8)[survey.classes]
     intensity = survey.intensity.clip(0, 65535).astype(np.uint16)
-    fields = {"intensity": intensity, "return_number": survey.returns[:, 0], "number_of_returns": survey.returns[:, 1], "classification": codes}
+    fields = {
+        "intensity": intensity,
+        "return_number": survey.returns[:, 0],
+        "number_of_returns": survey.returns[:, 1],
+        "classification": codes,
+    }
     return (survey.points + np.array([500_000, 5_400_000, 200])).round(3), fields

@@ -25,7 +25,9 @@ def noisy(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, ray: np.
     else:
         noise = rng.normal(size=(n, 3)) * sigma * spacing[:, None]
     if rng.random() < 0.12:  # real noise is partly shared between neighbours
-        noise += np.outer(_ripple(points, rng) * rng.uniform(0.05, 0.35), unit(rng.normal(size=3)) if ray is None else ray)
+        noise += np.outer(
+            _ripple(points, rng) * rng.uniform(0.05, 0.35), unit(rng.normal(size=3)) if ray is None else ray
+        )
     step = rng.uniform(0.1, 0.8)
     return np.round((points + noise) / step) * step if rng.random() < 0.05 else points + noise
 
@@ -57,7 +59,11 @@ def loose_points(points: np.ndarray, rng: Rng) -> np.ndarray:
         rows = rng.integers(len(points), size=int(len(points) * log_uniform(rng, 0.002, 0.03)))
         loose.append(points[rows] + rng.normal(size=(len(rows), 3)) * log_uniform(rng, 3, 14))
     if rng.random() < 0.1:
-        loose.append(points[rng.integers(len(points))] + rng.normal(size=3) * 12 + (_twigs if rng.random() < 0.4 else _canopy)(rng))
+        loose.append(
+            points[rng.integers(len(points))]
+            + rng.normal(size=3) * 12
+            + (_twigs if rng.random() < 0.4 else _canopy)(rng)
+        )
     return np.concatenate(loose)
 
 
@@ -66,7 +72,9 @@ def _twigs(rng: Rng) -> np.ndarray:
     count, reach = rng.integers(200, 1200), rng.uniform(4, 14)
     clumps = unit(rng.normal(size=(rng.integers(5, 80), 3))) * reach * rng.uniform(0.4, 1.2, 3)
     leaves = clumps[rng.integers(len(clumps), size=count)] + rng.normal(size=(count, 3)) * rng.uniform(0.7, 3)
-    branch = np.outer(rng.uniform(-25, 25, 70), unit(rng.normal(size=3))) + rng.normal(size=(70, 3)) * rng.uniform(0, 0.4)
+    branch = np.outer(rng.uniform(-25, 25, 70), unit(rng.normal(size=3))) + rng.normal(size=(70, 3)) * rng.uniform(
+        0, 0.4
+    )
     return np.concatenate([leaves, branch])
 
 
@@ -77,5 +85,7 @@ def _canopy(rng: Rng) -> np.ndarray:
     inside = (radii**2 - ((spots[:, None] - crowns) ** 2).sum(2)).clip(0)
     top = np.where(inside > 0, np.sqrt(inside) * rng.uniform(0.7, 1.6) + rng.uniform(0, 8, 8), np.nan)
     points = np.c_[spots, np.fmax.reduce(top, axis=1)][(inside > 0).any(1)]
-    points[:, 2] += _ripple(points, rng) * rng.uniform(0.4, 1.5) - rng.exponential(log_uniform(rng, 0.4, 4), len(points))
+    points[:, 2] += _ripple(points, rng) * rng.uniform(0.4, 1.5) - rng.exponential(
+        log_uniform(rng, 0.4, 4), len(points)
+    )
     return points

@@ -30,14 +30,29 @@ def fly(land: Landscape, density: float, rng: Rng) -> Survey:
     heading, parts = rng.uniform(0, np.pi), []
     for _ in range(strips):
         origins, ways = _pulses(land.side, density / strips, heading + rng.normal() * 0.05, rng)
-        hits = _trace(origins, ways, ceiling, land.terrain, land.water, land.solid, planes, land.foliage, land.shade, wet, split, rng)
+        hits = _trace(
+            origins,
+            ways,
+            ceiling,
+            land.terrain,
+            land.water,
+            land.solid,
+            planes,
+            land.foliage,
+            land.shade,
+            wet,
+            split,
+            rng,
+        )
         hits[:, :3] += rng.normal(size=3) * (0.04, 0.04, 0.015)  # strips never match exactly
         parts.append(hits)
     hits = np.concatenate([*parts, *(_hits_on_line(*line, density, rng) for line in land.lines)])
     hits = hits[((hits[:, :2] >= 0) & (hits[:, :2] < land.side)).all(1)]
     hits[:, :3] += rng.normal(size=(len(hits), 3)) * log_uniform(rng, 0.008, 0.09 if density < 3 else 0.04)
     hits = np.concatenate([hits, _outliers(hits, rng)])
-    shine = np.exp(rng.normal(size=8) * 0.25)[hits[:, 3].astype(int)] * np.exp(rng.normal(size=len(hits)) * rng.uniform(0.05, 0.3))
+    shine = np.exp(rng.normal(size=8) * 0.25)[hits[:, 3].astype(int)] * np.exp(
+        rng.normal(size=len(hits)) * rng.uniform(0.05, 0.3)
+    )
     return Survey(hits[:, :3], hits[:, 3].astype(np.uint8), 1000 * hits[:, 4] * shine, hits[:, 5:].astype(np.uint8))
 
 
@@ -45,7 +60,9 @@ def _ceiling(land: Landscape, planes: np.ndarray) -> np.ndarray:
     """For each 4 m square, a height above everything that a slanted ray to it could meet."""
     axis = (np.arange(len(land.terrain))[::2] + 0.5) * CELL
     slab, foliage = planes[land.solid[::2, ::2]], land.foliage[:, :, ::2, ::2]
-    solid = np.where(land.solid[::2, ::2] > 0, slab[..., 0] * axis[:, None] + slab[..., 1] * axis + slab[..., 2], -np.inf)
+    solid = np.where(
+        land.solid[::2, ::2] > 0, slab[..., 0] * axis[:, None] + slab[..., 1] * axis + slab[..., 2], -np.inf
+    )
     top = np.max([solid, land.terrain[::2, ::2] + 0.5, *np.where(foliage[:, 2] > 0, foliage[:, 1], -np.inf)], axis=0)
     return ndimage.maximum_filter(ndimage.maximum_filter(top, 9)[4::8, 4::8], 5) + 0.5
 
@@ -53,7 +70,9 @@ def _ceiling(land: Landscape, planes: np.ndarray) -> np.ndarray:
 def _pulses(side: float, density: float, heading: float, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """Where the pulses of one strip meet the ground, in lines, zigzags or arcs, and their slants."""
     stretch, reach = log_uniform(rng, 0.45, 1.6), side * 0.72
-    along, across = np.meshgrid(*(np.arange(-reach, reach, s / density**0.5) for s in (1 / stretch, stretch)), indexing="ij")
+    along, across = np.meshgrid(
+        *(np.arange(-reach, reach, s / density**0.5) for s in (1 / stretch, stretch)), indexing="ij"
+    )
     pitch, pattern = 1 / stretch / density**0.5, rng.integers(3)
     if pattern == 1:
         along = along + (-1) ** np.arange(len(along))[:, None] * pitch * (across / reach * 0.2 + rng.uniform(-0.3, 0.3))
@@ -61,7 +80,9 @@ def _pulses(side: float, density: float, heading: float, rng: Rng) -> tuple[np.n
         along = along + across**2 / 600 % pitch
     across = across + rng.random((len(along), 1)) * stretch / density**0.5
     spots = np.c_[along.ravel(), across.ravel()] + rng.normal(size=(along.size, 2)) * pitch * rng.uniform(0.02, 0.3)
-    slant = np.c_[np.full(len(spots), rng.choice([0, 0.3, -0.3]) * rng.random()), rng.uniform(-0.35, 0.35) + spots[:, 1] / 1200]
+    slant = np.c_[
+        np.full(len(spots), rng.choice([0, 0.3, -0.3]) * rng.random()), rng.uniform(-0.35, 0.35) + spots[:, 1] / 1200
+    ]
     turn = turn_about_z(heading)[:2, :2]
     spots = spots @ turn + side / 2
     inside = ((spots > 0) & (spots < side)).all(1)
@@ -97,7 +118,9 @@ def _trace(
                 kind, shine, level = WATER, 0.15 * np.exp(rng.standard_normal() * 0.9), water[i, j]
             elif z <= terrain[i, j]:
                 a, b = u - i, v - j
-                top = (terrain[i, j] * (1 - b) + terrain[i, j + 1] * b) * (1 - a) + (terrain[i + 1, j] * (1 - b) + terrain[i + 1, j + 1] * b) * a
+                top = (terrain[i, j] * (1 - b) + terrain[i, j + 1] * b) * (1 - a) + (
+                    terrain[i + 1, j] * (1 - b) + terrain[i + 1, j + 1] * b
+                ) * a
                 kind, shine, level = GROUND, shade[i, j], top if top - z < 3 * _STEP else z
             else:
                 for layer in range(2):
@@ -126,7 +149,11 @@ def _hits_on_line(line: np.ndarray, kind: int, width: float, density: float, rng
     at = rng.uniform(0, stations[-1], rng.poisson(stations[-1] * width * density))
     hits = np.ones((len(at), 7))
     hits[:, :3] = np.array([np.interp(at, stations, axis) for axis in line.T]).T + rng.normal(size=(len(at), 3)) * 0.03
-    hits[:, 3], hits[:, 4], hits[:, 6] = kind, rng.uniform(0.03, 0.4, len(at)), rng.choice([1, 2, 3], len(at), p=(0.15, 0.7, 0.15))
+    hits[:, 3], hits[:, 4], hits[:, 6] = (
+        kind,
+        rng.uniform(0.03, 0.4, len(at)),
+        rng.choice([1, 2, 3], len(at), p=(0.15, 0.7, 0.15)),
+    )
     return hits
 
 

@@ -24,8 +24,12 @@ class Landscape:
     foliage: np.ndarray  # (2, 3, n, n) for crowns and undergrowth: bottom, top, and hits per metre
     shade: np.ndarray  # the ground's reflectance
     taken: np.ndarray  # where nothing more may be built or planted
-    planes: list[tuple[float, ...]] = field(default_factory=lambda: [(0,) * 6])  # two slopes, height, depth, class, reflectance
-    lines: list[tuple[np.ndarray, int, float]] = field(default_factory=list)  # a polyline, its class, its apparent width
+    planes: list[tuple[float, ...]] = field(
+        default_factory=lambda: [(0,) * 6]
+    )  # two slopes, height, depth, class, reflectance
+    lines: list[tuple[np.ndarray, int, float]] = field(
+        default_factory=list
+    )  # a polyline, its class, its apparent width
 
     @property
     def side(self) -> float:
@@ -35,12 +39,18 @@ class Landscape:
         x, y = np.clip(np.asarray(spot[:2]) / CELL, 0, len(self.terrain) - 1).astype(int)
         return float(max(self.terrain[x, y], self.water[x, y]))
 
-    def window(self, centre: np.ndarray, reach: float, angle: float = 0.0) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
+    def window(
+        self, centre: np.ndarray, reach: float, angle: float = 0.0
+    ) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
         """The cells within `reach` of a spot, and their coordinates along axes turned by `angle`."""
         low, high = (np.clip((centre[:2] + sign * reach) / CELL, 0, len(self.terrain)).astype(int) for sign in (-1, 1))
         x, y = (((np.arange(low[a], high[a]) + 0.5) * CELL - centre[a]).astype(np.float32) for a in (0, 1))
         cosine, sine = float(np.cos(angle)), float(np.sin(angle))
-        return (slice(low[0], high[0]), slice(low[1], high[1])), x[:, None] * cosine + y * sine, y * cosine - x[:, None] * sine
+        return (
+            (slice(low[0], high[0]), slice(low[1], high[1])),
+            x[:, None] * cosine + y * sine,
+            y * cosine - x[:, None] * sine,
+        )
 
     def add_solid(
         self, centre: np.ndarray, size: np.ndarray, angle: float, tops: list[tuple[float, float, float]], kind: int,
@@ -48,7 +58,11 @@ class Landscape:
     ) -> None:  # fmt: skip
         """A block under the lowest of `tops`: planes with slopes along its own axes, and a height at its centre."""
         cells, u, v = self.window(centre, float(np.hypot(*size)) / 2 + CELL, angle)
-        inside = np.hypot(u / size[0], v / size[1]) < 0.5 if round_ else (np.abs(u) < size[0] / 2) & (np.abs(v) < size[1] / 2)
+        inside = (
+            np.hypot(u / size[0], v / size[1]) < 0.5
+            if round_
+            else (np.abs(u) < size[0] / 2) & (np.abs(v) < size[1] / 2)
+        )
         if not inside.any():
             return
         u, v, first = u[inside], v[inside], len(self.planes)
@@ -102,10 +116,19 @@ def bare_land(rng: Rng, side: float) -> Landscape:
         rise = log_uniform(rng, 0.6, 18 if relief > 0.05 else 7) * rng.choice([-1, 1])
         run = abs(rise) * log_uniform(rng, 0.08, 2.5)
         for step in range(rng.choice([1, 1, 2, 4])):
-            terrain += (rise * np.clip((across - step * (run + log_uniform(rng, 3, 15))) / run, 0, 1)).astype(np.float32)
+            terrain += (rise * np.clip((across - step * (run + log_uniform(rng, 3, 15))) / run, 0, 1)).astype(
+                np.float32
+            )
     shade = np.exp(0.25 * np.sign(noise(rng, n, 25)) * float(rng.random()) + 0.12 * noise(rng, n, 3))
     foliage = np.zeros((2, 3, n, n), np.float32)
-    return Landscape(terrain, np.full((n, n), -np.inf, np.float32), np.zeros((n, n), np.int32), foliage, shade, np.zeros((n, n), bool))
+    return Landscape(
+        terrain,
+        np.full((n, n), -np.inf, np.float32),
+        np.zeros((n, n), np.int32),
+        foliage,
+        shade,
+        np.zeros((n, n), bool),
+    )
 
 
 @dataclass
@@ -143,7 +166,9 @@ def add_water(land: Landscape, rng: Rng) -> Route | None:
     if high - low > 14:
         return None
     level = float(low - log_uniform(rng, 0.2, 3))
-    land.terrain = np.minimum(land.terrain, level + np.maximum(shore * bank, -0.5) + np.maximum(shore - 8, 0)).astype(np.float32)
+    land.terrain = np.minimum(land.terrain, level + np.maximum(shore * bank, -0.5) + np.maximum(shore - 8, 0)).astype(
+        np.float32
+    )
     land.water[wet] = level
     land.taken |= shore < 1
     return route
@@ -154,7 +179,10 @@ def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
     route = Route(rng.uniform(0.1, 0.9, 2) * land.side, rng.uniform(0, np.pi), log_uniform(rng, 4, 18))
     lift = rng.choice([0, rng.uniform(-5, 6)], p=(0.7, 0.3))
     if crossing:
-        route.centre, route.angle = crossing.at(rng.uniform(-0.2, 0.2) * land.side), crossing.angle + rng.uniform(0.9, 2.2)
+        route.centre, route.angle = (
+            crossing.at(rng.uniform(-0.2, 0.2) * land.side),
+            crossing.angle + rng.uniform(0.9, 2.2),
+        )
         route.width = log_uniform(rng, 2.5, 26)
         over_water = np.isfinite(land.water[tuple(np.clip(route.centre / CELL, 0, len(land.water) - 1).astype(int))])
         lift = log_uniform(rng, 1.2, 9) if over_water else rng.uniform(4.5, 9)
@@ -166,7 +194,10 @@ def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
         ends = [land.height(route.at(sign * span / 2)) for sign in (-1, 1)]
         if (open_ & (beside < 0) & (np.abs(along) > span / 2)).any():
             return route  # a bridge would end in the water
-        deck, grade = max(np.mean(ends) + 0.2, land.height(route.centre) + lift), np.clip((ends[1] - ends[0]) / span, -0.05, 0.05)
+        deck, grade = (
+            max(np.mean(ends) + 0.2, land.height(route.centre) + lift),
+            np.clip((ends[1] - ends[0]) / span, -0.05, 0.05),
+        )
         ramp = np.clip((np.abs(along) - span / 2) / (15 + 14 * lift), 0, 1)
         level = (deck + grade * along) * (1 - ramp) + level * ramp
         beside = np.maximum(beside, (span / 2 - np.abs(along)) * log_uniform(rng, 1, 10))
@@ -175,7 +206,9 @@ def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
         level = level + lift
     reach = np.maximum(beside - 0.5, 0) * log_uniform(rng, 0.4, 3 if crossing else 1.2) + np.maximum(beside - 14, 0) * 2
     paved = (beside < 0) & ~open_
-    shaped = np.clip(land.terrain, level - reach, level + reach) + (beside > 0) * (beside < 2.5) * float(rng.choice([0, 0.12, -0.4]))
+    shaped = np.clip(land.terrain, level - reach, level + reach) + (beside > 0) * (beside < 2.5) * float(
+        rng.choice([0, 0.12, -0.4])
+    )
     land.terrain = np.where(open_, land.terrain, shaped).astype(np.float32)
     land.shade[paved] = log_uniform(rng, 0.25, 1.0)
     land.taken |= paved
@@ -183,7 +216,17 @@ def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
 
 
 def _add_bridge(land: Landscape, rng: Rng, route: Route, span: float, top: tuple[float, float, float]) -> None:
-    land.add_solid(route.centre, np.array([span, route.width]), route.angle, [top], BRIDGE, log_uniform(rng, 0.25, 1), rng.uniform(0.4, 2))
+    land.add_solid(
+        route.centre,
+        np.array([span, route.width]),
+        route.angle,
+        [top],
+        BRIDGE,
+        log_uniform(rng, 0.25, 1),
+        rng.uniform(0.4, 2),
+    )
     for side in (-1, 1):
-        rail = [np.r_[route.at(end, side * route.width * 0.49), top[2] + top[0] * end + 1] for end in (-span / 2, span / 2)]
+        rail = [
+            np.r_[route.at(end, side * route.width * 0.49), top[2] + top[0] * end + 1] for end in (-span / 2, span / 2)
+        ]
         land.lines.append((np.array(rail), BRIDGE, rng.uniform(0, 0.2)))

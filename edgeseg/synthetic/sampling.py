@@ -77,7 +77,9 @@ def crop(shapes: np.ndarray, radius: float, longest: float) -> np.ndarray:
 
 
 @kernel
-def keep_apart(points: np.ndarray, normals: np.ndarray, radii: np.ndarray, passes: np.ndarray, fixed: int) -> np.ndarray:
+def keep_apart(
+    points: np.ndarray, normals: np.ndarray, radii: np.ndarray, passes: np.ndarray, fixed: int
+) -> np.ndarray:
     """Take points in order, unless one already taken lies within their radius. The first `fixed` are all
     taken. Each of `passes` scales the radii: falling ones come close to farthest point sampling. Points
     whose normals are opposed lie on two sides of a wall, and do not crowd each other.

@@ -145,10 +145,14 @@ def _meshed(dense: _Sample, segments: np.ndarray, spacing: np.ndarray, radius: f
         gaps = local * np.repeat(np.where(counts[order] > 0, 0.3, 0.8 * pitch), 2 * pieces)
         kept = keep_apart(curve, 0 * curve, gaps, np.ones(1), 0) & (np.linalg.norm(curve, axis=1) < radius)
         curve, local = curve[kept], local[kept]
-    front = np.linalg.norm(nearest_on_segments(dense.points, segments) - dense.points, axis=1) if len(curve) else dense.points[:, 0]
+    front = (
+        np.linalg.norm(nearest_on_segments(dense.points, segments) - dense.points, axis=1)
+        if len(curve)
+        else dense.points[:, 0]
+    )
     dense = dense[np.argsort(front + rng.random(len(front)) * log_uniform(rng, 0.05, 2))]
     points, normals = np.concatenate([curve, dense.points]), np.concatenate([0 * curve, dense.normals])
-    both = _Sample(points, np.where(normals.any(1)[:, None], normals, np.nan), np.r_[local, dense.spacing])
+    both = _Sample(points, np.concatenate([np.nan * curve, dense.normals]), np.r_[local, dense.spacing])
     return both[keep_apart(points, normals, both.spacing * rng.uniform(0.78, 0.9), np.ones(1), len(curve))]
 
 
@@ -180,7 +184,9 @@ def _gridded(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     for turn in range(3):
         view = _cast(corners, np.roll(axes, turn, 0), np.ones(2), radius, True, rng)
         views.append(view[np.abs(view.normals @ np.roll(axes, turn, 0).T).argmax(1) == 2])
-    return _Sample(*(np.concatenate([getattr(view, name) for view in views]) for name in ("points", "normals", "spacing")))
+    return _Sample(
+        *(np.concatenate([getattr(view, name) for view in views]) for name in ("points", "normals", "spacing"))
+    )
 
 
 def _seen_from_both_sides(segments: np.ndarray, sample: _Sample) -> np.ndarray:

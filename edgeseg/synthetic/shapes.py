@@ -35,7 +35,9 @@ def _outline(rng: Rng) -> np.ndarray:
     points, heading = [np.zeros(2)], 0.0
     for _ in range(rng.integers(3, 10)):
         points.append(points[-1] + log_uniform(rng, 0.05, 1) * np.array([np.sin(heading), np.cos(heading)]))
-        bend = np.radians(rng.choice([rng.uniform(20, 50), rng.uniform(50, 140), 90, rng.uniform(2, 12)], p=(0.45, 0.25, 0.2, 0.1)))
+        bend = np.radians(
+            rng.choice([rng.uniform(20, 50), rng.uniform(50, 140), 90, rng.uniform(2, 12)], p=(0.45, 0.25, 0.2, 0.1))
+        )
         bend *= -np.sign(heading) if abs(heading) + bend > 1.57 and heading else rng.choice([-1, 1])
         bend = np.clip(heading + bend, -1.57, 1.57) - heading
         steps = int(abs(bend) / 0.1) + 1 if rng.random() < 0.35 else 1
@@ -80,7 +82,10 @@ def house(rng: Rng) -> list[np.ndarray]:
         slope = np.tan(np.radians(pitch if rng.random() < 0.6 else rng.uniform(10, 55)))
         top = eaves + (rng.uniform(-1.5, 1.5) if rng.random() < 0.4 else rng.uniform(0, 0.01)) + (small < 1) * 1.2
         sides = [[1, 3], [0, 1, 2, 3], [0, 1, 3], [1], []][rng.choice(5, p=(0.4, 0.33, 0.15, 0.06, 0.06))]
-        planes = [*box(centre, size, angle), np.array([0, 0, 1, top + (rng.uniform(1, 3) if rng.random() < 0.12 else 30) * bool(sides)])]
+        planes = [
+            *box(centre, size, angle),
+            np.array([0, 0, 1, top + (rng.uniform(1, 3) if rng.random() < 0.12 else 30) * bool(sides)]),
+        ]
         mansard = rng.random() < 0.08
         for side in sides:
             out = turn_about_z(angle + side * np.pi / 2)[0]
@@ -101,7 +106,9 @@ def roof(rng: Rng) -> Part:
 
 def room(rng: Rng) -> Part:
     """The corner of a room, with cupboards, table tops, beams and door frames."""
-    solids = [box(np.full(3, 2.0) - 2.5 * axis, np.full(3, 5.0 + i / 10) - 4 * axis) for i, axis in enumerate(np.eye(3))]
+    solids = [
+        box(np.full(3, 2.0) - 2.5 * axis, np.full(3, 5.0 + i / 10) - 4 * axis) for i, axis in enumerate(np.eye(3))
+    ]
     for _ in range(rng.integers(2, 7)):
         size = np.array([log_uniform(rng, 0.05, 2.5) for _ in range(3)])
         centre = rng.uniform(0.2, 3.5, 3)
@@ -116,7 +123,9 @@ def faceted(rng: Rng) -> Part:
     solids = []
     for _ in range(rng.integers(1, 4)):
         size = rng.uniform(0.2, 2, 3)
-        cuts = [plane(way, np.sign(way) * size / 2 * rng.uniform(0.4, 0.9)) for way in rng.normal(size=(rng.integers(8), 3))]
+        cuts = [
+            plane(way, np.sign(way) * size / 2 * rng.uniform(0.4, 0.9)) for way in rng.normal(size=(rng.integers(8), 3))
+        ]
         solid = np.array([*box(np.zeros(3), size), *cuts])
         solid[:, :3] = solid[:, :3] @ random_turn(rng)
         solid[:, 3] += solid[:, :3] @ rng.uniform(-0.4, 0.4, 3)

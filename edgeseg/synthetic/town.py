@@ -4,7 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from .landscape import BUILDING, CELL, OTHER, VEGETATION, WIRE, Landscape, Rng, Route, add_road, add_water, bare_land, noise
+from .landscape import (
+    BUILDING,
+    CELL,
+    OTHER,
+    VEGETATION,
+    WIRE,
+    Landscape,
+    Rng,
+    Route,
+    add_road,
+    add_water,
+    bare_land,
+    noise,
+)
 from .part import log_uniform, turn_about_z
 
 
@@ -41,7 +54,9 @@ def _site(land: Landscape, rng: Rng, centre: np.ndarray, size: np.ndarray, angle
     if np.ptp(ground) < 2.5 and rng.random() < 0.6:
         return floor + float(np.ptp(ground)) * 0.3
     reach = np.maximum(outside - rng.uniform(0.5, 3), 0) * log_uniform(rng, 0.7, 6) + np.maximum(outside - 5, 0) * 20
-    land.terrain[cells] = np.where(land.taken[cells], land.terrain[cells], np.clip(land.terrain[cells], floor - reach, floor + reach))
+    land.terrain[cells] = np.where(
+        land.taken[cells], land.terrain[cells], np.clip(land.terrain[cells], floor - reach, floor + reach)
+    )
     return floor
 
 
@@ -79,7 +94,14 @@ def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> N
         wing = rng.uniform((4, 3), (13, 8))
         eaves = floor + max(2.2, min(height, 16) * rng.choice([1, rng.uniform(0.3, 1.15)]))
         spot = _offset(centre, angle, rng.uniform(-0.55, 0.55, 2) * size)
-        land.add_solid(spot, wing, angle + np.pi / 2 * rng.integers(2), _roof(rng, wing, eaves, pitch), BUILDING, shine * rng.uniform(0.7, 1.3))
+        land.add_solid(
+            spot,
+            wing,
+            angle + np.pi / 2 * rng.integers(2),
+            _roof(rng, wing, eaves, pitch),
+            BUILDING,
+            shine * rng.uniform(0.7, 1.3),
+        )
     for _ in range(rng.poisson((0, 2, 6, 3)[kind])):  # chimneys and dormers
         step = rng.uniform(-0.4, 0.4, 2) * size
         top = min(a * step[0] + b * step[1] + c for a, b, c in tops) + rng.uniform(0.3, 1.6)
@@ -88,7 +110,8 @@ def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> N
 
 def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> None:
     """A hall of one or many bays with plant on its roof, or a block around a courtyard."""
-    size = np.array([length := log_uniform(rng, 25, 200), max(15, length * rng.uniform(0.25, 0.9))])
+    length = log_uniform(rng, 25, 200)
+    size = np.array([length, max(15, length * rng.uniform(0.25, 0.9))])
     cells, u, v = land.window(centre, float(length), angle)
     if rng.random() < 0.6:  # it takes the place of the roads, but not of water or other buildings
         inside = (np.abs(u) < size[0] / 2) & (np.abs(v) < size[1] / 2)
@@ -101,13 +124,27 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
         for turn in range(4):
             wing = np.array([size[turn % 2], depth])
             spot = _offset(centre, angle + turn * np.pi / 2, np.array([0, (size[1 - turn % 2] - depth) / 2]))
-            land.add_solid(spot, wing, angle + turn * np.pi / 2, _roof(rng, wing, eaves + rng.uniform(-0.5, 4), 0.7), BUILDING, shine)
+            land.add_solid(
+                spot,
+                wing,
+                angle + turn * np.pi / 2,
+                _roof(rng, wing, eaves + rng.uniform(-0.5, 4), 0.7),
+                BUILDING,
+                shine,
+            )
         return
     bays = int(rng.choice([1, 1, max(size[1] // rng.uniform(5, 20), 1)]))
     bay = size / [1, bays]
     tops = _roof(rng, bay, eaves, rng.uniform(0.03, 0.4)) if rng.random() < 0.55 else [(0.0, 0.0, eaves)]
     for index in range(bays):
-        land.add_solid(_offset(centre, angle, np.array([0, (index + 0.5) * bay[1] - size[1] / 2])), bay, angle, tops, BUILDING, shine)
+        land.add_solid(
+            _offset(centre, angle, np.array([0, (index + 0.5) * bay[1] - size[1] / 2])),
+            bay,
+            angle,
+            tops,
+            BUILDING,
+            shine,
+        )
     for _ in range(rng.poisson(size.prod() * rng.uniform(0, 0.006))):
         extent = np.array([log_uniform(rng, 1, size[1] / 2.5) for _ in "uv"])
         spot = _offset(centre, angle, rng.uniform(-0.5, 0.5, 2) * (size - extent))
@@ -140,14 +177,32 @@ def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
         width, height = (0.18, rng.uniform(0.8, 2)) if kind == 1 else (rng.uniform(0.4, 1.2), rng.uniform(1, 3))
         inside = (np.abs(u) < length) & (np.abs(v) < width) & ~land.taken[cells]
         if kind == 2:
-            _grow(land, 1, cells, inside, land.terrain[cells], land.terrain[cells] + height - 0.2 * (v / width) ** 2, rng.uniform(1.5, 6))
+            _grow(
+                land,
+                1,
+                cells,
+                inside,
+                land.terrain[cells],
+                land.terrain[cells] + height - 0.2 * (v / width) ** 2,
+                rng.uniform(1.5, 6),
+            )
         elif inside.any():
             for level in (height, height / 2):
                 ends = [_offset(spot, angle, np.array([along, 0])) for along in np.linspace(-length, length, 8)]
-                land.lines.append((np.array([[*end, land.height(end) + level] for end in ends]), OTHER, rng.uniform(0.03, 0.2)))
+                land.lines.append(
+                    (np.array([[*end, land.height(end) + level] for end in ends]), OTHER, rng.uniform(0.03, 0.2))
+                )
 
 
-def _grow(land: Landscape, layer: int, cells: tuple[slice, slice], inside: np.ndarray, bottom: np.ndarray, top: np.ndarray, density: float) -> None:
+def _grow(
+    land: Landscape,
+    layer: int,
+    cells: tuple[slice, slice],
+    inside: np.ndarray,
+    bottom: np.ndarray | float,
+    top: np.ndarray,
+    density: float,
+) -> None:
     old_bottom, old_top, old_density = (raster[cells] for raster in land.foliage[layer])
     empty = old_density == 0
     np.copyto(old_bottom, bottom, where=inside & (empty | (bottom < old_bottom)), casting="unsafe")
@@ -173,10 +228,21 @@ def _add_plants(land: Landscape, rng: Rng) -> None:
         foot, crown = land.height(spot), height * rng.uniform(0.5, 0.9)
         dome = np.sqrt(np.maximum(1 - out**2, 0))
         top = foot + height - crown * (out.clip(0) if conifer else 0.6 * (1 - dome)) + 0.45 * lumps[cells]
-        _grow(land, 0, cells, out < 1, foot + height - crown * (1 if conifer else 0.6 + 0.4 * dome), top, leaves * rng.uniform(0.6, 1.6))
+        _grow(
+            land,
+            0,
+            cells,
+            out < 1,
+            foot + height - crown * (1 if conifer else 0.6 + 0.4 * dome),
+            top,
+            leaves * rng.uniform(0.6, 1.6),
+        )
         land.lines.append((np.array([[*spot, foot], [*spot, foot + height / 2]]), VEGETATION, 0.02))
     everywhere = (slice(None), slice(None))
-    for wavelength, height in ((3, log_uniform(rng, 0.8, 3.5)), (30, log_uniform(rng, 0.3, 2.2))):  # shrubs, then crops or scrub
+    for wavelength, height in (
+        (3, log_uniform(rng, 0.8, 3.5)),
+        (30, log_uniform(rng, 0.3, 2.2)),
+    ):  # shrubs, then crops or scrub
         field = noise(rng, n, wavelength) - float(rng.uniform(0.7, 2.8))
         top = land.terrain + height * np.sqrt(field.clip(0, 0.4) / 0.4) * (1 + float(rng.uniform(0.04, 0.3)) * lumps)
         _grow(land, 1, everywhere, (field > 0.03) & ~land.taken, land.terrain + 0.15, top, log_uniform(rng, 0.4, 4))
@@ -187,20 +253,33 @@ def _add_power_line(land: Landscape, rng: Rng) -> None:
     route, large = Route(rng.uniform(0.2, 0.8, 2) * land.side, rng.uniform(0, np.pi), 0), rng.random() < 0.5
     span, height = (rng.uniform(120, 350), rng.uniform(24, 50)) if large else (rng.uniform(30, 80), rng.uniform(7, 13))
     arm, width = rng.uniform(4, 11) if large else rng.uniform(0.3, 1.2), log_uniform(rng, 0.03, 0.35 if large else 0.2)
-    tiers = [(side * arm * rng.uniform(0.6, 1), -drop) for drop in height * 0.14 * np.arange(1, rng.integers(2, 5)) for side in (-1, 1)]
-    hangers = [(0.0, 0.0), *tiers] if large else [(across, 0.0) for across in np.linspace(-arm, arm, rng.integers(1, 5))]
+    tiers = [
+        (side * arm * rng.uniform(0.6, 1), -drop)
+        for drop in height * 0.14 * np.arange(1, rng.integers(2, 5))
+        for side in (-1, 1)
+    ]
+    hangers = (
+        [(0.0, 0.0), *tiers] if large else [(across, 0.0) for across in np.linspace(-arm, arm, rng.integers(1, 5))]
+    )
     stations = np.arange(-land.side - span * rng.random(), land.side + span, span)
     tops = np.array([land.height(route.at(along)) + height for along in stations])
     share, sag = np.linspace(0, 1, 16), height * rng.uniform(0.04, 0.22)
     for index, along in enumerate(stations):
         head = np.r_[route.at(along), tops[index]]
         for u, v in ((-1, -1), (-1, 1), (1, -1), (1, 1)) if large else ((0, 0),):
-            rungs = [np.r_[route.at(along + u * w * 4, v * w * 4 * (-1) ** i), head[2] - height * w] for i, w in enumerate(np.linspace(1, 0, 8))]
+            rungs = [
+                np.r_[route.at(along + u * w * 4, v * w * 4 * (-1) ** i), head[2] - height * w]
+                for i, w in enumerate(np.linspace(1, 0, 8))
+            ]
             land.lines += [(np.array([rungs[0], head]), OTHER, 0.08), (np.array(rungs), OTHER, 0.05)]
         for across, drop in hangers:
-            land.lines.append((np.array([head + [0, 0, drop], np.r_[route.at(along, across), head[2] + drop]]), OTHER, 0.25))
+            land.lines.append(
+                (np.array([head + [0, 0, drop], np.r_[route.at(along, across), head[2] + drop]]), OTHER, 0.25)
+            )
             if index:
                 heights = tops[index - 1] * (1 - share) + tops[index] * share + drop - 4 * sag * share * (1 - share)
-                land.lines.append((np.c_[[route.at(along - span * (1 - s), across) for s in share], heights], WIRE, width))
+                land.lines.append(
+                    (np.c_[[route.at(along - span * (1 - s), across) for s in share], heights], WIRE, width)
+                )
     cells, _, across = land.window(route.centre, 2 * land.side, route.angle)
     land.foliage[0, 2][(np.abs(across) < arm + 2) & (land.foliage[0, 1] > land.terrain[cells] + height * 0.5)] = 0

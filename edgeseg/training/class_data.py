@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import EdgesegError
-from ..io.layouts import open_labelled
+from ..io.layouts import S3DIS, open_labelled
 from ..io.spool import Spool
 from ..semantic.classes import AERIAL, Class, Scheme
 from ..semantic.traits import RAW, Calibration, raw_traits
 from ..synthetic.flight import fly
 from ..synthetic.part import log_uniform, turn_about_z
+from ..synthetic.rooms import scan_room
 from ..synthetic.town import random_town
 from .sites import Points, Site
 
@@ -24,7 +25,7 @@ _POINTS, _MOST_POINTS = 6000, 22_000  # in a window
 _REACH = (26, 140)  # least and most of a window, in voxels
 _AROUND = 130  # how much farther its surroundings reach
 _THINNEST, _AROUND_DENSITY = 0.06, 0.35  # points per square voxel
-_TOWNS = 280
+_SCENES = 280  # generated ones
 
 
 @dataclass
@@ -43,7 +44,9 @@ def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: f
         name = meanings.site or str(path)
         site = sites.setdefault(name, Site(name, spool, meanings.weight))
         step = max(1, source.count // 100_000)
-        calibration = Calibration.of(np.concatenate([np.empty(0, RAW), *(raw_traits(source, cloud)[::step] for cloud in source.batches())]))
+        calibration = Calibration.of(
+            np.concatenate([np.empty(0, RAW), *(raw_traits(source, cloud)[::step] for cloud in source.batches())])
+        )
         georeference = source.georeference.in_units(meanings.units)
         for index, cloud in enumerate(source.batches()):
             if (codes := cloud.codes()) is None:
@@ -63,31 +66,34 @@ class ClassData:
     classes: list[Class]
     voxel: float
     colour: bool
-    generated: float  # the share of windows from generated towns
-    _towns: dict[int, Site] = field(default_factory=dict)
+    generated: float  # the share of windows from generated towns or rooms
+    _scenes: dict[int, Site] = field(default_factory=dict)
+
+    def site(self, rng: Rng) -> Site:
+        return self.training[rng.choice(len(self.training), p=self._chances)]
 
     def draw(self, rng: Rng) -> Window:
         while True:
             made = rng.random() < self.generated
-            site = self._town(rng) if made else self.training[rng.choice(len(self.training), p=self._chances)]
-            labels, counts = site.labels()
-            if not labels:
+            site = self._generated(rng) if made else self.site(rng)
+            if not site.labels()[0]:
                 continue
-            anchors = site.anchors[labels[rng.choice(len(labels), p=counts**0.45 / (counts**0.45).sum())]]
-            share = 1.0 if rng.random() < (0.75 if made else 0.55) else log_uniform(rng, min(max(_THINNEST / site.density, 0.02), 1), 1)
-            window = _window(site, anchors[rng.integers(len(anchors))], share, _POINTS, rng)
+            share = (
+                1.0
+                if rng.random() < (0.75 if made else 0.55)
+                else log_uniform(rng, min(max(_THINNEST / site.density, 0.02), 1), 1)
+            )
+            window = _window(site, site.anchor(rng, balance=0.45), share, _POINTS, rng)
             if (window.inner.allowed > 0).any():
-                if self.generated and not made and rng.random() < 0.25:
+                if self.generated and not made and self._bit("ground") and rng.random() < 0.25:
                     self._paste(window, site.density * share, rng)
                 return self._varied(window, rng)
 
     def held_out(self) -> Iterator[tuple[str, Window]]:
         rng = np.random.default_rng(0)
         for site in self.validation[:24]:
-            labels, counts = site.labels()
-            windows = min(max(2, 24 // len(self.validation)), 1 + site.counts.total() // (6 * _POINTS))
-            for label in rng.choice(labels, windows, p=counts**0.5 / (counts**0.5).sum()):
-                window = _window(site, rng.choice(site.anchors[label]), 1.0, 6 * _POINTS, rng)
+            for _ in range(min(max(2, 24 // len(self.validation)), 1 + site.counts.total() // (6 * _POINTS))):
+                window = _window(site, site.anchor(rng, balance=0.5), 1.0, 6 * _POINTS, rng)
                 window.inner.traits[:, 5:] *= self.colour
                 yield site.name, window
 
@@ -100,22 +106,19 @@ class ClassData:
     def _bit(self, name: str) -> int:
         return sum(1 << index for index, entry in enumerate(self.classes) if entry.name == name)
 
-    def _town(self, rng: Rng) -> Site:
-        if (seed := int(rng.integers(_TOWNS))) not in self._towns:
+    def _generated(self, rng: Rng) -> Site:
+        """A room if the classes have a ceiling, and else a town. Each is made on first use."""
+        if (seed := int(rng.integers(_SCENES))) not in self._scenes:
             rng = np.random.default_rng(seed)
-            density = log_uniform(rng, 0.2, 100) if seed % 5 == 0 else log_uniform(rng, 0.6, 25)
-            survey = fly(random_town(rng, float(np.clip((2e5 / density) ** 0.5, 90, 280))), density, rng)
-            raw = np.zeros(len(survey.points), RAW)
-            raw["intensity"], raw["returns"] = survey.intensity, survey.returns
-            allowed = np.array([self._bit(entry.name) for entry in AERIAL])[survey.classes]
-            site = Site(f"town {seed}", self.training[0].spool)
-            site.add(Points(survey.points / self.voxel, Calibration.of(raw[::7]).apply(raw), allowed), rng)
-            self._towns[seed] = site.measure()
-        return self._towns[seed]
+            points, traits, classes, names = _room(rng) if self._bit("ceiling") else _town(rng)
+            site = Site(f"generated {seed}", self.training[0].spool)
+            site.add(Points(points / self.voxel, traits, np.array([self._bit(name) for name in names])[classes]), rng)
+            self._scenes[seed] = site.measure()
+        return self._scenes[seed]
 
     def _paste(self, window: Window, density: float, rng: Rng) -> None:
         """Put generated wires or buildings on real land, so that neither is known by its surroundings."""
-        name, town, ground = str(rng.choice(["wire", "building"])), self._town(rng), self._bit("ground")
+        name, town, ground = str(rng.choice(["wire", "building"])), self._generated(rng), self._bit("ground")
         if self._bit(name) not in town.anchors or town.density < density / 3:
             return
         made = town.window(rng.choice(town.anchors[self._bit(name)]), window.reach, min(1, density / town.density))
@@ -139,12 +142,26 @@ class ClassData:
         outdoors = self._bit("ground") and not (window.inner.allowed == self._bit("water")).any()
         turn[:2, 2] = rng.normal(size=2) * (rng.choice([0, 0.04, 0.2], p=(0.55, 0.3, 0.15)) if outdoors else 0.002)
         bare, last_only = rng.random() < 0.22, rng.random() < 0.06
-        known = [not bare and rng.random() < 0.78, not bare and not last_only and rng.random() < 0.9, self.colour and rng.random() < 0.75]
-        gain = np.repeat(known, (2, 3, 4)) * np.r_[rng.uniform(0.6, 1.4), np.ones(4), np.full(3, rng.uniform(0.7, 1.2)), 1]
-        tint, shift, jitter = rng.normal(size=4) * (0.3, 0.1, 0.1, 0.1) + np.r_[0, [rng.normal() * 0.3] * 3], rng.uniform(0, 64, 3), rng.choice([0, rng.uniform(0, 0.08)])
+        known = [
+            not bare and rng.random() < 0.78,
+            not bare and not last_only and rng.random() < 0.9,
+            self.colour and rng.random() < 0.75,
+        ]
+        gain = (
+            np.repeat(known, (2, 3, 4)) * np.r_[rng.uniform(0.6, 1.4), np.ones(4), np.full(3, rng.uniform(0.7, 1.2)), 1]
+        )
+        tint, shift, jitter = (
+            rng.normal(size=4) * (0.3, 0.1, 0.1, 0.1) + np.r_[0, [rng.normal() * 0.3] * 3],
+            rng.uniform(0, 64, 3),
+            rng.choice([0, rng.uniform(0, 0.08)]),
+        )
 
         def vary(points: Points) -> Points:
-            points = points[points.traits[:, 2] == 0] if last_only and (points.allowed[points.traits[:, 2] == 0] > 0).any() else points
+            points = (
+                points[points.traits[:, 2] == 0]
+                if last_only and (points.allowed[points.traits[:, 2] == 0] > 0).any()
+                else points
+            )
             traits = points.traits.copy()
             traits[:, 0] += tint[0] * traits[:, 1]
             traits[:, 5:8] += tint[1:] * traits[:, 8:]
@@ -162,4 +179,19 @@ def _window(site: Site, anchor: np.ndarray, share: float, points: int, rng: Rng)
     centre = anchor + np.r_[rng.uniform(-0.6, 0.6, 2) * reach, 0]
     thin = min(share, _AROUND_DENSITY / site.density)
     around = site.window(centre, reach + _AROUND * rng.choice([0.1, 1], p=(0.15, 0.85)), thin)
-    return Window(site.window(centre, reach, share), around[np.abs(around.points[:, :2]).max(1) >= reach], share / thin, reach)
+    return Window(
+        site.window(centre, reach, share), around[np.abs(around.points[:, :2]).max(1) >= reach], share / thin, reach
+    )
+
+
+def _town(rng: Rng) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    density = log_uniform(rng, 0.2, 100) if rng.random() < 0.2 else log_uniform(rng, 0.6, 25)
+    survey = fly(random_town(rng, float(np.clip((2e5 / density) ** 0.5, 90, 280))), density, rng)
+    raw = np.zeros(len(survey.points), RAW)
+    raw["intensity"], raw["returns"] = survey.intensity, survey.returns
+    return survey.points, Calibration.of(raw[::7]).apply(raw), survey.classes, [entry.name for entry in AERIAL]
+
+
+def _room(rng: Rng) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    points, classes = scan_room(rng)
+    return points, Calibration().apply(np.zeros(len(points), RAW)), classes, S3DIS

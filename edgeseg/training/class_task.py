@@ -33,7 +33,10 @@ class Batch:
     @classmethod
     def of(cls, windows: list[Window], device: torch.device) -> Batch:
         def joined(parts: list[Points]) -> list[Tensor]:
-            moved = [Points(part.points + np.array([i * _APART, 0, 0]), part.traits, part.allowed) for i, part in enumerate(parts)]
+            moved = [
+                Points(part.points + np.array([i * _APART, 0, 0]), part.traits, part.allowed)
+                for i, part in enumerate(parts)
+            ]
             return [torch.from_numpy(values).to(device) for values in vars(sum(moved[1:], moved[0])).values()]
 
         def each(values: list[float], parts: list[Points]) -> Tensor:
@@ -51,7 +54,9 @@ class Batch:
         columns = len(pyramid.ground.points)
         low = lowest(everything[columns:], ids[columns:], count, 1.0)[ids[:columns]]
         weight = each([1 / len(part) / len(windows) for part in inner], inner)
-        first = torch.empty_like(pyramid.points[:, 0], dtype=torch.int64).index_copy_(0, pyramid.place, torch.arange(len(points), device=device))
+        first = torch.empty_like(pyramid.points[:, 0], dtype=torch.int64).index_copy_(
+            0, pyramid.place, torch.arange(len(points), device=device)
+        )
         return cls(pyramid, allowed[first], weight[first], torch.cat([allowed, far_allowed])[low])
 
 
@@ -70,7 +75,10 @@ def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
         for name in (name for name, row in rows.items() if row["points"] >= max(enough, 1)):
             by_class.setdefault(name, []).append(rows[name]["iou"])
     means = {name: round(float(np.mean(values)), 4) for name, values in by_class.items()}
-    return {"score": round(float(np.mean(list(means.values()) or [0])), 4), **{f"iou {name}": value for name, value in means.items()}}
+    return {
+        "score": round(float(np.mean(list(means.values()) or [0])), 4),
+        **{f"iou {name}": value for name, value in means.items()},
+    }
 
 
 class PyramidTask:
@@ -90,7 +98,9 @@ class PyramidTask:
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
             points, columns = net(batch.pyramid)
-        return (set_losses(points, batch.allowed) * batch.weight).sum() + 0.3 * set_losses(columns, batch.column_allowed).mean()
+        return (set_losses(points, batch.allowed) * batch.weight).sum() + 0.3 * set_losses(
+            columns, batch.column_allowed
+        ).mean()
 
     @cached_property
     def _held_out(self) -> list[tuple[str, Window]]:

@@ -1,28 +1,35 @@
-"""Edge training data: patches drawn from parts, meshes, labelled clouds and generated shapes."""
+"""Edge training data: patches drawn from parts, meshes, clouds and generated shapes."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from ..edges.parts import read_part
+from ..errors import EdgesegError
+from ..geometry.farthest import farthest_points
+from ..geometry.tree import build_tree
+from ..io.files import open_source
+from ..io.spool import Piece, Spool
+from ..model import Model
 from ..synthetic.part import Part, log_uniform
 from ..synthetic.scans import Scan, scan_patch
 from ..synthetic.shapes import random_shape
+from . import teachers
 from .holdout import balanced, families
 
 Rng = np.random.Generator
 _SHAPES = 1500  # generated ones; each is seen from many spots and at many densities
 _CONDITIONS = {"clean": ("random", 0.0), "noisy": ("random", 0.5), "even": ("even", 0.0), "mesh": ("mesh", 0.0)}
+_ROW = np.dtype([("point", "f8", 3), ("distance", "f4", 2)])
+_FEWEST = 64  # points in a patch
+_LOOK = 400_000  # points that a teacher looks at together
+_VALIDATION_FILES = 48
 
-
-@lru_cache(1024)
-def load_part(path: Path) -> Part:
-    with np.load(path) as file:
-        corners = file["vertices"].astype(float)[file["triangles"]]
-        return Part(corners, file["edge_segments"].astype(float).reshape(-1, 2, 3), file["edge_angle"])
+_part = lru_cache(1024)(read_part)
 
 
 @lru_cache(_SHAPES)
@@ -35,25 +42,109 @@ class EdgeData:
     training: list[Path]
     validation: list[Path]
     generated: float = 0.3
+    weak: bool = False
+    teacher: Model | None = None  # labels clouds if `weak`; without one, the eigenvalue method does
+    _clouds: dict[Path, Piece] = field(default_factory=dict)
+    _spool: Spool = field(default_factory=Spool)
 
-    @cached_property
-    def _chances(self) -> np.ndarray:
-        return balanced(families(self.training))
+    def __post_init__(self) -> None:
+        """Every file is read now, so that a bad one stops the run before it starts. Clouds go to disk in
+        spatial order, in which any run of rows is a piece of surface.
+        """
+        for path in dict.fromkeys([*self.training, *self.validation]):
+            if _part(path) is None:
+                self._clouds[path] = self._spool.put(self._read_cloud(path))
 
     def draw(self, rng: Rng) -> Scan:
         while True:
             size = int(rng.uniform(1000, 3200))
             if rng.random() < self.generated:
                 scan = scan_patch(_shape(int(rng.integers(_SHAPES))), rng, log_uniform(rng, 700, 40_000), size)
-            else:
-                part = load_part(self.training[rng.choice(len(self.training), p=self._chances)])
+            elif part := _part(path := self._pick(rng)):
                 scan = scan_patch(part, rng, 45_000 * np.exp(0.8 * rng.normal()), size)
-            if len(scan.points) >= 64:
+            else:
+                scan = self._cloud_patch(path, rng, size)
+            if len(scan.points) >= _FEWEST:
                 return scan
 
     def held_out(self) -> dict[str, list[Scan]]:
-        rng = np.random.default_rng(0)
-        parts = [load_part(path) for path in self.validation[:48]]
-        sets = {name: [scan_patch(p, rng, 50_000, 4000, *how) for p in parts] for name, how in _CONDITIONS.items()}
+        rng, paths = np.random.default_rng(0), self.validation[:_VALIDATION_FILES]
+        parts, clouds = (
+            [part for path in paths if (part := _part(path))],
+            [path for path in paths if path in self._clouds],
+        )
+        parts, clouds = parts * (16 // len(paths) or 1), clouds * (32 // len(paths) or 1)
+        sets = {
+            name: [scan_patch(part, rng, 50_000, 4000, *how) for part in parts] for name, how in _CONDITIONS.items()
+        }
         sets["mixed"] = [scan_patch(part, rng, 50_000, 4000) for part in parts]
-        return sets
+        sets["agreement" if self.weak else "clouds"] = [self._cloud_patch(path, rng, 4000) for path in clouds]
+        if self.weak:  # so that weights which have forgotten ordinary parts are not kept
+            sets["generated"] = [
+                scan_patch(_shape(_SHAPES + seed), rng, 10_000, 3000, "random", 0.0) for seed in range(24)
+            ]
+        return {
+            name: kept
+            for name, scans in sets.items()
+            if (kept := [scan for scan in scans if len(scan.points) >= _FEWEST])
+        }
+
+    def even_patch(self, rng: Rng, size: int, width: float, held_out: bool) -> tuple[np.ndarray, np.ndarray]:
+        """For EDC-Net: exactly `size` points by farthest point sampling, and which are edges."""
+        for _ in range(100):
+            path = self.validation[rng.integers(len(self.validation))] if held_out else self._pick(rng)
+            excess = (
+                6 if held_out else rng.choice([1, 6], p=(0.2, 0.8))
+            )  # 1 leaves the points random, as whole clouds have them
+            if part := _part(path):
+                noise = 0.0 if held_out or rng.random() < 0.7 else rng.uniform(0, 1) * excess**0.5
+                scan = scan_patch(part, rng, 25_000 * size / 1024 * excess, int(size * excess * 1.1), "random", noise)
+            else:
+                scan = self._cloud_patch(path, rng, size * (excess if self.weak else 1))
+            if len(scan.points) >= size:
+                rows = farthest_points(scan.points, size)
+                points, most = scan.points[rows], scan.distance[rows, 1]
+                if self.weak:
+                    return points, teachers.by_eigenvalues(points, width)
+                return points, most < width * (len(scan.points) / size) ** 0.5
+        raise EdgesegError(f"EDC-Net needs clouds of {size:,} points or more. Lower that with --set points=N.")
+
+    @cached_property
+    def _chances(self) -> np.ndarray:
+        return balanced(families(self.training))
+
+    def _pick(self, rng: Rng) -> Path:
+        return self.training[rng.choice(len(self.training), p=self._chances)]
+
+    def _cloud_patch(self, path: Path, rng: Rng, size: int) -> Scan:
+        piece = self._clouds[path]
+        centre = int(rng.integers(piece.rows))
+        first = max(centre - 8 * size, 0)
+        rows = self._spool.get(piece.part(first, min(16 * size, piece.rows - first)))
+        steps = rows["point"] - rows["point"][centre - first]
+        near = (steps**2).sum(1).argsort()[:size]
+        return Scan.bounded(steps[near] * (24 / np.abs(steps[near]).max()), *rows["distance"][near].T.astype(float))
+
+    def _read_cloud(self, path: Path) -> np.ndarray:
+        source, batches = open_source(path), [np.empty((0, 4))]
+        place = source.georeference
+        for cloud in source.batches():
+            edge = np.zeros(len(cloud)) if self.weak else cloud.get("edge")
+            if edge is None:
+                raise source.error(
+                    "has no field named edge to learn from. For clouds without labels, use finetune --weak."
+                )
+            place = place.about(np.nan_to_num(cloud.points[0])) if len(batches) == 1 else place
+            batches.append(np.c_[place.to_metres(cloud.points), edge][np.isfinite(cloud.points).all(1)])
+        table = np.concatenate(batches)
+        tree = build_tree(table[:, :3])
+        if len(tree.points) < _FEWEST:
+            raise source.error(f"has {len(tree.points)} distinct points, too few to learn from.")
+        rows = np.zeros(len(tree.points), _ROW)
+        rows["point"] = tree.points
+        if not self.weak:
+            rows["distance"] = teachers.from_labels(tree.points, np.bincount(tree.place, table[:, 3] > 0) > 0)
+        elif self.teacher:
+            for some in np.array_split(rows, len(rows) // _LOOK + 1):
+                some["distance"] = teachers.by_agreement(some["point"], self.teacher)
+        return rows

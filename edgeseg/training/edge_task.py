@@ -80,7 +80,12 @@ class VotingTask:
         weight = (within | (batch.distance[:, :1] >= widths)) * widths.new_tensor(_EMPHASIS)
         near = (batch.distance[:, 1] < 4.5) & batch.offset[:, 0].isfinite()
         known = [near, *(values.isfinite() for values in (batch.normal[:, 0], batch.log_spacing))]
-        truth = [within.float(), weight, *known, *(t.nan_to_num() for t in (batch.offset, batch.normal, batch.foot, batch.log_spacing))]
+        truth = [
+            within.float(),
+            weight,
+            *known,
+            *(t.nan_to_num() for t in (batch.offset, batch.normal, batch.foot, batch.log_spacing)),
+        ]
         rest = [values.index_select(0, last.rows) for values in truth]
         total = 0.4 * _loss(first, *truth) + _loss(last, *rest) + sum(0.2 * _loss(guess, *rest) for guess in middle)
         return total / (4 * _POINTS)

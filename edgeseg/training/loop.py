@@ -170,7 +170,9 @@ def _validate(task: Task, optimisers: list[torch.optim.Optimizer], progress: Pro
     weights = {name: value.cpu().numpy() for name, value in task.net.state_dict().items()}
     if not progress.best or scores["score"] >= progress.best["score"]:
         progress.best = row
-        write_model(output, replace(task.description, provenance=task.description.provenance | {"validation": row}), weights)
+        write_model(
+            output, replace(task.description, provenance=task.description.provenance | {"validation": row}), weights
+        )
     arrays = {f"net/{name}": value for name, value in weights.items()}
     for index, optimiser in enumerate(optimisers):
         for number, state in optimiser.state_dict()["state"].items():

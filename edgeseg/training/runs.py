@@ -15,14 +15,25 @@ from ..errors import EdgesegError, UsageError
 from ..io.layouts import class_names, open_labelled
 from ..io.model_file import Description, locate
 from ..io.spool import Spool
-from ..model import ARCHITECTURES, Model, build_net, pick_device, read_model
-from ..semantic.classes import AERIAL, ASPRS_NAMES, PALETTE, Class, Scheme, is_room, read_scheme, restored, stored
+from ..model import ARCHITECTURES, Model, build_net, check_settings, pick_device, read_model, voxel_of
+from ..semantic.classes import (
+    AERIAL,
+    ASPRS_NAMES,
+    PALETTE,
+    Class,
+    Scheme,
+    is_room,
+    read_scheme,
+    restored,
+    stored,
+)
 from .class_data import ClassData, read_sites
 from .class_task import PyramidTask
 from .edge_data import EdgeData
 from .edge_task import VotingTask
 from .holdout import split
 from .loop import Budget, Progress, Task, fit
+from .published import EdcNetTask, GcnTask
 
 _DEFAULT_ARCH = {"edges": "voting", "segment": "pyramid"}
 
@@ -79,21 +90,42 @@ def _description(request: Request, start: Model | None) -> Description:
     for name, value in request.settings.items():
         value = float(value) if isinstance(defaults.get(name), float) and type(value) is int else value
         if type(value) is not type(defaults.get(name)):
-            raise UsageError(f"--set {name} does not fit {arch}, whose settings are: {', '.join(f'{n}={v!r}' for n, v in defaults.items())}")
+            raise UsageError(
+                f"--set {name} does not fit {arch}, whose settings are: {', '.join(f'{n}={v!r}' for n, v in defaults.items())}"
+            )
         settings[name] = value
-    return Description(task, arch, settings)
+    try:
+        check_settings(description := Description(task, arch, settings))
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"the settings do not fit {arch}: {error}.") from error
+    return description
 
 
 def _edge_task(
-    request: Request, description: Description, start: Model | None, training: list[Path], validation: list[Path], device: torch.device
+    request: Request,
+    description: Description,
+    start: Model | None,
+    training: list[Path],
+    validation: list[Path],
+    device: torch.device,
 ) -> Task:
     net = start.net if start else build_net(description).to(device)
-    data = EdgeData(training, validation, 0.3 if request.generated is None else request.generated)
+    if description.arch == "edcnet":
+        return EdcNetTask(
+            net, description, EdgeData(training, validation, weak=request.weak), request.learning_rate or 0.001
+        )
+    generated = (0.5 if request.weak else 0.3) if request.generated is None else request.generated
+    data = EdgeData(training, validation, generated, request.weak, start)
     return VotingTask(net, description, data, request.learning_rate or (0.0005 if start else 0.003))
 
 
 def _class_task(
-    request: Request, description: Description, start: Model | None, training: list[Path], validation: list[Path], device: torch.device
+    request: Request,
+    description: Description,
+    start: Model | None,
+    training: list[Path],
+    validation: list[Path],
+    device: torch.device,
 ) -> Task:
     scheme, known = read_scheme(request.classes), restored(description.classes)
     classes = scheme.completed(known or AERIAL) or known or _classes_found(request.files, scheme)
@@ -102,7 +134,7 @@ def _class_task(
     if start:
         _inherit(net, start.net, [entry.name for entry in classes], [entry.name for entry in known])
 
-    spool, voxel = Spool(256 << 20), description.settings["voxel"]
+    spool, voxel = Spool(256 << 20), voxel_of(description)
     sites = read_sites(training, scheme, classes, voxel, spool)
     if training == validation:
         sites, held = map(list, zip(*(site.cut(0.25) for site in sites), strict=True)) if sites else ([], [])
@@ -110,8 +142,12 @@ def _class_task(
         held = read_sites(validation, scheme, classes, voxel, spool)
     if not sites or not held:
         names = ", ".join(f"{entry.code} {entry.name}" for entry in classes)
-        raise EdgesegError(f"the {'validation' if sites else 'training'} files have no points of any class ({names}). Say what their codes mean with --classes.")
-    data = ClassData(sites, held, classes, voxel, description.settings["colour"], request.generated or 0.0)
+        raise EdgesegError(
+            f"the {'validation' if sites else 'training'} files have no points of any class ({names}). Say what their codes mean with --classes."
+        )
+    data = ClassData(sites, held, classes, voxel, description.settings.get("colour", False), request.generated or 0.0)
+    if description.arch == "gcn":
+        return GcnTask(net, description, data, request.learning_rate or 0.001)
     return PyramidTask(net, description, data, request.learning_rate or (0.001 if start else 0.003))
 
 
@@ -120,12 +156,20 @@ def _classes_found(files: list[Path], scheme: Scheme) -> list[Class]:
     names = class_names(files[0])
     if not names:
         sources = (cloud.codes() for path in files for cloud in open_labelled(path).batches())
-        codes = {code for values in sources if values is not None for code in np.unique(values).tolist()} & set(range(256))
+        codes = {code for values in sources if values is not None for code in np.unique(values).tolist()} & set(
+            range(256)
+        )
         asprs = files[0].suffix.lower() in (".las", ".laz") and not is_room(codes)
-        names = {code: ASPRS_NAMES[code] if asprs and code in ASPRS_NAMES else f"class {code}" for code in sorted(codes) if code or not asprs}
+        names = {
+            code: ASPRS_NAMES[code] if asprs and code in ASPRS_NAMES else f"class {code}"
+            for code in sorted(codes)
+            if code or not asprs
+        }
     classes = [Class(name, code, PALETTE[index % len(PALETTE)]) for index, (code, name) in enumerate(names.items())]
     if len(classes) < 2:
-        raise EdgesegError("the files have fewer than two classes to tell apart. They go in a field named classification.")
+        raise EdgesegError(
+            "the files have fewer than two classes to tell apart. They go in a field named classification."
+        )
     return replace(scheme, classes=classes).completed()
 
 
@@ -137,4 +181,6 @@ def _inherit(net: torch.nn.Module, old: torch.nn.Module, names: list[str], old_n
             weights[key].copy_(value)
             continue
         for row, name in enumerate(names):
-            weights[key][row] = value[old_names.index(name)] if name in old_names else value.mean(0) + 0.1 * weights[key][row]
+            weights[key][row] = (
+                value[old_names.index(name)] if name in old_names else value.mean(0) + 0.1 * weights[key][row]
+            )

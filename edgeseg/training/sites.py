@@ -56,7 +56,9 @@ class Site:
             self.counts[label] += int(count)
             new = batch.points[batch.allowed == label][:_ANCHORS]
             old = self.anchors.get(label, new[:0])
-            self.anchors[label] = rng.permutation(np.concatenate([old, new[: max(1, _ANCHORS * count // self.counts[label])]]))[:_ANCHORS]
+            self.anchors[label] = rng.permutation(
+                np.concatenate([old, new[: max(1, _ANCHORS * count // self.counts[label])]])
+            )[:_ANCHORS]
         square = np.floor(batch.points[:, :2] / SQUARE)
         order = np.lexsort(square.T)
         square, batch = square[order], batch[order]
@@ -94,6 +96,11 @@ class Site:
         labels = [label for label in self.anchors if label > 0]
         return labels, np.array([self.counts[label] for label in labels], float)
 
+    def anchor(self, rng: np.random.Generator, balance: float) -> np.ndarray:
+        """A labelled point. A kind of label is picked by this power of its count, which favours rare ones."""
+        labels, counts = self.labels()
+        return rng.choice(self.anchors[labels[rng.choice(len(labels), p=counts**balance / (counts**balance).sum())]])
+
     def cut(self, share: float) -> tuple[Site, Site]:
         """The site without a strip along one side, and that strip with about `share` of the labels."""
         along = np.concatenate([anchors[:, 0] for label, anchors in self.anchors.items() if label > 0])
@@ -102,8 +109,12 @@ class Site:
             return self, self
 
         def side(beyond: bool) -> Site:
-            anchors = {label: points[(points[:, 0] >= limit * SQUARE) == beyond] for label, points in self.anchors.items()}
+            anchors = {
+                label: points[(points[:, 0] >= limit * SQUARE) == beyond] for label, points in self.anchors.items()
+            }
             squares = {key: pieces for key, pieces in self.squares.items() if (key[0] >= limit) == beyond}
-            return replace(self, squares=squares, anchors={label: points for label, points in anchors.items() if len(points)})
+            return replace(
+                self, squares=squares, anchors={label: points for label, points in anchors.items() if len(points)}
+            )
 
         return side(False), side(True)

@@ -1,0 +1,95 @@
+"""EDC-Net (Bazazian and Parés, 2021): a features graph, capsules with attention, and routing to two EdgeCaps."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from ..geometry.tensors import eigen, moments, neighbours
+
+BAND = 5 / 64  # an edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024
+_CAPSULES, _POSE = 4, 16
+
+
+def features_graph(patches: Tensor, k: int) -> Tensor:
+    """(b, n, 3) -> (b, n, k, 12): each point and the steps to its k nearest, in space and in the space of
+    covariance eigenvalues. Patches are first put on their principal axes and scaled to a radius of 1.
+    """
+    graphs = []
+    for patch in patches.double():
+        patch = patch - patch.mean(0)
+        patch = patch @ torch.linalg.eigh(patch.T @ patch)[1] / patch.norm(dim=1).max().clamp(min=1e-300)
+        near = neighbours(patch, k)
+        values = eigen(moments(patch, near))[0].T.double() * (k / (k - 1))
+        values = values / values.sum(1).mean().clamp(min=1e-30)
+        parts = [
+            (space[table] - space[:, None], space[:, None].expand(-1, k, -1))
+            for space, table in ((patch, near), (values, neighbours(values, k)))
+        ]
+        graphs.append(torch.cat([*parts[0], *parts[1]], 2).float())
+    return torch.stack(graphs)
+
+
+def squash(vectors: Tensor) -> Tensor:
+    """v = |s|^2 / (1 + |s|^2) * s / |s|, along the last axis."""
+    square = vectors.square().sum(-1, keepdim=True)
+    return vectors * (square + 1e-12).sqrt() / (1 + square)
+
+
+class EdcNet(nn.Module):
+    def __init__(self, routing: int) -> None:
+        super().__init__()
+        self.routing = routing
+        self.balance = nn.BatchNorm1d(12)
+        self.convolution = nn.Linear(12, _CAPSULES * _POSE)
+        # Three wide along the neighbours, which are in order of distance: along the points, file order would matter.
+        self.primary = nn.ModuleList(nn.Linear(_CAPSULES * _POSE, _CAPSULES * _POSE, bias=not tap) for tap in range(3))
+        self.attention = nn.Sequential(nn.Linear(_CAPSULES * _POSE, 32), nn.ReLU(), nn.Linear(32, _CAPSULES))
+        # One transform for each pair of capsules. Without them, both EdgeCaps would stay equal for ever.
+        self.transforms = nn.Parameter(torch.randn(2 * _CAPSULES, _POSE, 2 * _POSE) * 0.04)
+
+    def forward(self, graph: Tensor) -> Tensor:
+        """(b, n, k, 12) -> (b, n) logits of an edge, from the lengths of the two EdgeCaps."""
+        k = graph.shape[2]
+        hidden = torch.relu(self.convolution(self.balance(graph.flatten(0, 2)))).view(-1, k, _CAPSULES * _POSE)
+        local = hidden.max(1).values
+        primary = sum(tap(hidden)[:, shift : k - 2 + shift] for shift, tap in enumerate(self.primary)).max(1).values  # type: ignore[union-attr]
+        attended = primary.view(-1, _CAPSULES, _POSE) * self.attention(primary).softmax(1)[..., None]
+        capsules = torch.cat([attended, local.view(-1, _CAPSULES, _POSE)], 1)
+        predictions = torch.einsum("pic,icd->pid", capsules, self.transforms).float().unflatten(2, (2, _POSE))
+
+        agreement = torch.zeros_like(predictions[..., 0])
+        for _ in range(self.routing):
+            outputs = squash((agreement.softmax(2)[..., None] * predictions).sum(1))
+            agreement = agreement + (predictions * outputs[:, None]).sum(3)
+        other, edge = (outputs.norm(dim=2) + 1e-6).log().T
+        return 2 * (edge - other).view(graph.shape[:2])
+
+
+def chamfer_loss(patches: Tensor, probability: Tensor, edge: Tensor) -> Tensor:
+    """The Chamfer distance between true and predicted edge points, with each point weighted by its
+    probability so that it has a gradient. Patches are scaled to a radius of 1; one with no edge counts
+    each predicted point as 1 away.
+    """
+    total = probability.new_zeros(())
+    for points, weights, true in zip(patches.float(), probability, edge, strict=True):
+        if not true.any():
+            total = total + weights.mean()
+            continue
+        points = points - points.mean(0)
+        gaps = torch.cdist(points[true], points).square() / points.square().sum(1).max()
+        total = total + (weights * gaps.amin(0)).sum() / (weights.sum() + 1e-6)
+        # From a true point: the expected distance to the first predicted one among its nearest.
+        nearest, rows = gaps.topk(min(8, len(points)), largest=False)
+        none_yet = torch.cat([torch.ones_like(nearest[:, :1]), 1 - weights[rows]], 1).clamp(min=1e-6).cumprod(1)
+        total = (
+            total + ((nearest * weights[rows] * none_yet[:, :-1]).sum(1) + 4 * nearest[:, -1] * none_yet[:, -1]).mean()
+        )
+    return total / len(patches)
+
+
+def weighted_cross_entropy(logits: Tensor, edge: Tensor) -> Tensor:
+    """Each class weighs 1 / log(1.02 + its share of the points)."""
+    share = edge.float().mean()
+    weight = 1 / (1.02 + torch.where(edge, share, 1 - share)).log()
+    return nn.functional.binary_cross_entropy_with_logits(logits, edge.float(), weight)

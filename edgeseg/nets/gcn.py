@@ -1,0 +1,104 @@
+"""The spatial GCN (Khan, Shi, Shahzad and Zhu, 2020): PointNet features, then Chebyshev graph convolutions."""
+
+from __future__ import annotations
+
+import warnings
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ..geometry.tensors import neighbours
+
+VARIANTS = ("full", "gcn-only", "pointnet-only")
+
+
+def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
+    """One sparse matrix for (b, n, 3) blocks. w = exp(-d^2 / 2 sigma^2) over the k nearest, made symmetric,
+    with sigma the mean distance to the k-th; L = I - D^-1/2 W D^-1/2. Its eigenvalues lie in [0, 2], so
+    L - I has them in [-1, 1].
+    """
+    count, size = len(blocks), blocks.shape[1]
+    near = torch.stack(
+        [neighbours(block.double(), k + 1)[:, 1:].long() + index * size for index, block in enumerate(blocks)]
+    )
+    gaps = (blocks.flatten(0, 1)[near] - blocks[:, :, None]).norm(dim=3).float()
+    weights = (-0.5 * (gaps / (gaps[..., -1].mean(1)[:, None, None] + 1e-12)).square()).exp().flatten()
+    rows, columns, total = (
+        torch.arange(count * size, device=blocks.device).repeat_interleave(k),
+        near.flatten(),
+        count * size,
+    )
+    keys, place = torch.cat([rows * total + columns, columns * total + rows]).unique(return_inverse=True)
+    weights = weights.new_zeros(len(keys)).scatter_(0, place, weights.repeat(2))
+    rows, columns = keys // total, keys % total
+    scale = (weights.new_zeros(total).index_add_(0, rows, weights) + 1e-12).rsqrt()
+    starts = torch.searchsorted(rows, torch.arange(total + 1, device=blocks.device))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that torch calls this layout beta
+        return torch.sparse_csr_tensor(starts, columns, -weights * scale[rows] * scale[columns], (total, total))
+
+
+class _Symmetric(torch.autograd.Function):
+    """matrix @ values, for a symmetric matrix: its gradient needs no sparse transpose."""
+
+    @staticmethod
+    def forward(context: torch.autograd.function.FunctionCtx, matrix: Tensor, values: Tensor) -> Tensor:
+        context.matrix = matrix  # type: ignore[attr-defined]
+        with torch.autocast(values.device.type, enabled=False):
+            return matrix @ values
+
+    @staticmethod
+    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+        return None, context.matrix @ gradient.contiguous()  # type: ignore[attr-defined]
+
+
+class Chebyshev(nn.Module):
+    """y = sum over k < order of T_k W_k, where T_0 = x, T_1 = Lx and T_k = 2 L T_(k-1) - T_(k-2)."""
+
+    def __init__(self, inputs: int, outputs: int, order: int) -> None:
+        super().__init__()
+        self.order, self.mix = order, nn.Linear(inputs * order, outputs)
+
+    def forward(self, values: Tensor, laplacian: Tensor) -> Tensor:
+        terms = [values.float()]
+        for _ in range(1, self.order):
+            spread = _Symmetric.apply(laplacian, terms[-1])
+            terms.append(spread if len(terms) == 1 else 2 * spread - terms[-2])
+        return self.mix(torch.cat(terms, 1))
+
+
+def _normed(width: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(width), nn.ReLU())
+
+
+class SpatialGcn(nn.Module):
+    def __init__(self, classes: int, order: int, variant: str, dropout: float) -> None:
+        super().__init__()
+        widths = [] if variant == "gcn-only" else [3, 64, 64, 128, 256]
+        self.pointnet = nn.ModuleList(nn.Sequential(nn.Linear(a, b), *_normed(b)) for a, b in pairwise(widths))
+        self.join = nn.Linear(64 + 256, 64) if widths else None
+        order = 1 if variant == "pointnet-only" else order
+        self.graph = nn.ModuleList(
+            Chebyshev(a, b, order) for a, b in ((64 + 3 if widths else 3, 64), (64, 64), (64, 128))
+        )
+        self.after = nn.ModuleList(_normed(width) for width in (64, 64, 128))
+        self.dropout, self.heads = nn.Dropout(dropout), nn.Linear(128, classes)
+
+    def forward(self, blocks: Tensor, laplacian: Tensor) -> Tensor:
+        """(b, n, 3) coordinates in block widths -> (b, n, classes) logits."""
+        values = blocks.float()
+        if self.join:
+            layers = [values]
+            for layer in self.pointnet:
+                layers.append(layer(layers[-1]))
+            whole = self.dropout(layers[-1].max(1, keepdim=True).values).expand(-1, blocks.shape[1], -1)
+            values = torch.cat([values, torch.relu(self.join(torch.cat([layers[2], whole], 2)))], 2)
+        values = values.flatten(0, 1)
+        for convolution, after in zip(self.graph, self.after, strict=True):
+            values = after(convolution(values, laplacian))
+        return self.heads(self.dropout(values)).float().unflatten(0, blocks.shape[:2])
+
+
+def as_block(points: Tensor, centre: Tensor, side: float) -> Tensor:
+    """Measured from the block's middle and from its floor, in block widths."""
+    return (points - torch.cat([centre[:2], points[:, 2].quantile(0.01)[None]])) / side

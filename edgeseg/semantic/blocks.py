@@ -1,0 +1,29 @@
+"""Running the spatial GCN over a whole cloud, a square block at a time."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from ..geometry.cells import cells
+from ..model import BLOCK, Model
+from ..nets.gcn import as_block, scaled_laplacian
+from ..nets.layers import mixed_precision
+
+
+def block_logits(points: Tensor, model: Model) -> Tensor:
+    """(n, classes) for distinct points in voxels. A block with more points than the network takes is dealt
+    into hands by a hash of position, so the points' order does not matter.
+    """
+    settings, (block, _) = model.description.settings, cells(points, BLOCK, flat=True)
+    dealt = ((points * points.new_tensor([1291.0, 4513.0, 7841.0])).sum(1) % 1).argsort()
+    dealt = dealt[block[dealt].argsort(stable=True)]
+    logits = torch.empty(len(points), len(model.description.classes), device=points.device)
+    for rows in dealt.split(block.bincount().tolist()):
+        placed = as_block(points[rows], ((points[rows[0]] / BLOCK + 1e-5).floor() + 0.5) * BLOCK, BLOCK)
+        hands = -(-len(rows) // settings["points"])
+        for hand, some in zip(placed.tensor_split(hands), rows.tensor_split(hands), strict=True):
+            laplacian = scaled_laplacian(hand[None], settings["k"])
+            with mixed_precision(points.device):
+                logits[some] = model.net(hand[None], laplacian)[0]
+    return logits

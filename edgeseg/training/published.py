@@ -1,0 +1,125 @@
+"""Training the two published networks, with their papers' losses and optimisers."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..io.model_file import Description
+from ..machine import threads_to_use
+from ..model import BLOCK
+from ..nets.edcnet import BAND, chamfer_loss, features_graph, weighted_cross_entropy
+from ..nets.gcn import as_block, scaled_laplacian
+from ..nets.layers import mixed_precision
+from ..reporting.metrics import ClassCounts
+from ..synthetic.part import turn_about_z
+from .class_data import ClassData
+from .class_task import set_losses, site_scores
+from .edge_data import EdgeData
+from .sites import Site
+
+Batch = tuple[Tensor, Tensor, Tensor]  # points, what the network takes with or for them, and the truth
+Rng = np.random.Generator
+
+
+class _Published:
+    """Adam, with the rate falling along a cosine to a tenth."""
+
+    batch: int  # clouds in a step, over all threads
+
+    def __init__(self, net: nn.Module, description: Description, learning_rate: float) -> None:
+        self.net, self.description, self.learning_rate = net, description, learning_rate
+        self.settings, self.device = description.settings, next(net.parameters()).device
+        self.share = max(self.batch // threads_to_use(), 1)
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return [torch.optim.Adam(self.net.parameters(), self.learning_rate, weight_decay=1e-5)]
+
+    def rate(self, share: float) -> float:
+        return 0.55 + 0.45 * math.cos(math.pi * share)
+
+
+class EdcNetTask(_Published):
+    batch = 32
+
+    def __init__(self, net: nn.Module, description: Description, data: EdgeData, learning_rate: float) -> None:
+        super().__init__(net, description, learning_rate)
+        self.data = data
+
+    def _batch(self, rng: Rng, count: int, held_out: bool) -> Batch:
+        size = self.settings["points"]
+        patches = [self.data.even_patch(rng, size, BAND * size**0.5, held_out) for _ in range(count)]
+        points, edge = (torch.from_numpy(np.stack(column)).to(self.device) for column in zip(*patches, strict=True))
+        return points, features_graph(points, self.settings["k"]), edge
+
+    def draw(self, rng: Rng) -> Batch:
+        return self._batch(rng, self.share, held_out=False)
+
+    def loss(self, net: nn.Module, batch: Batch) -> Tensor:
+        points, graph, edge = batch
+        with mixed_precision(self.device):
+            logits = net(graph)
+        return self.settings["alpha"] * chamfer_loss(points, logits.sigmoid(), edge) + self.settings[
+            "gamma"
+        ] * weighted_cross_entropy(logits, edge)
+
+    @cached_property
+    def _held_out(self) -> list[Batch]:
+        return [self._batch(np.random.default_rng(seed), 8, held_out=True) for seed in range(12)]
+
+    def validate(self) -> dict[str, float]:
+        with mixed_precision(self.device):
+            said, true = (
+                torch.cat(column)
+                for column in zip(*((self.net(graph) > 0, edge) for _, graph, edge in self._held_out), strict=True)
+            )
+        return {"score": round(2 * int((said & true).sum()) / max(int(said.sum() + true.sum()), 1), 4)}
+
+
+class GcnTask(_Published):
+    batch = 4
+
+    def __init__(self, net: nn.Module, description: Description, data: ClassData, learning_rate: float) -> None:
+        super().__init__(net, description, learning_rate)
+        self.data = data
+
+    def _batch(self, sites: list[Site], rng: Rng, turned: bool) -> Batch:
+        blocks, labels, size = [], [], self.settings["points"]
+        for site in sites:
+            block = site.window(
+                site.anchor(rng, balance=0.7) + np.r_[rng.uniform(-0.45, 0.45, 2) * BLOCK, 0], BLOCK / 2, 1.0
+            )
+            block = block[rng.permutation(max(len(block), size))[:size] % len(block)]
+            turn = turn_about_z(rng.integers(4) * np.pi / 2) * [1, rng.choice([-1, 1]), 1] if turned else np.eye(3)
+            blocks.append(as_block(torch.from_numpy(block.points @ turn), torch.zeros(3, dtype=torch.float64), BLOCK))
+            labels.append(torch.from_numpy(block.allowed))
+        points = torch.stack(blocks).to(self.device)
+        return points, scaled_laplacian(points, self.settings["k"]), torch.cat(labels).to(self.device)
+
+    def draw(self, rng: Rng) -> Batch:
+        return self._batch([self.data.site(rng) for _ in range(self.share)], rng, turned=True)
+
+    def loss(self, net: nn.Module, batch: Batch) -> Tensor:
+        with mixed_precision(self.device):
+            return set_losses(net(*batch[:2]).flatten(0, 1), batch[2]).mean()
+
+    @cached_property
+    def _held_out(self) -> list[Batch]:
+        rng, sites = np.random.default_rng(0), self.data.validation
+        return [self._batch([sites[index % len(sites)]], rng, turned=False) for index in range(64)]
+
+    def validate(self) -> dict[str, float]:
+        with mixed_precision(self.device):
+            said = torch.cat([self.net(points, laplacian)[0].argmax(1) for points, laplacian, _ in self._held_out])
+        allowed = torch.cat([batch[2] for batch in self._held_out])
+        return site_scores(
+            {
+                "all": ClassCounts.of(
+                    [entry.name for entry in self.data.classes], allowed.cpu().numpy(), said.cpu().numpy()
+                )
+            }
+        )

@@ -1,0 +1,158 @@
+"""No seams, whatever the chunks, the files, the memory or the machines."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from samples import EDGESEG, classes, cube, make_las, vertices, write_ply
+
+from edgeseg.io import source, spool
+from edgeseg.running import survey
+from edgeseg.running.devices import halving
+from edgeseg.running.stage import Margin
+from edgeseg.running.zones import Zones
+
+
+def from_a_tripod():
+    """The inside of a box, scanned from near one corner: the density varies a thousandfold."""
+    rays = np.random.default_rng(0).normal(size=(60_000, 3))
+    station = np.array([0.85, 0.8, -0.7])
+    return station + rays * ((np.sign(rays) - station) / rays).min(1, keepdims=True)
+
+
+def gridded():
+    return np.unique((cube(200_000)[0] * 35).round(), axis=0)
+
+
+@pytest.fixture
+def as_if_huge(monkeypatch):
+    """Many batches, a thin sample, and everything on disk."""
+
+    def apply():
+        monkeypatch.setattr(source, "BATCH", 7000)
+        monkeypatch.setattr(survey, "SAMPLE", 3000)
+        monkeypatch.setattr(spool.Spool.__init__, "__defaults__", (1,))
+
+    return apply
+
+
+@pytest.mark.parametrize("command", [["label", "-k", 30, "--threshold", 0.04], ["detect-edges"]])
+@pytest.mark.parametrize("cloud", [from_a_tripod, gridded, lambda: cube(40_000, noise=0.4)[0]])
+def test_edges_have_no_seams(cli, as_if_huge, command, cloud):
+    write_ply("in.ply", cloud())
+    cli(*command, "in.ply", "-o", "whole.ply")
+    as_if_huge()
+    cli(*command, "in.ply", "-o", "chunks.ply", "--chunk-points", 4000)
+    whole, chunks = vertices("whole.ply"), vertices("chunks.ply")
+    assert whole["edge"].sum() > 1000
+    assert (whole["edge"] == chunks["edge"]).mean() >= 0.999
+
+
+def test_classes_have_no_seams(cli, as_if_huge, tile):
+    make_las(tile[0], **tile[1]).write("in.las")
+    cli("segment", "in.las", "-o", "whole.las")
+    as_if_huge()
+    cli("segment", "in.las", "-o", "chunks.las", "--chunk-points", 8000)
+    assert (classes("whole.las") == classes("chunks.las")).mean() >= 0.995
+
+
+def test_chunks_follow_the_density():
+    points = from_a_tripod()
+    zones = Zones.for_chunks(points[::10], 0.1, 5000, Margin(spacings=10))
+    sizes = np.bincount(zones.owners(points))
+    assert sizes.min() > 2500 and sizes.max() < 7500
+    assert len(zones.onlookers(points, zones.owners(points))[0]) < 1.5 * len(points)
+
+
+def test_a_mosaic_agrees_with_one_file_along_its_borders(cli, tile):
+    points, fields = tile
+    quarter = (points[:, :2] > [500_080, 5_400_080]) @ [1, 2]
+    make_las(points, **fields).write("whole.las")
+    Path("tiles").mkdir()
+    for index in range(4):
+        make_las(points[quarter == index], **{name: values[quarter == index] for name, values in fields.items()}).write(
+            f"tiles/{index}.laz"
+        )
+    cli("segment", "whole.las")
+    near = (np.abs(points[:, :2] - [500_080, 5_400_080]) < 5).any(1)
+    agreement = {}
+    for name, options in (("mosaic", ["--mosaic"]), ("apart", [])):
+        cli("segment", "tiles", "-o", f"{name}/", *options)
+        joined = np.empty(len(points), int)
+        for index in range(4):
+            joined[quarter == index] = classes(f"{name}/{index}_classes.laz")
+        agreement[name] = (joined == classes("whole_classes.las"))[near].mean()
+    assert agreement["mosaic"] >= 0.99 and agreement["mosaic"] > agreement["apart"]
+
+
+def test_a_mosaic_finds_an_edge_that_lies_between_two_files(cli):
+    points = cube(20_000)[0]
+    top = points[:, 2] == 1
+    write_ply("top.ply", points[top])
+    write_ply("rest.ply", points[~top])
+    cli("detect-edges", ".", "--mosaic")
+    write_ply("whole.ply", points)
+    cli("detect-edges", "whole.ply")
+    assert (vertices("top_edges.ply")["edge"] == vertices("whole_edges.ply")["edge"][top]).mean() > 0.995
+
+
+def test_running_out_of_gpu_memory_halves_the_chunk():
+    rows = np.zeros(9000, [("point", "f8", 3)])
+    rows["point"], sizes = cube(9000)[0], []
+
+    def compute(some):
+        if len(some) > 4000:
+            raise torch.OutOfMemoryError
+        sizes.append(len(some))
+        return some
+
+    np.testing.assert_array_equal(halving(compute, rows, Margin(spacings=3)), rows)
+    assert len(sizes) > 2 and sum(sizes) > 9000
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler and two worker processes, on loopback."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", scheduler_port=0, dashboard_address=None) as local:
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            local.scheduler_address,
+            "--nthreads=1",
+            "--no-nanny",
+            "--no-dashboard",
+            "--host=127.0.0.1",
+        ]
+        workers = [subprocess.Popen(command, cwd="/", stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            local.wait_for_workers(2, timeout=120)
+            yield local.scheduler_address, workers
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_dies(cli, cluster):
+    address, workers = cluster
+    points = cube(60_000)[0]
+    Path("tiles").mkdir()
+    for index, part in enumerate(np.array_split(points[points[:, 0].argsort()], 8)):
+        write_ply(f"tiles/{index}.ply", part)
+    cli("detect-edges", "tiles", "-o", "local/", "--mosaic")
+    with subprocess.Popen(
+        [*EDGESEG, "detect-edges", "tiles", "-o", "remote/", "--mosaic", "--scheduler", address]
+    ) as run:
+        while run.poll() is None and not any(Path("remote").glob("*.ply")):
+            time.sleep(0.01)
+        workers[0].kill()
+        assert len(list(Path("remote").glob("*.ply"))) < 8
+    assert run.returncode == 0
+    for path in Path("local").iterdir():
+        assert Path("remote", path.name).read_bytes() == path.read_bytes()

@@ -1,0 +1,158 @@
+"""Each compiled kernel against NumPy, and against the plain torch code that a GPU runs."""
+
+import numpy as np
+import pytest
+import torch
+from samples import cube
+
+from edgeseg.edges.detector import detect_edges
+from edgeseg.geometry import cells, floors, moments, tensors
+from edgeseg.geometry.farthest import farthest_points
+from edgeseg.geometry.neighbours import nearest
+from edgeseg.geometry.pyramid import Pyramid
+from edgeseg.geometry.surface import Surface
+from edgeseg.geometry.tensors import plain_torch
+from edgeseg.geometry.tree import build_tree
+from edgeseg.model import load_model
+from edgeseg.nets.messages import gather_messages
+from edgeseg.semantic.segmenter import classify
+
+rng = np.random.default_rng(0)
+CLOUDS = {
+    "surface": cube(1500)[0],
+    "grid": np.stack(np.meshgrid(np.arange(35.0), np.arange(35.0), [0.0]), -1).reshape(-1, 3),
+    "far from the origin": cube(1000)[0] + 5e6,
+    "uneven": rng.normal(size=(1500, 3)) * np.exp(rng.uniform(-6, 6, (1500, 1))),
+    "line": np.outer(np.arange(300.0), [1, 2, 3]),
+    "few": rng.normal(size=(5, 3)),
+}
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def distances_to(points, near):
+    return np.linalg.norm(points[near] - points[:, None], axis=2)
+
+
+def nearest_distances(points, k):
+    found = np.sort(np.linalg.norm(points[:, None] - points, axis=2), 1)[:, :k]
+    return np.pad(found, ((0, 0), (0, k - found.shape[1])))
+
+
+@pytest.mark.parametrize("k", [4, 32, 100])
+@pytest.mark.parametrize("name", CLOUDS)
+def test_neighbours_are_the_nearest_in_order(name, k):
+    tree = build_tree(CLOUDS[name])
+    np.testing.assert_allclose(
+        distances_to(tree.points, nearest(tree, k)), nearest_distances(tree.points, k), rtol=1.5e-3
+    )
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_plain_torch_neighbours_are_the_nearest_in_order(name):
+    with plain_torch():
+        points, place, near = (t.numpy() for t in tensors.sorted_neighbours(torch.from_numpy(CLOUDS[name]), 12))
+    np.testing.assert_array_equal(points[place], CLOUDS[name])
+    np.testing.assert_allclose(distances_to(points, near), nearest_distances(points, 12), rtol=1.5e-3)
+
+
+def test_the_tree_merges_duplicates_and_finds_each_point_again():
+    points = np.concatenate([CLOUDS["surface"], CLOUDS["surface"][:400], np.zeros((3000, 3))])
+    tree = build_tree(points)
+    assert len(tree.points) == 1501
+    np.testing.assert_array_equal(tree.points[tree.place], points)
+
+
+def test_moments_and_eigenvalues_are_numpys():
+    tree = build_tree(cube(1500, noise=0.2)[0])
+    near = nearest(tree, 20)
+    moment = moments.moments(tree.points, near)
+    values, normals = moments.eigen(moment)
+    expected, vectors = np.linalg.eigh([np.cov(group.T, bias=True) for group in tree.points[near]])
+    np.testing.assert_allclose(moment[:, :3], tree.points[near].mean(1) - tree.points, atol=1e-6)
+    np.testing.assert_allclose(values.T, expected, atol=1e-7)
+    assert np.abs((normals.T * vectors[..., 0]).sum(1)).min() > 0.9999
+    np.testing.assert_allclose(moments.average(moment, near), moment[near].mean(1), atol=1e-6)
+
+
+def test_cells_group_and_reduce_as_numpy_does():
+    points = rng.uniform(-20, 20, (5000, 3))
+    ids, count = cells.cells(torch.from_numpy(points), 4, flat=True)
+    keys = np.floor(points[:, :2] / 4 + 1e-5)
+    assert count == len(np.unique(keys, axis=0)) == len(np.unique(np.c_[keys, ids], axis=0))
+    groups = [points[ids.numpy() == index] for index in range(count)]
+    np.testing.assert_allclose(cells.mean(torch.from_numpy(points), ids, count), [group.mean(0) for group in groups])
+    lowest = points[cells.lowest(torch.from_numpy(points), ids, count, 1.0), 2]
+    np.testing.assert_allclose(lowest, [group[:, 2].min() for group in groups], atol=2e-4)
+
+
+def test_a_floor_follows_a_slope_under_bushes_and_over_a_low_outlier():
+    points = np.c_[rng.uniform(0, 40, (6000, 2)), np.zeros(6000)]
+    points[:, 2] = 0.4 * points[:, 0]
+    raised = points.copy()
+    raised[::3, 2] += 2
+    raised[1, 2] -= 60
+    floor = floors.Floor.under(torch.from_numpy(raised), 2, 24, 0.1)
+    assert floor.heights(torch.from_numpy(points), floor.column)[:, 0].abs().max() < 0.1
+
+
+def test_farthest_points_are_those_of_the_plain_algorithm():
+    points, chosen = CLOUDS["surface"], [0]
+    for _ in range(49):
+        chosen.append(np.linalg.norm(points[:, None] - points[chosen], axis=2).min(1).argmax())
+    assert farthest_points(points, 50).tolist() == chosen
+
+
+def test_fused_messages_and_their_gradients_are_plain_torchs():
+    torch.manual_seed(0)
+    inputs = [torch.randn(*shape, requires_grad=True) for shape in ((50, 32), (70, 32), (8, 32))]
+    pairs, near, weights = torch.randn(50, 8, 12), torch.randint(70, (50, 12), dtype=torch.int32), torch.randn(50, 64)
+    fused = gather_messages(*inputs, pairs, near)
+    with plain_torch():
+        plain = gather_messages(*inputs, pairs, near)
+    torch.testing.assert_close(fused, plain)
+    torch.testing.assert_close(
+        *(torch.autograd.grad((out * weights).sum(), inputs) for out in (fused, plain)), atol=1e-4, rtol=1e-4
+    )
+
+
+def test_plain_torch_gives_the_same_surface():
+    points = torch.from_numpy(cube(3000, noise=0.2)[0])
+    compiled = Surface.of(points)
+    with plain_torch():
+        plain = Surface.of(points)
+    same = (compiled.features[compiled.place] - plain.features[plain.place]).abs().amax(1) < 0.01
+    assert same.float().mean() > 0.98
+
+
+def test_plain_torch_gives_the_same_pyramid(tile):
+    points = torch.from_numpy(tile[0][tile[0][:, 0] < 500_025] * 2)
+    compiled = Pyramid.of(points, torch.zeros(len(points), 9))
+    with plain_torch():
+        plain = Pyramid.of(points, torch.zeros(len(points), 9))
+    for rows in (
+        lambda p: p.features[p.place],
+        lambda p: p.voxels[0].features[p.voxels[0].owner[p.place]],
+        lambda p: p.voxels[0].pairs[p.voxels[0].owner[p.place]].sum(2),
+    ):
+        assert ((rows(compiled) - rows(plain)).abs().amax(1) < 0.01).float().mean() > 0.98
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_the_gpus_code_finds_the_same_edges(device):
+    points = cube(6000, noise=0.2)[0]
+    compiled = detect_edges(points, load_model("edges", "cpu"), borders=True)
+    with plain_torch():
+        plain = detect_edges(points, load_model("edges", device), borders=True)
+    assert compiled.edge.sum() > 1000
+    assert (compiled.edge == plain.edge).mean() > 0.995
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_the_gpus_code_finds_the_same_classes(tile, device):
+    points = tile[0][tile[0][:, 0] < 500_040]
+    traits = np.zeros((len(points), 9), np.float32)
+    compiled = classify(points, traits, load_model("aerial", "cpu"))
+    with plain_torch():
+        plain = classify(points, traits, load_model("aerial", device))
+    assert len(np.unique(compiled.classification)) > 3
+    assert (compiled.classification == plain.classification).mean() > 0.995

@@ -1,0 +1,113 @@
+"""The two published networks, at the places where their papers cannot be followed to the letter."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from samples import classes, cube, f1, iou, make_las, vertices, write_ply
+
+from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
+from edgeseg.nets.gcn import Chebyshev, scaled_laplacian
+from edgeseg.synthetic.rooms import scan_room
+
+POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise=0.1))
+
+
+@pytest.fixture
+def edcnet():
+    torch.manual_seed(0)
+    return EdcNet(routing=3).eval()
+
+
+def test_edcnet_ignores_the_order_and_scale_of_points_and_its_capsules_differ(edcnet):
+    order, graph = torch.randperm(400), features_graph(POINTS, 20)
+    assert graph.shape == (1, 400, 20, 12)
+    logits = edcnet(graph)
+    assert logits.std() > 0.01
+    assert (
+        (edcnet(features_graph(POINTS[:, order] * 1000 + 7, 20)) - logits[:, order]).abs() < 1e-3
+    ).float().mean() > 0.98
+
+
+def test_the_chamfer_loss_alone_moves_the_weights_and_is_least_for_the_truth(edcnet):
+    edge = DISTANCE < 1
+    chamfer_loss(POINTS, edcnet(features_graph(POINTS, 20)).sigmoid(), edge).backward()
+    assert all(parameter.grad.abs().sum() > 0 for parameter in edcnet.parameters())
+    right, wrong, silent = (chamfer_loss(POINTS, said.float(), edge) for said in (edge, ~edge, edge & False))
+    assert right < 1e-3 < min(wrong, silent)
+    assert chamfer_loss(POINTS, torch.rand(1, 400), edge & False).isfinite()
+
+
+def test_chebyshev_filters_equal_those_of_a_dense_eigendecomposition():
+    points, layer = POINTS[0, :150], Chebyshev(3, 2, order=4)
+    gaps = torch.cdist(points, points)
+    kth = gaps.sort(1).values[:, 10]
+    linked = ((gaps <= kth[:, None]) | (gaps <= kth)) & ~torch.eye(150, dtype=bool)
+    weights = torch.exp(-(gaps**2) / (2 * kth.mean() ** 2)) * linked
+    values, vectors = torch.linalg.eigh(torch.eye(150) - weights / torch.outer(weights.sum(1), weights.sum(1)).sqrt())
+    terms = [
+        vectors @ (torch.cos(k * (values - 1).clamp(-1, 1).acos())[:, None] * (vectors.T @ points)) for k in range(4)
+    ]
+    torch.testing.assert_close(
+        layer(points, scaled_laplacian(points[None], 10)), layer.mix(torch.cat(terms, 1).float()), atol=0.02, rtol=0
+    )
+
+
+def test_edcnet_learns_and_runs_on_a_whole_cloud(cli):
+    Path("box.obj").write_text(
+        "".join(f"v {x} {y} {z}\n" for x in (0, 9) for y in (0, 1) for z in (0, 1))
+        + "f 1 2 4 3\nf 5 6 8 7\nf 1 2 6 5\nf 3 4 8 7\nf 1 3 7 5\nf 2 4 8 6\n"
+    )
+    result = cli(
+        "train",
+        "box.obj",
+        "--task",
+        "edges",
+        "--arch",
+        "edcnet",
+        "--set",
+        "points=256",
+        "--set",
+        "k=12",
+        "--learning-rate",
+        0.01,
+        "--steps",
+        25,
+        "-o",
+        "m.safetensors",
+        "--json",
+    ).json[0]
+    assert result["after"]["score"] > 0.6
+    points, distance = cube(6000)
+    write_ply("cube.ply", points)
+    cli("detect-edges", "cube.ply", "--model", "m.safetensors")
+    assert f1(vertices("cube_edges.ply")["edge"], distance < 1.5) > 0.6
+
+
+@pytest.mark.parametrize("variant", ["full", "gcn-only"])
+def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
+    points, true = (values[::4] for values in scan_room(np.random.default_rng(3)))
+    make_las(points, classification=true).write("room.las")
+    cli(
+        "train",
+        "room.las",
+        "--task",
+        "segment",
+        "--arch",
+        "gcn",
+        "--set",
+        f"variant={variant}",
+        "--set",
+        "points=256",
+        "--set",
+        "k=10",
+        "--learning-rate",
+        0.005,
+        "--steps",
+        120,
+        "-o",
+        "m.safetensors",
+    )
+    cli("segment", "room.las", "--model", "m.safetensors")
+    assert iou(classes("room_classes.las") == 1, true == 1) > 0.6

@@ -1,0 +1,249 @@
+import json
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from samples import cube, f1, make_las, write_ply
+
+import edgeseg
+from edgeseg.edges.parts import read_part
+from edgeseg.io.layouts import find_data, open_labelled
+from edgeseg.synthetic.examples import example_part
+from edgeseg.training import loop
+from edgeseg.training.holdout import split
+
+BOX = (
+    "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1))
+    + "f 1 2 4 3\nf 5 6 8 7\nf 1 2 6 5\nf 3 4 8 7\nf 1 3 7 5\nf 2 4 8 6\n"
+)
+SMALL = ["--set", "rounds=mn", "--set", "hidden=64"]
+
+
+def weights(path):
+    return safetensors.numpy.load_file(path)
+
+
+@pytest.fixture
+def parts(cli):
+    """One of each kind of edge data."""
+    Path("data").mkdir()
+    Path("data/box.obj").write_text(BOX)
+    part, (points, distance) = example_part(), cube(8000)
+    np.savez(
+        "data/part.npz",
+        vertices=part.corners.reshape(-1, 3),
+        triangles=np.arange(3 * len(part.corners)).reshape(-1, 3),
+        edge_segments=part.segments,
+    )
+    write_ply("data/cloud.ply", points, edge=(distance < 1.5).astype("u1"))
+    return "data"
+
+
+@pytest.fixture
+def tiles(cli, tile):
+    Path("tiles").mkdir()
+    points, fields = tile
+    for name, rows in (("north", points[:, 1] > 5_400_070), ("south", points[:, 1] <= 5_400_070)):
+        make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write(f"tiles/{name}.las")
+    return "tiles"
+
+
+def test_a_short_run_learns_edges(cli, parts):
+    result = cli(
+        "train",
+        parts,
+        "--task",
+        "edges",
+        "-o",
+        "m.safetensors",
+        "--steps",
+        50,
+        "--validate",
+        "cloud.ply",
+        "--json",
+        "--report",
+        *SMALL,
+    ).json[0]
+    assert result["after"]["score"] > max(0.7, result["before"]["score"] + 0.2)
+    points, distance = cube(8000, seed=5)
+    assert f1(edgeseg.detect_edges(points, model="m.safetensors").edge, distance < 1.5) > 0.7
+    log = [json.loads(line) for line in Path("m.log.jsonl").read_text().splitlines()]
+    assert log[-1]["step"] == 50 and log[-1]["loss"] < log[1]["loss"]
+    assert (
+        cli("eval", "data/box.obj", "--model", "m.safetensors", "--points", 5000, "--json").json[0]["pooled"]["f1"]
+        > 0.7
+    )
+
+
+def test_a_short_run_learns_classes(cli, tiles):
+    result = cli(
+        "train", tiles, "--task", "segment", "-o", "m.safetensors", "--steps", 30, "--validate", "south.las", "--json"
+    ).json[0]
+    assert result["before"]["iou ground"] < 0.7 < result["after"]["iou ground"]
+    assert result["after"]["iou high vegetation"] > 0.7
+
+
+def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):
+    Path("mine.toml").write_text(
+        '[classes]\nground = 20\n"<b>trees" = { code = 77, colour = "#102030" }\n[codes]\n2 = "ground"\n5 = "<b>trees"\n6 = "drop"\n'
+    )
+    result = cli(
+        "finetune",
+        "tiles/north.las",
+        "--model",
+        "aerial",
+        "--classes",
+        "mine.toml",
+        "-o",
+        "m.safetensors",
+        "--steps",
+        15,
+        "--json",
+    ).json[0]
+    assert result["after"]["score"] > 0.8
+    assert cli("info", "m.safetensors", "--json").json[0]["classes"] == {"20": "ground", "77": "<b>trees"}
+    cli("segment", "tiles/south.las", "--model", "m.safetensors", "-o", "out.ply", "--keep-classes", "none")
+    found = edgeseg.read("out.ply").fields
+    assert set(found["classification"]) == {20, 77} and set(found["blue"][found["classification"] == 77]) == {0x30}
+
+
+def test_finetune_says_so_when_the_result_is_no_better(cli, tiles):
+    told = cli("finetune", tiles, "--model", "aerial", "-o", "m.safetensors", "--steps", 4, "--learning-rate", 1).err
+    assert "no better" in told
+    np.testing.assert_array_equal(
+        weights("m.safetensors")["lift.weight"], weights(edgeseg.io.model_file.locate("aerial"))["lift.weight"]
+    )
+
+
+def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts, monkeypatch):
+    monkeypatch.setattr(loop, "threads_to_use", lambda: 2)  # more would add their gradients in any order
+    options = ["train", parts, "--task", "edges", "--steps", 6, "--validate", "cloud.ply", *SMALL]
+    cli(*options, "-o", "whole.safetensors")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "edgeseg.training.edge_task.VotingTask.rate",
+            lambda self, share: loop.warm_hold_decay(share) if share < 0.6 else sys.exit(9),
+        )
+        cli(*options, "-o", "cut.safetensors", status=9)
+    cli(*options, "-o", "cut.safetensors", status=2)
+    cli(*options, "-o", "cut.safetensors", "--resume")
+    whole, resumed = weights("whole.safetensors.checkpoint"), weights("cut.safetensors.checkpoint")
+    assert whole.keys() == resumed.keys() and all((whole[name] == resumed[name]).all() for name in whole)
+
+
+def test_minutes_end_the_run(cli, parts):
+    assert (
+        cli(
+            "train",
+            parts,
+            "--task",
+            "edges",
+            "-o",
+            "m.safetensors",
+            "--minutes",
+            0.001,
+            "--validate",
+            "cloud.ply",
+            "--json",
+            *SMALL,
+        ).json[0]["steps"]
+        <= 3
+    )
+
+
+def test_weak_finetuning_needs_no_labels_and_keeps_what_the_model_knew(cli):
+    write_ply("bare.ply", cube(20_000, noise=0.3)[0])
+    assert "--weak" in cli("finetune", "bare.ply", "--model", "edges", "-o", "m.safetensors", status=1).err
+    cli("finetune", "bare.ply", "--model", "edges", "--weak", "-o", "m.safetensors", "--steps", 4)
+    points, distance = cube(8000, seed=5)
+    assert f1(edgeseg.detect_edges(points, model="m.safetensors").edge, distance < 1.5) > 0.95
+
+
+@pytest.mark.parametrize("task", ["edges", "segment"])
+def test_torchrun_trains_two_processes_as_one(cli, parts, tiles, task):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        str(port),
+    ]
+    options = [parts, "--validate", "cloud.ply", *SMALL] if task == "edges" else [tiles]
+    run = subprocess.run(
+        [
+            *torchrun,
+            "-m",
+            "edgeseg",
+            "train",
+            *options,
+            "--task",
+            task,
+            "-o",
+            "m.safetensors",
+            "--steps",
+            "12",
+            "--device",
+            "cpu",
+            "--json",
+        ],
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    log = [json.loads(line) for line in Path("m.log.jsonl").read_text().splitlines()]
+    assert json.loads(run.stdout)["steps"] == 12 and log[2]["loss"] < log[1]["loss"]
+
+
+def test_variants_of_one_part_are_held_out_together():
+    paths = [
+        Path(f"{family}_s{index}.npz")
+        for family in ("bolt", "hinge", "gear", "cup", "door", "lamp")
+        for index in range(3)
+    ]
+    training, validation = split(paths, [], 0.2)
+    assert len(validation) == 3 and len({path.stem[:3] for path in validation}) == 1 and len(training) == 15
+
+
+def test_mesh_edges_come_from_dihedral_angles_whatever_the_winding(cli):
+    Path("box.obj").write_text(BOX)
+    part = read_part(Path("box.obj"))
+    assert part.lengths.tolist() == [1] * 12 and part.angles == pytest.approx(90)
+
+
+def test_the_abc_layout_gives_its_sharp_curves(cli):
+    for folder in ("abc/obj/001", "abc/feat/001"):
+        Path(folder).mkdir(parents=True)
+    Path("abc/obj/001/001_a_trimesh_000.obj").write_text(BOX)
+    Path("abc/feat/001/001_a_features_000.yml").write_text(
+        "curves:\n- {sharp: true, vert_indices: [0, 1, 3, 99]}\n- {sharp: false, vert_indices: [4, 5]}\n"
+    )
+    (path,) = find_data([Path("abc")])
+    assert read_part(path).segments.tolist() == [[[0, 0, 0], [0, 0, 1]], [[0, 0, 1], [0, 1, 1]]]
+
+
+def test_the_s3dis_layout_gives_classes_and_names_a_damaged_line(cli):
+    (folder := Path("Area_1/office_1/Annotations")).mkdir(parents=True)
+    (folder / "wall_1.txt").write_text("0 0 0 1 2 3\n1 0 0\x101 2 3\n")
+    (folder / "stairs_1.txt").write_text("0 1 0 1 2 3\n")
+    shutil.copy(folder / "wall_1.txt", "Area_1/office_1/office_1.txt")
+    (room,) = find_data([Path("Area_1")])
+    with pytest.warns(UserWarning, match="line 2 of .*wall_1"):
+        assert next(open_labelled(room).batches()).codes().tolist() == [12, 2]
+
+
+def test_the_semantic3d_layout_gives_classes(cli):
+    Path("scan.txt").write_text("0.5 0.5 0.5 -300.5 1 2 3\n1.5 0.5 0.5 7 1 2 3\n")
+    Path("scan.labels").write_text("5\n0\n")
+    cloud = next(open_labelled(Path("scan.txt")).batches())
+    assert cloud.codes().tolist() == [5, 0] and cloud.get("intensity").tolist() == [-300.5, 7]
