@@ -144,7 +144,8 @@ def main() -> None:
             for name, command in commands(source, result, size <= options.peers_up_to, options.device).items():
                 runs.append(run := Run(name, size, *min(measure(command, result) for _ in range(options.runs))))
                 print(
-                    f"| {name} | {size:,} | {run.seconds:.1f} | {size / run.seconds / 1e3:,.0f}k | {run.gibibytes:.2f} |",
+                    f"| {name} | {size:,} | {run.seconds:.1f} | {size / run.seconds / 1e3:,.0f}k | "
+                    f"{run.gibibytes:.2f} |",
                     flush=True,
                 )
     if options.plot:

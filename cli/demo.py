@@ -40,5 +40,6 @@ def demo(
     )
     if not quiet:
         say(
-            f"Look at {output / 'scan_edges.png'} and {output / 'tile_classes.png'}, or open the .html reports beside them."
+            f"Look at {output / 'scan_edges.png'} and {output / 'tile_classes.png'}, or open the .html reports "
+            "beside them."
         )

@@ -119,7 +119,8 @@ def evaluate(
         print_table(title, header, ([shown(cell) for cell in row] for row in rows))
     if scores.unscored and not quiet:
         say(
-            f"{scores.unscored:,} points were not scored: their true code is ignored, or is no class's. --classes says what codes mean."
+            f"{scores.unscored:,} points were not scored: their true code is ignored, or is no class's. "
+            "--classes says what codes mean."
         )
     if too_low := fail_under is not None and scores.pooled[scores.headline] < fail_under:
         say_error(f"the pooled {scores.headline} is {scores.pooled[scores.headline]:.4f}, under {fail_under}.")

@@ -37,7 +37,8 @@ def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bo
             )
             for row in progress.history[told:] if not quiet else ():
                 say(
-                    f"step {row['step']:,}, {row['minutes']:.1f} min: loss {row['loss']:.4f}, held-out score {row['score']:.4f}"
+                    f"step {row['step']:,}, {row['minutes']:.1f} min: "
+                    f"loss {row['loss']:.4f}, held-out score {row['score']:.4f}"
                 )
             told = len(progress.history)
 
@@ -60,7 +61,8 @@ def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bo
         )
     if after["score"] <= before["score"] and not quiet:
         say(
-            f"The result is no better on the held-out data, so {output} holds the weights that training started from. More data or --minutes may help.",
+            f"The result is no better on the held-out data, so {output} holds the weights that training started "
+            "from. More data or --minutes may help.",
             "yellow",
         )
     elif not quiet:

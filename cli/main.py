@@ -45,11 +45,13 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Sharp edges and point classes for 3D scans. To see it work, run: edgeseg demo"""
+    reuse_freed_memory(training=context.invoked_subcommand in ("train", "finetune"))
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -59,7 +61,6 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main() -> None:
-    reuse_freed_memory()
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # leave as after Ctrl-C, with temporary files removed
         if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

@@ -29,8 +29,8 @@ INDEX = "edgeseg_index.html"
 
 def run(
     job: Job, inputs: list[str], *, output: str | None, format: str | None, overwrite: bool, skip_existing: bool,
-    keep_colors: bool, minimal: bool, report: bool, json: bool, mosaic: bool, chunk_points: int | None, jobs: int | None,
-    scheduler: str | None, quiet: bool, lines: str | None = None,
+    keep_colors: bool, minimal: bool, report: bool, json: bool, mosaic: bool, chunk_points: int | None,
+    jobs: int | None, scheduler: str | None, quiet: bool, lines: str | None = None,
 ) -> None:  # fmt: skip
     job.check()
     to_stream = output == STREAM or (output is None and STREAM in inputs)
@@ -138,7 +138,8 @@ def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
         details = ", ".join(f"{name} {value}" for name, value in outcome.details.items())
         found = f", {_shares(outcome.counts, outcome.points)}" if outcome.points else ""
         say(
-            f"{outcome.input} -> {outcome.output}: {outcome.points:,} points{found} ({details}; {outcome.seconds:.1f} s)"
+            f"{outcome.input} -> {outcome.output}: {outcome.points:,} points{found} ({details}; "
+            f"{outcome.seconds:.1f} s)"
         )
 
 
@@ -147,7 +148,8 @@ def _sum_up(outcomes: list[Outcome], seconds: float, index: Path | None, quiet: 
     if not quiet:
         where = f"; see {index}" if index else ""
         say(
-            f"{states['done']} done, {states['skipped']} skipped, {states['failed']} failed: {points:,} points in {seconds:.1f} s{where}",
+            f"{states['done']} done, {states['skipped']} skipped, {states['failed']} failed: "
+            f"{points:,} points in {seconds:.1f} s{where}",
             "bold",
         )
         for outcome in outcomes:

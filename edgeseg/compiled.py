@@ -23,7 +23,8 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile into the kernels that call it. It may not allocate, and pays no reference counting."""
-    return numba.njit(**_OPTIONS | {"forceinline": True, "_nrt": False})(function)
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
+    return numba.njit(**options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -17,11 +17,18 @@ def threads_to_use(asked: int | None = None) -> int:
     return asked or min(cores(), _MOST_THREADS)
 
 
-def reuse_freed_memory() -> None:
+def reuse_freed_memory(training: bool = False) -> None:
     """Have glibc keep freed arrays for the next ones. Left alone, it hands each back to the system, and
     faulting the pages in again takes as long as the computation.
+
+    A chunk's arrays are too large for any heap but the main one. Training makes many small ones, and
+    there threads do better with a heap each, and with room for a matrix routine of every shape.
     """
+    if training:
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "6000")
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "6000")
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        for option, value in ((trim_threshold, 1 << 30), (mmap_max, 0), (arena_max, 1)):
+        trim_threshold, top_pad, mmap_threshold, mmap_max, arena_max = -1, -2, -3, -4, -8
+        options = {top_pad: 64 << 20, mmap_threshold: 32 << 20} if training else {mmap_max: 0, arena_max: 1}
+        for option, value in (options | {trim_threshold: 1 << 30}).items():
             ctypes.CDLL(None).mallopt(option, value)

@@ -86,7 +86,8 @@ def pick_device(name: str) -> torch.device:
         raise UsageError(f"the device must be auto, cpu or cuda, not {name}.")
     if name == "cuda" and not torch.cuda.is_available():
         raise UsageError(
-            "--device cuda was asked for, but torch finds no CUDA device. Use --device cpu, or install a CUDA build of torch."
+            "--device cuda was asked for, but torch finds no CUDA device. "
+            "Use --device cpu, or install a CUDA build of torch."
         )
     torch.set_num_threads(1)  # edgeseg's own threads each take a chunk or a batch
     if name == "cpu" or not torch.cuda.is_available():

@@ -17,7 +17,8 @@ DRAWN = """async () => {
   await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
   const canvas = document.getElementById("view");
   const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
-  return [pixels.filter((pixel) => pixel !== 0xffffffff).length, pixels.reduce((sum, pixel) => (sum * 31 + pixel) % 1000003, 0)];
+  const hash = pixels.reduce((sum, pixel) => (sum * 31 + pixel) % 1000003, 0);
+  return [pixels.filter((pixel) => pixel !== 0xffffffff).length, hash];
 }"""
 
 

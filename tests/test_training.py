@@ -90,7 +90,8 @@ def test_a_short_run_learns_classes(cli, tiles):
 
 def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):
     Path("mine.toml").write_text(
-        '[classes]\nground = 20\n"<b>trees" = { code = 77, colour = "#102030" }\n[codes]\n2 = "ground"\n5 = "<b>trees"\n6 = "drop"\n'
+        '[classes]\nground = 20\n"<b>trees" = { code = 77, colour = "#102030" }\n'
+        '[codes]\n2 = "ground"\n5 = "<b>trees"\n6 = "drop"\n'
     )
     result = cli(
         "finetune",

@@ -16,7 +16,7 @@ from ..geometry.tree import build_tree
 # All in spacings.
 _NODE = 0.9  # between nodes
 _LINK = 3.2  # the longest step within a curve
-_GAP = 5.0  # the longest gap that a loose end bridges
+_GAP = 5.0  # the longest gap that a loose end bridges; twice that straight ahead
 _SPUR = 2.6  # a shorter twig is noise, and junctions any closer are one
 _SHORTEST = 4.0  # of a curve that stands alone
 
@@ -37,7 +37,7 @@ class Skeleton:
         tree = build_tree(nodes)
         source = np.empty(len(tree.points), int)
         source[tree.place] = np.arange(len(nodes))
-        nodes, local, ways, near = tree.points, local[source], ways[source], nearest(tree, 16)
+        nodes, local, ways, near = tree.points, local[source], ways[source], nearest(tree, 32)
 
         rows, others = np.repeat(np.arange(len(nodes)), 8), near[:, 1:9].ravel()
         steps = (nodes[others] - nodes[rows]) / local[rows, None]
@@ -110,6 +110,8 @@ class Skeleton:
             length, ahead = np.linalg.norm(steps, axis=1), steps @ way / (np.linalg.norm(way) + 1e-300)
             loose = np.array([len(self.links[other]) == 1 for other in others], bool)
             cost = np.sqrt(length**2 + np.where(loose, 1, 3) * (length**2 - ahead.clip(0) ** 2).clip(0)) - loose
+            aside = np.sqrt((length**2 - ahead**2).clip(0))
+            cost = np.where((ahead > 0) & (aside < 0.8 + 0.1 * ahead), cost / 2, cost)
             if len(others) and cost.min() < _GAP:
                 self._link(end, others[cost.argmin()])
 
@@ -149,12 +151,13 @@ def _nodes(
                 total[a] += weight * step[a]
                 for b in range(3):
                     scatter[a, b] += wide * step[a] * step[b]
-        means[i] = votes[i] + total / support[i] * spacing[i]
         way = scatter[np.diag(scatter).argmax()] + 1e-12
         for _ in range(4):
             way = (scatter * way).sum(1) + 1e-30
             way /= np.sqrt((way * way).sum())
         ways[i] = way
+        total -= way * (way * total).sum()  # along the edge, votes would bunch up and leave gaps
+        means[i] = votes[i] + total / support[i] * spacing[i]
     taken, free = np.zeros(n, np.bool_), np.ones(n, np.bool_)
     for i in np.argsort(-support):
         if free[i]:

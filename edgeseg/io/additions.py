@@ -47,5 +47,6 @@ class Additions:
     def report_lost(self, source: Source, target: str, things: Iterable[str]) -> None:
         if things := list(things):
             self.notes.append(
-                f"{target} cannot hold {', '.join(things)}: {'they stay' if things[1:] else 'it stays'} in {source.name} alone"
+                f"{target} cannot hold {', '.join(things)}: "
+                f"{'they stay' if things[1:] else 'it stays'} in {source.name} alone"
             )

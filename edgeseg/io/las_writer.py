@@ -79,7 +79,8 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
             channels.update(np.unique(cloud.fields["scanner_channel"]).tolist())
             if len(channels) > 1:
                 raise source.error(
-                    "has waveforms from several scanner channels, which the LAZ library cannot compress unharmed. Add --format las."
+                    "has waveforms from several scanner channels, which the LAZ library cannot compress unharmed. "
+                    "Add --format las."
                 )
         before = cloud.fields.record
         if (old.id < 6) == (point_format < 6):
@@ -104,7 +105,8 @@ def _point_format(source: LasSource, additions: Additions) -> int:
     if additions.largest_class > 31 and new in _WITH_WIDE_CLASSES:
         if additions.fixed_layout:
             raise source.error(
-                f"has point format {old}, which holds no class above 31. Leave out --minimal and --keep-colors to upgrade it."
+                f"has point format {old}, which holds no class above 31. "
+                "Leave out --minimal and --keep-colors to upgrade it."
             )
         new = _WITH_WIDE_CLASSES[new]
         reasons.append("classes above 31")

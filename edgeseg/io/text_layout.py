@@ -172,7 +172,8 @@ def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[st
             )
     if layout.separator == "," and len(columns) == 6 and _are_split_decimals(columns):
         raise EdgesegError(
-            f"{name} seems to use commas both between and within numbers. Export it with another separator, or add a header line."
+            f"{name} seems to use commas both between and within numbers. "
+            "Export it with another separator, or add a header line."
         )
     in_byte = [
         kind == "whole" and all(0 <= int(cell) < 256 for cell in cells)

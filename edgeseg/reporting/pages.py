@@ -27,8 +27,8 @@ _ERROR_COLOURS = np.array([[190, 190, 190], [213, 94, 0], [0, 114, 178], [60, 60
 
 
 def write_result(
-    path: Path, glimpse: Glimpse, names: dict[int, str], palette: np.ndarray, counts: dict[str, int], facts: dict[str, Any],
-    notes: list[str], curves: list[np.ndarray], place: Georeference | None,
+    path: Path, glimpse: Glimpse, names: dict[int, str], palette: np.ndarray, counts: dict[str, int],
+    facts: dict[str, Any], notes: list[str], curves: list[np.ndarray], place: Georeference | None,
 ) -> bytes:  # fmt: skip
     """With a `place`, the cloud is a tile and gets a map. Returns a thumbnail."""
     rows, total = glimpse.rows, max(sum(count for name, count in counts.items() if name != "border"), 1)

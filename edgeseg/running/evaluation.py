@@ -104,7 +104,8 @@ def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -
     result, truth = open_labelled(result_path), open_labelled(truth_path)
     if result.count != truth.count:
         raise result.error(
-            f"has {result.count:,} points and its truth {truth.name} has {truth.count:,}. They must match point for point."
+            f"has {result.count:,} points and its truth {truth.name} has {truth.count:,}. "
+            "They must match point for point."
         )
     has_edges = ["edge" in map(str.lower, source.types) for source in (result, truth)]
     only_edges = "edge" in result.written and "classification" not in result.written
@@ -126,7 +127,8 @@ def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -
             )
             if len(apart := np.flatnonzero((np.abs(points - places) > tolerance).any(1))):
                 raise result.error(
-                    f"and its truth {truth.name} differ in the coordinates of point {done + apart[0] + 1:,}. They must hold the same points in the same order."
+                    f"and its truth {truth.name} differ in the coordinates of point {done + apart[0] + 1:,}. "
+                    "They must hold the same points in the same order."
                 )
             done += len(points)
             yield places, actual, said, None if np.isnan(score).all() else score

@@ -139,7 +139,8 @@ def _identity(path: Path) -> tuple[int, int]:
 def _refuse_existing(path: Path, inputs: dict[tuple[int, int], str], overwrite: bool) -> None:
     if path.exists() and _identity(path) in inputs:
         raise UsageError(
-            f"{path} is the input {inputs[_identity(path)]}, and edgeseg never writes to an input. Give another name with -o."
+            f"{path} is the input {inputs[_identity(path)]}, and edgeseg never writes to an input. "
+            "Give another name with -o."
         )
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is in the way, and is not a file.")

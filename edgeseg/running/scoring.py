@@ -56,7 +56,8 @@ def score(tallies: list[Tally], scheme: Scheme, model_classes: list[Class] | Non
     )
     if not scores.pooled["points"]:
         raise EdgesegError(
-            f"the truth has no points of any class ({', '.join(names) or 'there are none'}). Say what its codes mean with --classes."
+            f"the truth has no points of any class ({', '.join(names) or 'there are none'}). "
+            "Say what its codes mean with --classes."
         )
     scores.unscored = sum(tally.pairs.total() for tally in tallies) - scores.pooled["points"]
     if glimpse := (worst := tallies[scores.worst()[0]]).glimpse:
@@ -75,6 +76,7 @@ def _classes_seen(tallies: list[Tally]) -> list[Class]:
     codes -= {0} if asprs or (names and 0 not in names) else set()
     if len(codes) > MOST_CLASSES:
         raise EdgesegError(
-            f"the files hold {len(codes)} different codes, and {MOST_CLASSES} classes can be scored. Group them with --classes."
+            f"the files hold {len(codes)} different codes, and {MOST_CLASSES} classes can be scored. "
+            "Group them with --classes."
         )
     return [Class(f"{code} {names.get(code, '')}".strip(), code, PALETTE[0]) for code in sorted(codes)]

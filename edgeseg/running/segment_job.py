@@ -91,7 +91,8 @@ class _Segmenter(Marker):
         self.details |= {"model": name, "units": place.describe(), "device": self.model.device.type}
         if not (place.horizontal or place.vertical):
             self.notes.append(
-                f"it names no units, so {'heights in ' * place.degrees}metres are assumed; give --units if that is wrong"
+                f"it names no units, so {'heights in ' * place.degrees}metres are assumed; "
+                "give --units if that is wrong"
             )
 
     def _choose(self, findings: Findings) -> str:

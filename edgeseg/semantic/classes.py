@@ -173,7 +173,8 @@ class Scheme:
         codes = [entry.code for entry in _outputs(classes)]
         if len(set(codes)) < len(codes) or len(classes) > MOST_CLASSES:
             raise UsageError(
-                f"each class needs a code of its own, and there can be {MOST_CLASSES} at most. Give them under [classes]."
+                f"each class needs a code of its own, and there can be {MOST_CLASSES} at most. "
+                "Give them under [classes]."
             )
         return classes
 

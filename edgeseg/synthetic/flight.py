@@ -91,8 +91,8 @@ def _pulses(side: float, density: float, heading: float, rng: Rng) -> tuple[np.n
 
 @kernel
 def _trace(
-    origins: np.ndarray, ways: np.ndarray, ceiling: np.ndarray, terrain: np.ndarray, water: np.ndarray, solid: np.ndarray,
-    planes: np.ndarray, foliage: np.ndarray, shade: np.ndarray, wet: float, split: float, rng: Rng,
+    origins: np.ndarray, ways: np.ndarray, ceiling: np.ndarray, terrain: np.ndarray, water: np.ndarray,
+    solid: np.ndarray, planes: np.ndarray, foliage: np.ndarray, shade: np.ndarray, wet: float, split: float, rng: Rng,
 ) -> np.ndarray:  # fmt: skip
     """Rows of x, y, z, class, intensity, return number and number of returns. A beam is wide, so it goes on
     past a leaf with the chance `split`. Water returns a share `wet` of the pulses.

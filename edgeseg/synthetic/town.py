@@ -154,7 +154,7 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
 def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
     """A row of cars or a lorry, a fence, a hedge, or a lamp post."""
     kind, spot = rng.choice(4, p=(0.35, 0.25, 0.25, 0.15)), rng.uniform(0, land.side, 2)
-    angle = road.angle + np.pi / 2 * rng.integers(2)
+    angle = road.angle + np.pi / 2 * int(rng.integers(2))
     if kind == 0:
         if rng.random() < 0.6:
             spot, angle = road.at(rng.uniform(-0.5, 0.5) * land.side, rng.uniform(-0.4, 0.4) * road.width), road.angle

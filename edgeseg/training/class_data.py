@@ -21,9 +21,9 @@ from ..synthetic.town import random_town
 from .sites import Points, Site
 
 Rng = np.random.Generator
-_POINTS, _MOST_POINTS = 6000, 22_000  # in a window
-_REACH = (26, 140)  # least and most of a window, in voxels
-_AROUND = 130  # how much farther its surroundings reach
+_POINTS, _MOST_POINTS = 3500, 12_000  # in a window
+_REACH = (20, 110)  # least and most of a window, in voxels
+_AROUND = 110  # how much farther its surroundings reach
 _THINNEST, _AROUND_DENSITY = 0.06, 0.35  # points per square voxel
 _SCENES = 280  # generated ones
 
@@ -92,8 +92,8 @@ class ClassData:
     def held_out(self) -> Iterator[tuple[str, Window]]:
         rng = np.random.default_rng(0)
         for site in self.validation[:24]:
-            for _ in range(min(max(2, 24 // len(self.validation)), 1 + site.counts.total() // (6 * _POINTS))):
-                window = _window(site, site.anchor(rng, balance=0.5), 1.0, 6 * _POINTS, rng)
+            for _ in range(min(max(2, 24 // len(self.validation)), 1 + site.counts.total() // (10 * _POINTS))):
+                window = _window(site, site.anchor(rng, balance=0.5), 1.0, 10 * _POINTS, rng)
                 window.inner.traits[:, 5:] *= self.colour
                 yield site.name, window
 

@@ -91,7 +91,8 @@ def _description(request: Request, start: Model | None) -> Description:
         value = float(value) if isinstance(defaults.get(name), float) and type(value) is int else value
         if type(value) is not type(defaults.get(name)):
             raise UsageError(
-                f"--set {name} does not fit {arch}, whose settings are: {', '.join(f'{n}={v!r}' for n, v in defaults.items())}"
+                f"--set {name} does not fit {arch}, whose settings are: "
+                f"{', '.join(f'{n}={v!r}' for n, v in defaults.items())}"
             )
         settings[name] = value
     try:
@@ -143,7 +144,8 @@ def _class_task(
     if not sites or not held:
         names = ", ".join(f"{entry.code} {entry.name}" for entry in classes)
         raise EdgesegError(
-            f"the {'validation' if sites else 'training'} files have no points of any class ({names}). Say what their codes mean with --classes."
+            f"the {'validation' if sites else 'training'} files have no points of any class ({names}). "
+            "Say what their codes mean with --classes."
         )
     data = ClassData(sites, held, classes, voxel, description.settings.get("colour", False), request.generated or 0.0)
     if description.arch == "gcn":
