@@ -22,7 +22,7 @@ def detect_edges(points: np.ndarray, model: Model, width: float = 1.5, borders: 
         from .patches import detect_in_patches
 
         return detect_in_patches(points, model, width)
-    surface = Surface.of(torch.from_numpy(np.ascontiguousarray(points, np.float64)).to(model.device))
+    surface = Surface.of(torch.from_numpy(np.array(points, np.float64, order="C")).to(model.device))
     unit = (surface.unit.double() * surface.scale).float()
     with mixed_precision(model.device):
         guess, *_, last = model.net(surface)

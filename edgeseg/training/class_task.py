@@ -67,7 +67,9 @@ def set_losses(logits: Tensor, allowed: Tensor) -> Tensor:
 
 
 def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
-    """Each class's IoU averaged over the sites that have it, and their mean as the score."""
+    """Each class's IoU averaged over the sites that have it. The score is the mean over all pairs of site
+    and class, so that luck with a class that one site has does not choose the weights.
+    """
     by_class: dict[str, list[float]] = {}
     for site in counts.values():
         rows = site.scores()["classes"]
@@ -76,7 +78,7 @@ def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
             by_class.setdefault(name, []).append(rows[name]["iou"])
     means = {name: round(float(np.mean(values)), 4) for name, values in by_class.items()}
     return {
-        "score": round(float(np.mean(list(means.values()) or [0])), 4),
+        "score": round(float(np.mean([iou for values in by_class.values() for iou in values] or [0])), 4),
         **{f"iou {name}": value for name, value in means.items()},
     }
 
