@@ -211,3 +211,15 @@ def test_light_commands_load_neither_torch_nor_open3d(cli, arguments):
     )
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "typer" in loaded and not loaded & {"torch", "open3d", *(["numpy"] if "--help" in arguments else [])}
+
+
+def test_a_fault_of_edgesegs_own_fails_that_file_alone(cli, monkeypatch):
+    from edgeseg.running import edge_jobs
+
+    label_edges = edge_jobs.label_edges
+    monkeypatch.setattr(edge_jobs, "label_edges", lambda points, k: label_edges(points, k) if len(points) > 99 else 1 / 0)
+    write_ply("a.ply", POINTS[:99])
+    write_ply("b.ply", POINTS)
+    result = cli("label", ".", "--json", status=1)
+    assert [line["status"] for line in result.json] == ["failed", "done"]
+    assert "ZeroDivisionError" in result.json[0]["error"]

@@ -30,9 +30,9 @@ class Settings:
         and farther under noise. The threshold is what noise alone gives, plus what an edge adds at the
         rim of the band. The constants were fitted on sampled CAD parts.
         """
-        k = k or int(np.clip(round(np.pi * (width + 1.15 + 3.2 * noise) ** 2), 6, MOST_NEIGHBOURS))
+        k = k or int(np.clip(round(np.pi * (width + 0.65 + 2.7 * noise) ** 2), 6, MOST_NEIGHBOURS))
         floor = noise**2 / (k / (2 * np.pi) + 3 * noise**2)
-        return cls(k, threshold if threshold is not None else min(0.02 + 1.25 * floor + 0.035 * noise, 0.3))
+        return cls(k, threshold if threshold is not None else min(0.01 + 1.1 * floor + 0.035 * noise**0.5, 0.3))
 
 
 def noise_at(patches: list[np.ndarray]) -> np.ndarray:

@@ -54,7 +54,8 @@ class Exchange(nn.Module):
         super().__init__()
         self.own = nn.Linear(width, message)
         self.send = nn.Linear(width, message, bias=False)
-        self.pair = nn.Parameter(torch.randn(pair, message) / pair**0.5)
+        bound = (3 / pair) ** 0.5  # uniform, since normal values on the meta device cost a second of imports
+        self.pair = nn.Parameter(nn.init.uniform_(torch.empty(pair, message), -bound, bound))
         self.think = perceptron(width + 2 * message, hidden, width)
 
     def sent(self, state: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -132,15 +132,18 @@ def process(
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
-    """Turn what the machine refuses into an error for the user."""
+    """Turn whatever goes wrong with one file into an error for the user, so that a batch goes on."""
     try:
         yield
-    except BrokenPipeError:
+    except (BrokenPipeError, CancelledError, EdgesegError):
         raise
     except OSError as error:
         raise EdgesegError(f"{name} could not be processed: {error.strerror or error}.") from error
     except MemoryError as error:
         raise EdgesegError(f"{name} needs more memory than there is. Lower --chunk-points or --jobs.") from error
+    except Exception as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise EdgesegError(f"{name} met a fault in edgeseg itself ({cause}).") from error
 
 
 def _mark_and_write(job: Job, source: Source, item: Item, options: Options, outcome: Outcome, marked: Any) -> None:
