@@ -18,7 +18,7 @@ def info(
     paths: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[INPUT|MODEL]...",
+            metavar="INPUT|MODEL",
             help="Clouds, folders, model files or shipped models' names.",
             show_default=False,
         ),

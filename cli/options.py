@@ -14,7 +14,7 @@ FormatName = StrEnum("FormatName", "ply las laz xyz")
 DeviceName = StrEnum("DeviceName", "auto cpu cuda")
 
 Inputs = Annotated[
-    list[str], typer.Argument(metavar="INPUT...", help="Files, folders, or - for standard input.", show_default=False)
+    list[str], typer.Argument(metavar="INPUT", help="Files, folders, or - for standard input.", show_default=False)
 ]
 Output = Annotated[
     str | None,
@@ -25,7 +25,7 @@ Output = Annotated[
         help="A file, a folder (end it in /), or - for standard output. Default: beside the input.",
     ),
 ]
-Width = Annotated[float, typer.Option(help="Half the width of an edge, in point spacings.")]
+Width = Annotated[float, typer.Option(metavar="SPACINGS", help="Half the width of an edge, in point spacings.")]
 Format = Annotated[
     FormatName | None,
     typer.Option("--format", help="The format where -o names no file. Default: the input's.", rich_help_panel=OUTPUT),
@@ -77,7 +77,7 @@ Scheduler = Annotated[
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print errors only.", rich_help_panel=RUNNING)]
 
 Data = Annotated[
-    list[Path], typer.Argument(metavar="DATA...", help="Files and folders to learn from.", show_default=False)
+    list[Path], typer.Argument(metavar="DATA", help="Files and folders to learn from.", show_default=False)
 ]
 ModelOutput = Annotated[
     Path,
@@ -85,7 +85,7 @@ ModelOutput = Annotated[
         "-o", "--output", metavar="MODEL", help="The model file to write, such as mine.safetensors.", show_default=False
     ),
 ]
-Minutes = Annotated[float, typer.Option(min=0.001, help="How long to train. The learning rate follows it.")]
+Minutes = Annotated[float, typer.Option(min=0.001, metavar="M", help="How long to train. The learning rate follows it.")]
 Classes = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A TOML file that says what each code in the data means.")
 ]

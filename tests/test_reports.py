@@ -16,7 +16,9 @@ HOSTILE = "<img src=x onerror=alert(1)>&'#?"
 DRAWN = """async () => {
   await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
   const canvas = document.getElementById("view");
-  const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  copy.drawImage(canvas, 0, 0);
+  const pixels = new Uint32Array(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
   const hash = pixels.reduce((sum, pixel) => (sum * 31 + pixel) % 1000003, 0);
   return [pixels.filter((pixel) => pixel !== 0xffffffff).length, hash];
 }"""
