@@ -46,7 +46,10 @@ def print_table(
         table.add_column(Text(plain(name)), justify="right" if index and numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(plain(cell), overflow="fold") for cell in row))
-    Console(width=None if sys.stdout.isatty() else 1000, highlight=False).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 1000, highlight=False)
+    with console.capture() as drawn:
+        console.print(table)
+    print(*(line.rstrip() for line in drawn.get().splitlines()), sep="\n")
 
 
 def progress_bar(quiet: bool) -> Progress:

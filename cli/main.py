@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -65,6 +67,8 @@ def main() -> None:
         if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     warnings.showwarning = _show_warning
+    gc.set_threshold(100_000)  # or it searches torch's modules for garbage again and again as they load
+    atexit.register(gc.freeze)  # and once more on the way out
     try:
         app(prog_name="edgeseg")
     except BrokenPipeError:

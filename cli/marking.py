@@ -50,8 +50,6 @@ def run(
                 replace(item, input=item.input.absolute(), output=item.output and item.output.absolute())
                 for item in items
             ]
-        else:
-            job.load()
         start, outcomes = time.monotonic(), []
         with (
             counting(quiet, len(items)) as (advance, finished),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 import os
 import platform
 
@@ -30,5 +31,16 @@ def reuse_freed_memory(training: bool = False) -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold, mmap_max, arena_max = -1, -2, -3, -4, -8
         options = {top_pad: 64 << 20, mmap_threshold: 32 << 20} if training else {mmap_max: 0, arena_max: 1}
-        for option, value in (options | {trim_threshold: 1 << 30}).items():
+        for option, value in (options | {trim_threshold: 2**31 - 1}).items():
             ctypes.CDLL(None).mallopt(option, value)
+        if not training:
+            _ask_for_huge_pages(3 << 29)
+
+
+def _ask_for_huge_pages(size: int) -> None:
+    """Grow the heap by untouched address space, which Linux then fills 2 MiB at a fault rather than 4 KiB."""
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_void_p
+    if start := libc.malloc(ctypes.c_size_t(size)):
+        libc.madvise(ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(start))

@@ -128,7 +128,7 @@ def merge(rows: Tensor) -> Tensor:
 
 def compress(heights: Tensor) -> Tensor:
     """Keeps a tenth of a voxel and a hundred voxels apart, within the range that a network likes."""
-    return (heights.abs() * 6).log1p_().copysign_(heights) * 0.5
+    return heights.abs().mul_(6).log1p_().copysign_(heights).mul_(0.5)
 
 
 def _square_of(points: Tensor, squares: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from ..cloud import Cloud
 from ..errors import EdgesegError
 from .georeference import Georeference
 from .source import Source
+from .spool import Piece, Spool
 
 MARK_RECORD = ("edgeseg", 1)
 EXTRA_BYTES_RECORD = ("LASF_Spec", 4)
@@ -43,6 +44,8 @@ class LasFields(Mapping[str, np.ndarray]):
 class LasSource(Source):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(path, name)
+        self._spool: Spool | None = None
+        self._decoded: list[Piece] = []
         self._check_sizes()
         with self._reader() as reader:
             self.header = header = reader.header
@@ -71,13 +74,25 @@ class LasSource(Source):
             raise self.error(f"counts no points in its header, but has room for {held:,}. Its export did not finish.")
 
     def batches(self) -> Iterator[Cloud]:
-        done = 0
+        return (self.cloud(LasFields(record, self._places)) for record in self._records())
+
+    def will_reread(self) -> None:
+        self._spool = Spool() if self.format == "laz" else None
+
+    def _records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
+        header, done, pieces = self.header, 0, []
+        if self._spool and self._decoded:
+            for array in map(self._spool.get, self._decoded):
+                yield laspy.ScaleAwarePointRecord(array, header.point_format, header.scales, header.offsets)
+            return
         with self._reader() as reader:
             for record in reader.chunk_iterator(self.batch_size()) if self.count else ():
                 done += len(record)
-                yield self.cloud(LasFields(record, self._places))
+                pieces += [self._spool.put(record.array)] if self._spool else []
+                yield record
         if done < self.count:
             raise self.cut_off(done, self.count)
+        self._decoded = pieces
 
     @contextmanager
     def _reader(self) -> Iterator[laspy.LasReader]:

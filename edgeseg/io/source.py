@@ -38,6 +38,9 @@ class Source:
     def batches(self) -> Iterator[Cloud]:
         raise NotImplementedError
 
+    def will_reread(self) -> None:
+        """A hint that the batches are wanted twice, for a format that is slow to decode."""
+
     def error(self, cause: str) -> EdgesegError:
         return EdgesegError(f"{self.name} {cause}")
 

@@ -5,42 +5,56 @@ from __future__ import annotations
 import tempfile
 import threading
 import weakref
-from typing import NamedTuple, SupportsInt
+from contextlib import ExitStack
+from functools import cached_property
+from typing import IO, NamedTuple, SupportsInt
 
 import numpy as np
 
 
 class Piece(NamedTuple):
-    start: int  # in bytes
+    start: int  # in bytes, within `held` or else the file
     rows: int
     dtype: np.dtype
+    held: np.ndarray | None
 
     def part(self, first: SupportsInt, rows: SupportsInt) -> Piece:
-        return Piece(self.start + int(first) * self.dtype.itemsize, int(rows), self.dtype)
+        return self._replace(start=self.start + int(first) * self.dtype.itemsize, rows=int(rows))
 
 
 class Spool:
     """Safe across threads. The file has no name, so it goes with the process, however that ends."""
 
-    def __init__(self, memory: int = 128 << 20) -> None:
-        self._file = tempfile.SpooledTemporaryFile(memory, prefix="edgeseg-")  # noqa: SIM115
-        self._lock = threading.Lock()
-        self.close = weakref.finalize(self, self._file.close)
+    def __init__(self, memory: int = 32 << 20) -> None:
+        self._room, self._lock, self._files = memory, threading.Lock(), ExitStack()
+        self.close = weakref.finalize(self, self._files.close)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        return self._files.enter_context(tempfile.TemporaryFile(prefix="edgeseg-"))  # noqa: SIM115
 
     def put(self, rows: np.ndarray) -> Piece:
-        """`rows` is one-dimensional, and usually structured."""
+        """`rows` is one-dimensional, and usually structured. It is not copied, so must not change later."""
+        data = np.ascontiguousarray(rows).view(np.uint8)
         with self._lock:
+            self._room -= len(data)
+            if self._room >= 0:
+                return Piece(0, len(rows), rows.dtype, data)
             start = self._file.seek(0, 2)
-            self._file.write(np.ascontiguousarray(rows).view(np.uint8).data)
-        return Piece(start, len(rows), rows.dtype)
+            self._file.write(data.data)
+        return Piece(start, len(rows), rows.dtype, None)
 
     def get(self, *pieces: Piece) -> np.ndarray:
         """Pieces of one type, joined."""
         rows = np.empty(sum(piece.rows for piece in pieces), pieces[0].dtype)
         at = 0
         for piece in pieces:
+            target = rows[at : at + piece.rows].view(np.uint8)
+            at += piece.rows
+            if piece.held is not None:
+                target[:] = piece.held[piece.start : piece.start + len(target)]
+                continue
             with self._lock:
                 self._file.seek(piece.start)
-                self._file.readinto(rows[at : at + piece.rows].view(np.uint8).data)
-            at += piece.rows
+                self._file.readinto(target.data)  # type: ignore[attr-defined]
         return rows

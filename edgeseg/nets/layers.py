@@ -27,20 +27,30 @@ def round_up(rows: Tensor) -> Tensor:
 
 def padded_rows(tensor: Tensor) -> Tensor:
     """With rows of zeros at the end, for the same reason. Four sizes to a doubling waste little."""
+    if _goes_in_blocks(tensor):
+        return tensor
     step = min(_BLOCK, max(32, 1 << max(len(tensor).bit_length() - 3, 0)))
     return torch.cat([tensor, tensor.new_zeros(-len(tensor) % step, *tensor.shape[1:])])
 
 
 def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
-    """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the CPU."""
-    if torch.is_grad_enabled() or not like.is_cpu or len(like) <= _BLOCK:
+    """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the CPU.
+    The last block overlaps the one before, so that its size is a multiple of 512.
+    """
+    if not _goes_in_blocks(like):
         return compute(slice(None))
     first = compute(slice(0, _BLOCK))
     out = first.new_empty(len(like), *first.shape[1:])
     out[:_BLOCK] = first
     for start in range(_BLOCK, len(like), _BLOCK):
-        out[start : start + _BLOCK] = compute(slice(start, start + _BLOCK))
+        end = min(start + _BLOCK, len(like))
+        rows = slice(start - (start - end) % 512, end)
+        out[rows] = compute(rows)
     return out
+
+
+def _goes_in_blocks(rows: Tensor) -> bool:
+    return rows.is_cpu and len(rows) > _BLOCK and not torch.is_grad_enabled()
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -35,7 +35,7 @@ class _UNet(nn.Module):
     def forward(
         self, levels: list[Level], context: Tensor | None = None, columns: list[Tensor] | None = None
     ) -> Tensor:
-        """The state of each finest node, with rows of padding at the end."""
+        """The state of each finest node, perhaps with rows of padding at the end."""
         stages = cast(list[_Stage], list(self.stages))
         states: list[Tensor] = []
         graphs = [(padded_rows(level.pairs), padded_rows(level.near)) for level in levels]

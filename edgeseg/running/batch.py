@@ -34,8 +34,12 @@ def run_batch(
         from .cluster import on_cluster
 
     with on_cluster(scheduler, jobs) if scheduler else on_threads(jobs, advance) as each:
+        if mosaic and not scheduler:
+            job.load()
         whole = _mosaic(job, items, each) if mosaic and not all(item.skip for item in items) else None
         outcomes = each(partial(_process, job, options, whole), [item for item in items if not item.skip])
+        if not scheduler:
+            job.load()  # while the first files are read; none is written with a model that this refuses
         for item in items:
             yield (
                 Outcome(item.name, str(item.output), "skipped", notes=["its output exists"])

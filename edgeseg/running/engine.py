@@ -7,7 +7,7 @@ through the chunks, and the results are gathered back into the batches that they
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, wait
+from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -67,11 +67,11 @@ def run_stage(
         advance(0)
         return spool.put(owners), _deal(rows, own, len(chunks), spool), _margins(rows, own, zones, spool)
 
-    places = []
+    places, busy = [], dict[int, _Chunk]()  # the chunks with a core, in the order in which the input reaches them
     for place, cores, margins in _each(pool, deal, survey.pieces):
         places.append(place)
         for zone, piece in cores:
-            chunks[zone].core.append(piece)
+            busy.setdefault(zone, chunks[zone]).core.append(piece)
         for zone, piece in margins:
             chunks[zone].margin.append(piece)
 
@@ -82,18 +82,17 @@ def run_stage(
         advance(0)
         return _Overview(spool.put(table), spots.min(0), spots.max(0))
 
-    busy = [chunk for chunk in chunks if chunk.core]
     wide = bool(stage.margin.overview and zones)
-    overviews = _each(pool, lambda chunk: summarise(spool.get(*chunk.core)), busy) if wide else []
+    overviews = _each(pool, lambda chunk: summarise(spool.get(*chunk.core)), busy.values()) if wide else []
     for rows in guests if guests is not None and zones else ():
         rows = take(rows, stage.usable(rows))
         for zone, piece in _margins(rows, np.full(len(rows), -1, np.int32), zones, spool):
             chunks[zone].margin.append(piece)
         overviews += [summarise(rows)] if wide and len(rows) else []
 
-    def work(index: int) -> Piece:
+    def work(index: int, chunk: _Chunk) -> Piece:
         advance(0)
-        chunk, core = busy[index], sum(piece.rows for piece in busy[index].core)
+        core = sum(piece.rows for piece in chunk.core)
         step = -(-sum(piece.rows for piece in chunk.margin) // max(_MOST_MARGIN, 3 * size))
         thinned = (
             [spool.put(take(spool.get(piece), np.arange(0, piece.rows, step))) for piece in chunk.margin]
@@ -105,9 +104,7 @@ def run_stage(
         advance(core)
         return results
 
-    done = dict(
-        zip((zone for zone, chunk in enumerate(chunks) if chunk.core), _each(pool, work, range(len(busy))), strict=True)
-    )
+    done = {zone: pool.submit(work, index, chunk) for index, (zone, chunk) in enumerate(busy.items())}
     return _gather(places, done, len(chunks), stage.result, spool)
 
 
@@ -165,17 +162,23 @@ def _around(own: _Overview, overviews: list[_Overview], reach: float, spool: Spo
 
 
 def _gather(
-    places: list[Piece], done: dict[int, Piece], count: int, kind: np.dtype, spool: Spool
+    places: list[Piece], done: dict[int, Future[Piece]], count: int, kind: np.dtype, spool: Spool
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """A chunk's results are in the input's order, so each batch takes the next run of every chunk."""
+    """A chunk's results are in the input's order, so each batch takes the next run of every chunk. It waits
+    for its own chunks alone, so that it is written while the others run.
+    """
     taken = np.zeros(count, np.int64)
-    for place in places:
-        owners = spool.get(place)
-        order, starts = by_zone(owners, count + 1)
-        sizes = np.diff(starts)[:count]
-        parts = [done[zone].part(taken[zone], sizes[zone]) for zone in np.flatnonzero(sizes).tolist()]
-        taken += sizes
-        dealt = np.concatenate([*([spool.get(*parts)] if parts else []), np.zeros(len(owners) - starts[count], kind)])
-        back = np.empty_like(order)
-        back[order] = np.arange(len(order))
-        yield owners < count, take(dealt, back)
+    try:
+        for place in places:
+            owners = spool.get(place)
+            order, starts = by_zone(owners, count + 1)
+            sizes = np.diff(starts)[:count]
+            parts = [done[zone].result().part(taken[zone], sizes[zone]) for zone in np.flatnonzero(sizes).tolist()]
+            taken += sizes
+            unused = np.zeros(len(owners) - starts[count], kind)
+            back = np.empty_like(order)
+            back[order] = np.arange(len(order))
+            yield owners < count, take(np.concatenate([spool.get(*parts), unused]) if parts else unused, back)
+    finally:
+        for future in done.values():
+            future.cancel()

@@ -93,6 +93,7 @@ def mark_source(
 ) -> tuple[Findings, Marker, Iterator[tuple[Cloud, dict[str, np.ndarray], np.ndarray]]]:
     """Run the job. The iterator gives each batch with its new fields and the stage's own results."""
     advance(0, source.count)
+    source.will_reread()
     findings = job.survey(source, spool, watched(source, advance), mosaic.findings.georeference if mosaic else None)
     stage = job.stage(mosaic.findings if mosaic else findings)
     guests = _guests(job, source, findings, stage, mosaic) if mosaic else None
@@ -105,7 +106,7 @@ def process(
     job: Job, item: Item, options: Options, pool: Executor, advance: Advance, mosaic: Mosaic | None = None
 ) -> Outcome:
     start, outcome = time.perf_counter(), Outcome(item.name, str(item.output or "-"))
-    spool = Spool()
+    spool = Spool(128 << 20)
     try:
         with explained(item.name):
             source = open_source(item.input, item.name)

@@ -18,7 +18,7 @@ from .devices import halving, points_per_chunk
 from .job import NOISE_CODES, ROW, Findings, Job, Marker, usable_sample
 from .stage import Margin, as_rows
 
-_MARGIN, _OVERVIEW = 28, 400  # in voxels
+_MARGIN, _OVERVIEW = 14, 400  # in voxels. The network sees farther than the margin, but next to nothing there counts
 _OTHER = 1
 
 
@@ -83,7 +83,7 @@ class _Segmenter(Marker):
 
         self.voxel, self.up = voxel_of(self.model.description), place.scales[2]
         self.margin = Margin(_MARGIN * self.voxel, 12, _OVERVIEW * self.voxel, flat=True)
-        self.chunk_points = points_per_chunk(self.model.device, 600_000)
+        self.chunk_points = points_per_chunk(self.model.device, 350_000)
         self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}
         if job.height is not False:
             self.types["height"] = np.dtype("f4")

@@ -45,9 +45,11 @@ class Survey:
         ).shrink(SAMPLE)
 
     def shrink(self, size: int) -> Survey:
-        chances, first = np.unique(_chance(self.sample["point"]), return_index=True)
-        self.sample = take(self.sample, first[:size])
-        self.share = float(chances[size]) if len(chances) > size else self.share
+        chances = _chance(self.sample["point"])
+        order = chances.argsort()
+        order = order[np.diff(chances[order], prepend=-1) > 0]
+        self.sample = take(self.sample, order[:size])
+        self.share = float(chances[order[size]]) if len(order) > size else self.share
         return self
 
 

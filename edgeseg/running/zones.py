@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from ..geometry.neighbours import nearest
 from ..geometry.tree import DEPTH, Tree, build_tree
 from .stage import Margin
 
-_K = 8
+_K, _RUN = 8, 16
 
 
 @dataclass
@@ -132,6 +132,29 @@ def _owners(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.n
     return out
 
 
+@inlined
+def _reaching(
+    box: np.ndarray, owner: int, query: int, most: int, reach: np.ndarray, links: np.ndarray, zone: np.ndarray,
+    last: np.ndarray, stack: np.ndarray, found: np.ndarray,
+) -> int:  # fmt: skip
+    """List up to `most` zones, the owner aside, that reach the box. `last` holds the last query that each met."""
+    last[owner], last[-1] = query, -1
+    stack[0], top, count = 0, 1, 0
+    while top and count < most:
+        top -= 1
+        node = stack[top]
+        meets = last[zone[node]] != query
+        for a in range(3):
+            meets &= (reach[node, a] <= box[a + 3]) & (box[a] <= reach[node, a + 3])
+        if meets and links[node, 0]:
+            stack[top], stack[top + 1] = links[node, 0], links[node, 0] + 1
+            top += 2
+        elif meets:
+            last[zone[node]], found[count] = query, zone[node]
+            count += 1
+    return count
+
+
 @kernel
 def _onlookers(
     points: np.ndarray,
@@ -142,26 +165,25 @@ def _onlookers(
     zones: int,
     flat: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """In a scan's order, most runs of points lie deep in one zone. A whole run is tried first, as one box."""
     rows, seen_by = [np.int32(0)][:0], [np.int32(0)][:0]
     last, stack = np.full(zones + 1, -1), np.empty(DEPTH, np.int32)  # the last entry stands for zone -1
-    for i in range(len(points)):
-        x, y, z = points[i, 0], points[i, 1], 0.0 if flat else points[i, 2]
-        last[owners[i]] = i
-        last[zones] = -1
-        stack[0], top = 0, 1
-        while top:
-            top -= 1
-            node = stack[top]
-            inside = (reach[node, 0] <= x) & (x <= reach[node, 3]) & (reach[node, 1] <= y) & (y <= reach[node, 4])
-            if not (inside & (reach[node, 2] <= z) & (z <= reach[node, 5]) & (last[zone[node]] != i)):
-                continue
-            if links[node, 0]:
-                stack[top], stack[top + 1] = links[node, 0], links[node, 0] + 1
-                top += 2
-            else:
-                last[zone[node]] = i
+    box, found = np.zeros(6), np.empty(zones, np.int32)
+    for start in range(0, len(points), _RUN):
+        end, alike = min(start + _RUN, len(points)), True
+        for a in range(2 if flat else 3):
+            box[a] = box[a + 3] = points[start, a]
+            for i in range(start, end):
+                box[a], box[a + 3] = min(box[a], points[i, a]), max(box[a + 3], points[i, a])
+                alike &= owners[i] == owners[start]
+        if alike and not _reaching(box, owners[start], -2 - start, 1, reach, links, zone, last, stack, found):
+            continue
+        for i in range(start, end):
+            for a in range(2 if flat else 3):
+                box[a] = box[a + 3] = points[i, a]
+            for slot in range(_reaching(box, owners[i], i, zones, reach, links, zone, last, stack, found)):
                 rows.append(np.int32(i))
-                seen_by.append(np.int32(zone[node]))
+                seen_by.append(found[slot])
     return np.array(rows), np.array(seen_by)
 
 
