@@ -53,7 +53,8 @@ def evaluate(
         TaskName | None, typer.Option(help="What to compare, where files hold both.", rich_help_panel=o.TUNING)
     ] = None,
     width: Annotated[
-        float, typer.Option(metavar="SPACINGS", help="Half the width of an edge, in spacings.", rich_help_panel=o.TUNING)
+        float,
+        typer.Option(metavar="SPACINGS", help="Half the width of an edge, in spacings.", rich_help_panel=o.TUNING),
     ] = 1.5,
     points: Annotated[
         int,

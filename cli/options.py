@@ -85,7 +85,9 @@ ModelOutput = Annotated[
         "-o", "--output", metavar="MODEL", help="The model file to write, such as mine.safetensors.", show_default=False
     ),
 ]
-Minutes = Annotated[float, typer.Option(min=0.001, metavar="M", help="How long to train. The learning rate follows it.")]
+Minutes = Annotated[
+    float, typer.Option(min=0.001, metavar="M", help="How long to train. The learning rate follows it.")
+]
 Classes = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A TOML file that says what each code in the data means.")
 ]

@@ -217,7 +217,9 @@ def test_a_fault_of_edgesegs_own_fails_that_file_alone(cli, monkeypatch):
     from edgeseg.running import edge_jobs
 
     label_edges = edge_jobs.label_edges
-    monkeypatch.setattr(edge_jobs, "label_edges", lambda points, k: label_edges(points, k) if len(points) > 99 else 1 / 0)
+    monkeypatch.setattr(
+        edge_jobs, "label_edges", lambda points, k: label_edges(points, k) if len(points) > 99 else 1 / 0
+    )
     write_ply("a.ply", POINTS[:99])
     write_ply("b.ply", POINTS)
     result = cli("label", ".", "--json", status=1)

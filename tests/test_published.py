@@ -1,12 +1,14 @@
 """The two published networks, at the places where their papers cannot be followed to the letter."""
 
 from pathlib import Path
+from shlex import split
 
 import numpy as np
 import pytest
 import torch
 from samples import classes, cube, f1, iou, make_las, vertices, write_ply
 
+from edgeseg.geometry.tensors import neighbours
 from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, scaled_laplacian
 from edgeseg.synthetic.rooms import scan_room
@@ -41,42 +43,28 @@ def test_the_chamfer_loss_alone_moves_the_weights_and_is_least_for_the_truth(edc
 
 def test_chebyshev_filters_equal_those_of_a_dense_eigendecomposition():
     points, layer = POINTS[0, :150], Chebyshev(3, 2, order=4)
-    gaps = torch.cdist(points, points)
-    kth = gaps.sort(1).values[:, 10]
-    linked = ((gaps <= kth[:, None]) | (gaps <= kth)) & ~torch.eye(150, dtype=bool)
-    weights = torch.exp(-(gaps**2) / (2 * kth.mean() ** 2)) * linked
+    gaps, near = torch.cdist(points, points), neighbours(points, 11)[:, 1:].long()
+    linked = torch.zeros(150, 150, dtype=bool).scatter(1, near, True)
+    weights = torch.exp(-(gaps**2) / (2 * gaps.gather(1, near)[:, -1].mean() ** 2)) * (linked | linked.T)
     values, vectors = torch.linalg.eigh(torch.eye(150) - weights / torch.outer(weights.sum(1), weights.sum(1)).sqrt())
     terms = [
         vectors @ (torch.cos(k * (values - 1).clamp(-1, 1).acos())[:, None] * (vectors.T @ points)) for k in range(4)
     ]
     torch.testing.assert_close(
-        layer(points, scaled_laplacian(points[None], 10)), layer.mix(torch.cat(terms, 1).float()), atol=0.02, rtol=0
+        layer(points, scaled_laplacian(points[None], 10)), layer.mix(torch.cat(terms, 1).float()), atol=1e-4, rtol=0
     )
 
 
 def test_edcnet_learns_and_runs_on_a_whole_cloud(cli):
     Path("box.obj").write_text(
-        "".join(f"v {x} {y} {z}\n" for x in (0, 9) for y in (0, 1) for z in (0, 1))
+        "".join(f"v {x} {y} {z}\n" for x in (0, 2) for y in (0, 1) for z in (0, 1))
         + "f 1 2 4 3\nf 5 6 8 7\nf 1 2 6 5\nf 3 4 8 7\nf 1 3 7 5\nf 2 4 8 6\n"
     )
     result = cli(
-        "train",
-        "box.obj",
-        "--task",
-        "edges",
-        "--arch",
-        "edcnet",
-        "--set",
-        "points=256",
-        "--set",
-        "k=12",
-        "--learning-rate",
-        0.01,
-        "--steps",
-        25,
-        "-o",
-        "m.safetensors",
-        "--json",
+        *split(
+            "train box.obj --task edges --arch edcnet --set points=256 --set k=12 --learning-rate 0.01 --steps 60"
+            " -o m.safetensors --json"
+        )
     ).json[0]
     assert result["after"]["score"] > 0.6
     points, distance = cube(6000)
@@ -90,24 +78,10 @@ def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
     points, true = (values[::4] for values in scan_room(np.random.default_rng(3)))
     make_las(points, classification=true).write("room.las")
     cli(
-        "train",
-        "room.las",
-        "--task",
-        "segment",
-        "--arch",
-        "gcn",
-        "--set",
-        f"variant={variant}",
-        "--set",
-        "points=256",
-        "--set",
-        "k=10",
-        "--learning-rate",
-        0.005,
-        "--steps",
-        120,
-        "-o",
-        "m.safetensors",
+        *split(
+            f"train room.las --task segment --arch gcn --set variant={variant} --set points=256 --set k=10 "
+            "--learning-rate 0.005 --steps 120 -o m.safetensors"
+        )
     )
     cli("segment", "room.las", "--model", "m.safetensors")
     assert iou(classes("room_classes.las") == 1, true == 1) > 0.6

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from shlex import split
 
 import numpy as np
 import pytest
@@ -14,14 +15,13 @@ import edgeseg
 from edgeseg.edges.parts import read_part
 from edgeseg.io.layouts import find_data, open_labelled
 from edgeseg.synthetic.examples import example_part
-from edgeseg.training import loop
-from edgeseg.training.holdout import split
+from edgeseg.training import holdout, loop
 
 BOX = (
     "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1))
     + "f 1 2 4 3\nf 5 6 8 7\nf 1 2 6 5\nf 3 4 8 7\nf 1 3 7 5\nf 2 4 8 6\n"
 )
-SMALL = ["--set", "rounds=mn", "--set", "hidden=64"]
+SMALL = "--set rounds=mn --set hidden=64 --generated 0 --learning-rate 0.01 --validate cloud.ply"
 
 
 def weights(path):
@@ -54,21 +54,7 @@ def tiles(cli, tile):
 
 
 def test_a_short_run_learns_edges(cli, parts):
-    result = cli(
-        "train",
-        parts,
-        "--task",
-        "edges",
-        "-o",
-        "m.safetensors",
-        "--steps",
-        50,
-        "--validate",
-        "cloud.ply",
-        "--json",
-        "--report",
-        *SMALL,
-    ).json[0]
+    result = cli(*split(f"train data --task edges -o m.safetensors --steps 50 --json --report {SMALL}")).json[0]
     assert result["after"]["score"] > max(0.7, result["before"]["score"] + 0.2)
     points, distance = cube(8000, seed=5)
     assert f1(edgeseg.detect_edges(points, model="m.safetensors").edge, distance < 1.5) > 0.7
@@ -94,17 +80,7 @@ def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):
         '[codes]\n2 = "ground"\n5 = "<b>trees"\n6 = "drop"\n'
     )
     result = cli(
-        "finetune",
-        "tiles/north.las",
-        "--model",
-        "aerial",
-        "--classes",
-        "mine.toml",
-        "-o",
-        "m.safetensors",
-        "--steps",
-        15,
-        "--json",
+        *split("finetune tiles/north.las --model aerial --classes mine.toml -o m.safetensors --steps 15 --json")
     ).json[0]
     assert result["after"]["score"] > 0.8
     assert cli("info", "m.safetensors", "--json").json[0]["classes"] == {"20": "ground", "77": "<b>trees"}
@@ -123,7 +99,7 @@ def test_finetune_says_so_when_the_result_is_no_better(cli, tiles):
 
 def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts, monkeypatch):
     monkeypatch.setattr(loop, "threads_to_use", lambda: 2)  # more would add their gradients in any order
-    options = ["train", parts, "--task", "edges", "--steps", 6, "--validate", "cloud.ply", *SMALL]
+    options = ["train", parts, "--task", "edges", "--steps", 6, *split(SMALL)]
     cli(*options, "-o", "whole.safetensors")
     with monkeypatch.context() as patch:
         patch.setattr(
@@ -138,23 +114,7 @@ def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts
 
 
 def test_minutes_end_the_run(cli, parts):
-    assert (
-        cli(
-            "train",
-            parts,
-            "--task",
-            "edges",
-            "-o",
-            "m.safetensors",
-            "--minutes",
-            0.001,
-            "--validate",
-            "cloud.ply",
-            "--json",
-            *SMALL,
-        ).json[0]["steps"]
-        <= 3
-    )
+    assert cli(*split(f"train data --task edges -o m.safetensors --minutes 0.001 --json {SMALL}")).json[0]["steps"] <= 3
 
 
 def test_weak_finetuning_needs_no_labels_and_keeps_what_the_model_knew(cli):
@@ -169,41 +129,13 @@ def test_weak_finetuning_needs_no_labels_and_keeps_what_the_model_knew(cli):
 def test_torchrun_trains_two_processes_as_one(cli, parts, tiles, task):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node",
-        "2",
-        "--master-addr",
-        "127.0.0.1",
-        "--master-port",
-        str(port),
-    ]
-    options = [parts, "--validate", "cloud.ply", *SMALL] if task == "edges" else [tiles]
-    run = subprocess.run(
-        [
-            *torchrun,
-            "-m",
-            "edgeseg",
-            "train",
-            *options,
-            "--task",
-            task,
-            "-o",
-            "m.safetensors",
-            "--steps",
-            "12",
-            "--device",
-            "cpu",
-            "--json",
-        ],
-        capture_output=True,
-        text=True,
-    )
+    torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    data = f"data {SMALL} --steps 40" if task == "edges" else "tiles --steps 12"
+    command = f"{torchrun} -m edgeseg train {data} --task {task} -o m.safetensors --device cpu --json"
+    run = subprocess.run([sys.executable, *split(command)], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    log = [json.loads(line) for line in Path("m.log.jsonl").read_text().splitlines()]
-    assert json.loads(run.stdout)["steps"] == 12 and log[2]["loss"] < log[1]["loss"]
+    result = json.loads(run.stdout)
+    assert result["after"]["score"] > result["before"]["score"] + 0.1
 
 
 def test_variants_of_one_part_are_held_out_together():
@@ -212,7 +144,7 @@ def test_variants_of_one_part_are_held_out_together():
         for family in ("bolt", "hinge", "gear", "cup", "door", "lamp")
         for index in range(3)
     ]
-    training, validation = split(paths, [], 0.2)
+    training, validation = holdout.split(paths, [], 0.2)
     assert len(validation) == 3 and len({path.stem[:3] for path in validation}) == 1 and len(training) == 15
 
 

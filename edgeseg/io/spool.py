@@ -31,7 +31,7 @@ class Spool:
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        return self._files.enter_context(tempfile.TemporaryFile(prefix="edgeseg-"))  # noqa: SIM115
+        return self._files.enter_context(tempfile.TemporaryFile(prefix="edgeseg-"))
 
     def put(self, rows: np.ndarray) -> Piece:
         """`rows` is one-dimensional, and usually structured. It is not copied, so must not change later."""

@@ -95,8 +95,8 @@ def fit(
 ) -> Progress:
     """Train until the budget is spent. `output` always holds the best weights so far."""
     optimisers = task.optimisers()
-    groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     progress = _restore(task, optimisers, checkpoint_path(output)) if resume else Progress()
+    groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     net, rank, threads = _spread(task.net)
 
     def draw(step: int, thread: int) -> Any:
