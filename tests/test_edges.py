@@ -179,3 +179,10 @@ def test_an_open_border_is_its_own_field_and_layer(cli):
     assert f1(found["border"], inset < 1.6) > 0.75
     assert np.abs(PLANE[found["edge"] > 0, 0] - 35).max() < 3
     assert {line.dxf.layer for line in ezdxf.readfile("roof_edges.dxf").modelspace()} == {"EDGES", "BORDERS"}
+
+
+def test_label_does_not_take_a_thin_wall_for_noise(cli):
+    rng = np.random.default_rng(0)
+    write_ply("wall.ply", np.c_[rng.uniform(0, 70, (9800, 2)), rng.choice([0, 2.5], 9800)])
+    found = cli("label", "wall.ply", "--json").json[0]
+    assert found["noise"] < 0.01 and found["counts"].get("edge", 0) < 0.2 * 9800

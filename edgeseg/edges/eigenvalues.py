@@ -30,22 +30,29 @@ class Settings:
         and farther under noise. The threshold is what noise alone gives, plus what an edge adds at the
         rim of the band. The constants were fitted on sampled CAD parts.
         """
-        k = k or int(np.clip(round(np.pi * (width + 0.65 + 2.7 * noise) ** 2), 6, MOST_NEIGHBOURS))
+        k = k or int(np.clip(round(np.pi * (width + 0.55 + 2.9 * noise) ** 2), 6, MOST_NEIGHBOURS))
         floor = noise**2 / (k / (2 * np.pi) + 3 * noise**2)
-        return cls(k, threshold if threshold is not None else min(0.01 + 1.1 * floor + 0.035 * noise**0.5, 0.3))
+        return cls(k, threshold if threshold is not None else min(0.007 + 1.1 * floor + 0.039 * noise**0.5, 0.3))
 
 
 def noise_at(patches: list[np.ndarray]) -> np.ndarray:
-    """For each patch of points around the origin, their spread about a plane, in spacings."""
+    """For each patch of points around the origin, their spread about a plane, in spacings.
+
+    Both sides of a thin wall look like noise too. The innermost points, which lie on one side, tell.
+    """
     found = []
     for patch in patches:
         patch = np.unique(patch, axis=0)
         if len(patch) >= 12:
-            distances = np.linalg.norm(patch, axis=1)
-            rows = distances.argsort()[:PROBE]
-            variance = np.linalg.eigvalsh(np.cov(patch[rows].T / distances[rows[-1]]))[0]
-            found.append(np.sqrt(max(variance, 0) * len(rows) / np.pi))
+            patch = patch[np.linalg.norm(patch, axis=1).argsort()[:PROBE]]
+            found.append(min(_spread(patch), 4 * _spread(patch[:8])))
     return np.array(found)
+
+
+def _spread(patch: np.ndarray) -> float:
+    """The points are in order of distance from the origin."""
+    variance = np.linalg.eigvalsh(np.cov(patch.T / np.linalg.norm(patch[-1])))[0]
+    return np.sqrt(max(variance, 0) * len(patch) / np.pi)
 
 
 def typical_noise(noises: np.ndarray) -> float:
