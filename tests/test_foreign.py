@@ -71,7 +71,7 @@ def test_open3d_sees_the_new_fields(cli, open3d):
 @pytest.mark.skipif(not shutil.which("pdal"), reason="PDAL is not installed")
 @pytest.mark.parametrize("suffix", ["laz", "ply", "csv"])
 def test_pdal_sees_the_new_fields(cli, suffix):
-    make_las(POINTS * 20, 1, "1.2").write("in.las")
+    make_las(POINTS * 20, 1, "1.4").write("in.las")
     cli("segment", "in.las", "--model", "aerial", "-o", f"out.{suffix}")
     found = json.loads(
         subprocess.run(["pdal", "info", "--stats", f"out.{suffix}"], capture_output=True, check=True).stdout

@@ -6,6 +6,7 @@ import torch
 from samples import cube
 
 from edgeseg.edges.detector import detect_edges
+from edgeseg.edges.eigenvalues import Settings, label_edges
 from edgeseg.geometry import cells, floors, moments, tensors
 from edgeseg.geometry.farthest import farthest_points
 from edgeseg.geometry.neighbours import nearest
@@ -156,3 +157,11 @@ def test_the_gpus_code_finds_the_same_classes(tile, device):
         plain = classify(points, traits, load_model("aerial", device))
     assert len(np.unique(compiled.classification)) > 3
     assert (compiled.classification == plain.classification).mean() > 0.995
+
+
+def test_a_fractional_k_weighs_the_last_neighbour():
+    points = np.random.default_rng(0).normal(size=(50, 3))
+    near = np.linalg.norm(points - points[0], axis=1).argsort()[:8]
+    values = np.linalg.eigvalsh(np.cov(points[near].T, aweights=[1] * 7 + [0.3]))
+    score = label_edges(points, Settings(7.3, 0.1))[1][0]
+    assert 0.1 * score / (1 - score) == pytest.approx(values[0] / values.sum(), rel=1e-4)
