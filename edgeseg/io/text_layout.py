@@ -25,6 +25,8 @@ _DIALECTS = (
 )
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
+_GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
+_SHEET_ERROR = re.compile(r"\s*#(n/a|nv|[a-z/0]+[!?]|#{3,})[,;\s]+[-+#\d]", re.IGNORECASE)  # starts a row, not a remark
 MISSING = ("", "na", "n/a", "#n/a", "null")
 
 
@@ -58,10 +60,11 @@ def is_empty(line: str) -> bool:
 
 
 def is_remark(line: str) -> bool:
-    return line.lstrip().startswith(("#", "//")) and not line.lstrip().lower().startswith("#n/a")
+    return line.lstrip().startswith(("#", "//")) and not _SHEET_ERROR.match(line)
 
 
 def find_layout(lines: list[str], name: str) -> Layout:
+    _refuse_grouped_digits(lines[-20:], name)
     layout = max((Layout(*dialect) for dialect in _DIALECTS), key=lambda layout: _fit(layout, lines))
     data = [index for index, line in enumerate(lines) if layout.is_data(line)]
     if not data:
@@ -87,6 +90,14 @@ def find_layout(lines: list[str], name: str) -> Layout:
             unique_name(names[index] if index < len(names) and names[index] else f"column_{index + 1}", layout.names)
         )
     return layout
+
+
+def _refuse_grouped_digits(lines: list[str], name: str) -> None:
+    for separator in ";\t,":
+        rows = [cells for line in lines if len(cells := Layout(separator).cells(line)) >= 3]
+        grouped = [cell for cells in rows for cell in cells[:4] if _GROUPED.fullmatch(cell)]
+        if grouped and len(grouped) >= len(rows) / 2:
+            raise EdgesegError(f"{name} has thousands separators, as in {grouped[0]!r}. Export it without them.")
 
 
 def _fit(layout: Layout, lines: list[str]) -> tuple[int, int]:
