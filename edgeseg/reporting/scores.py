@@ -82,7 +82,7 @@ class Scores:
 
 def shown(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.3f}" if value == 0 or abs(value) >= 0.01 else f"{value:.2e}"
+        return f"{value:.3f}" if value == 0 or abs(value) >= 0.001 else f"{value:.2e}"
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 

@@ -12,7 +12,7 @@ from .shapes import revolve
 from .solids import box, plane, union
 from .town import random_town
 
-_TOWN = 100_028  # a seed whose town has a river, a bridge and a power line
+_TOWN = 100_052  # a seed whose town has a river, a bridge and a power line
 
 
 def example_part() -> Part:
