@@ -89,6 +89,7 @@ def evaluate(
     from .marking import counting
 
     files, truths, scheme = find_data(data), find_data([truth]) if truth else [], read_scheme(classes)
+    scheme.warn_of_unused(truths or files)
     look = bool(report and report.suffix.lower() == ".html")
     if report and report.suffix.lower() not in REPORTS:
         raise UsageError(f"--report must end in one of {' '.join(REPORTS)}.")

@@ -26,6 +26,7 @@ def info(
     json: o.Json = False,
 ) -> None:
     """Show what is in a cloud or a model. With no argument, list the shipped models and the device."""
+    from edgeseg.io.files import standard_input
     from edgeseg.io.model_file import SUFFIX, locate, shipped_models
     from edgeseg.io.suffixes import READABLE
     from edgeseg.reporting.facts import about_cloud, about_installation, about_model
@@ -48,7 +49,8 @@ def info(
         is_model = given in shipped_models() or given.endswith((SUFFIX, ".checkpoint"))
         for path in files_under(Path(given), READABLE) if Path(given).is_dir() and not is_model else [Path(given)]:
             try:
-                show(about_model(locate(given)) if is_model else about_cloud(path))
+                with standard_input(given == "-") as piped:
+                    show(about_model(locate(given)) if is_model else about_cloud(piped or path) | {"file": str(path)})
             except EdgesegError as error:
                 say_error(str(error))
                 failed = True

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
-import tempfile
 import threading
 import time
 from collections import Counter
@@ -16,7 +14,7 @@ from pathlib import Path
 import typer
 
 from edgeseg.errors import UsageError
-from edgeseg.io.files import open_source
+from edgeseg.io.files import standard_input
 from edgeseg.running.batch import run_batch
 from edgeseg.running.files import Advance, Options, Outcome
 from edgeseg.running.job import Job
@@ -42,7 +40,7 @@ def run(
         raise UsageError("--scheduler needs files that the workers can see, not standard input or output.")
     companions = (*([f".{lines}"] if lines else []), *([".html"] if report else []))
     options = Options(keep_colors, minimal, lines, report, format, chunk_points)
-    with _standard_input(STREAM in inputs) as piped:
+    with standard_input(STREAM in inputs) as piped:
         items = plan(inputs, job.ending, Destination(output, format, overwrite, skip_existing, companions), piped)
         index = _index_path(items, overwrite or skip_existing) if report and len(items) > 1 else None
         if scheduler:
@@ -90,18 +88,6 @@ def counting(quiet: bool, files: int) -> Iterator[tuple[Advance, Callable[[], No
                     )
 
         yield advance, lambda: advance(0, 0, 1)
-
-
-@contextmanager
-def _standard_input(wanted: bool) -> Iterator[Path | None]:
-    """A copy in a file, since it is read twice. Its extension follows from its content."""
-    if not wanted:
-        yield None
-        return
-    with tempfile.TemporaryDirectory(prefix="edgeseg-") as folder:
-        with open(path := Path(folder, "input"), "wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
-        yield path.rename(path.with_suffix("." + open_source(path, "standard input").format))
 
 
 def _index_path(items: list[Item], overwrite: bool) -> Path:

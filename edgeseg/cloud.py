@@ -43,6 +43,12 @@ def name_for(meaning: str, names: Iterable[str]) -> str | None:
     return next((plain[alias] for alias in _NAMES[meaning] if alias in plain), None)
 
 
+def is_finite(points: np.ndarray) -> np.ndarray:
+    """Values that exporters use for "no point", such as 3.4e38, count as not finite."""
+    x, y, z = np.abs(points.T) < 1e18
+    return x & y & z
+
+
 @dataclass
 class Cloud:
     points: np.ndarray  # (n, 3) float64

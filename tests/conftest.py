@@ -59,7 +59,7 @@ def tile():
 @pytest.fixture
 def open3d():
     from edgeseg.errors import EdgesegError
-    from edgeseg.io.foreign import import_open3d
+    from edgeseg.io.open3d_loader import import_open3d
 
     try:
         return import_open3d()

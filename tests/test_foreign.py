@@ -79,3 +79,21 @@ def test_pdal_sees_the_new_fields(cli, suffix):
     figures = {entry["name"].lower(): entry for entry in found["stats"]["statistic"]}
     assert figures["confidence"]["count"] == 400 and 0.1 < figures["confidence"]["average"] <= 1
     assert figures["classification"]["minimum"] >= 1
+
+
+CORNERS = ["500000.123 4100000.456 1", "500001.123 4100000.456 1", "500000.123 4100001.456 1"]
+TEXT_MESHES = {
+    "off": "COFF3 1 0\n# a remark\n" + "".join(f"{corner} 9 8 7 255\n" for corner in CORNERS) + "3 0 1 2\n",
+    "stl": "solid a\nfacet normal 0 0 1\nouter loop\n"
+    + "".join(f"vertex {corner}\n" for corner in CORNERS)
+    + "endloop\nendfacet\nendsolid a\n",
+}
+
+
+@pytest.mark.parametrize("suffix", TEXT_MESHES)
+def test_a_text_mesh_keeps_its_digits_and_is_refused_when_cut_off(cli, suffix):
+    Path(f"in.{suffix}").write_text(TEXT_MESHES[suffix])
+    cli("label", f"in.{suffix}")
+    assert vertices("in_labels.ply")["y"].tolist() == [4100000.456, 4100000.456, 4100001.456]
+    Path(f"cut.{suffix}").write_text("\n".join(TEXT_MESHES[suffix].splitlines()[:4]))
+    assert "Copy or download it again" in cli("label", f"cut.{suffix}", status=1).err

@@ -1,3 +1,4 @@
+import json
 import struct
 from pathlib import Path
 
@@ -227,3 +228,45 @@ def test_a_header_that_promises_too_much_is_refused(cli, name, damage):
     Path(name).write_bytes(data[: len(data) // 2] if damage == "cut" else data)
     assert cli("label", name, status=1).err.count("\n") == 1
     assert [path.name for path in Path().iterdir()] == [name]
+
+
+def test_a_no_data_row_or_a_far_stray_does_not_coarsen_the_rest(cli):
+    write_ply("no-data.ply", np.r_[POINTS, [[3.4e38] * 3]])
+    cli("label", "no-data.ply", "-o", "out.las")
+    new = laspy.read("out.las")
+    assert np.abs(new.xyz[:-1] - POINTS).max() < 1e-6 and new.withheld[-1]
+    write_ply("stray.ply", np.r_[POINTS, [[1e12] * 3]])
+    assert "stray points" in cli("label", "stray.ply", "-o", "other.las", status=1).err
+
+
+@pytest.mark.parametrize("shade", [1.0, 0.2])
+def test_float_colours_fill_the_range_of_las(cli, shade):
+    write_ply("in.ply", POINTS, red=np.zeros(600), green=np.zeros(600), blue=np.full(600, shade))
+    cli("label", "in.ply", "-o", "out.las", "--keep-colors")
+    assert set(laspy.read("out.las").blue) == {round(shade * 65535)}
+
+
+def test_extra_fields_with_a_colon_or_a_results_name_come_through(cli):
+    las = make_las(POINTS)
+    las.add_extra_dims([laspy.ExtraBytesParams("nor:x", "f4"), laspy.ExtraBytesParams("edge", "3u1")])
+    las["nor:x"], las["edge"] = np.full(600, 0.5), np.full((600, 3), 7)
+    las.write("in.laz")
+    cli("label", "in.laz", "-o", "out.las")
+    new = laspy.read("out.las")
+    assert (new["nor:x"] == 0.5).all() and (new["orig_edge"] == 7).all() and new["edge"].max() == 1
+
+
+def test_tiles_of_two_zones_are_no_mosaic(cli):
+    for zone in (32610, 32611):
+        with_keys(make_las(POINTS), k3072=zone).write(f"{zone}.las")
+    assert "CRSs" in cli("label", ".", "--mosaic", status=2).err
+
+
+def test_geocentric_coordinates_are_refused_by_segment_and_placed_by_geojson(cli):
+    las = make_las(cube(3000)[0] + pyproj.Transformer.from_crs(4979, 4978).transform(50, 11, 300))
+    las.header.add_crs(pyproj.CRS(4978))
+    las.write("in.las")
+    assert "geocentric" in cli("segment", "in.las", status=1).err
+    cli("detect-edges", "in.las", "--lines", "geojson")
+    line = json.loads(Path("in_edges.geojson").read_text())["features"][0]["geometry"]["coordinates"]
+    assert line[0] == pytest.approx([11, 50, 300], rel=0.01)

@@ -41,6 +41,8 @@ SPELLINGS = {
     "units in the header": "Easting (m) Northing (m) Elevation (m)\n" + rows(),
     "names first": "name,N,E,H\n" + rows("P1,{1},{0},{2}"),
     "unnamed names first": rows("P1 {} {} {}"),
+    "names like remarks": "name,x,y,z\n" + rows("#5,{},{},{}"),
+    "a row commented out": "#1.5,2.5,3.5\n" + rows("{},{},{}"),
     "exponents": rows("{:.12e} {:.12E} {:+.12e}"),
 }
 
@@ -105,7 +107,7 @@ def test_names_stay_text_in_a_spreadsheet(cli):
         (rows("{:,.3f}\t{:,.3f}\t{}").replace(",", " "), "thousands separators"),
         (rows("{:_.3f};{:_.3f};{}").replace(".", ",").replace("_", "."), "thousands separators"),
         (rows("{} {}"), "three or more numbers"),
-        ("".join(f"{index} {x} {y} {z}\n" for index, (x, y, z) in enumerate(POINTS)), "point number"),
+        ("".join(f"{(index + 9) % 300} {x} {y} {z}\n" for index, (x, y, z) in enumerate(POINTS)), "point number"),
         (rows("{},{},{}").replace(".", ","), "commas both"),
         ("a,b,c,d\n" + rows("1,{},{},{}"), "which of its columns"),
         ("1 " * 600_000, "line of over"),
@@ -116,3 +118,15 @@ def test_names_stay_text_in_a_spreadsheet(cli):
 def test_what_is_wrong_or_ambiguous_is_named(cli, text, cause):
     Path("in.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
     assert cause in cli("label", "in.txt", status=1).err
+
+
+def test_a_table_of_bad_rows_fails_in_a_folder_where_a_read_me_is_passed_over(cli):
+    Path("bad.csv").write_text("x,y,z\n" + rows("{} m,{} m,{} m"))
+    Path("readme.txt").write_text("The columns are\nx y z\nin metres.\n")
+    bad, readme = cli("label", ".", "--json", status=1).json
+    assert "line 2" in bad["error"] and readme["status"] == "skipped"
+
+
+def test_a_header_gives_the_units(cli):
+    Path("in.csv").write_text("Easting (ft),Northing (ft),Elevation [m]\n" + rows("{},{},{}"))
+    assert cli("info", "in.csv", "--json").json[0]["units"] == "ft across, m up"

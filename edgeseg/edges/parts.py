@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import EdgesegError
 from ..io.files import open_source
-from ..io.foreign import MeshSource
 from ..io.layouts import abc_curves
+from ..io.meshes import MeshSource
 from ..io.ply import PlySource
 from ..synthetic.part import Part
 

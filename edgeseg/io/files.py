@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +15,11 @@ from ..cloud import Cloud
 from ..errors import EdgesegError
 from .additions import Additions, Results
 from .atomic import whole_or_nothing
-from .foreign import E57Source, MeshSource, PcdSource
+from .e57 import E57Source
 from .las import LasSource
 from .las_writer import write_las
+from .meshes import MeshSource
+from .pcd import PcdSource
 from .ply import PlySource
 from .ply_writer import write_ply
 from .source import Loaded, Source
@@ -80,3 +87,15 @@ def from_arrays(points: np.ndarray, fields: dict[str, np.ndarray], name: str = "
     source.format = "arrays"
     source.hold(dict(zip("xyz", points.T, strict=True)) | fields)
     return source
+
+
+@contextmanager
+def standard_input(wanted: bool) -> Iterator[Path | None]:
+    """A copy in a file, since it is read more than once. Its extension follows from its content."""
+    if not wanted:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="edgeseg-") as folder:
+        with open(path := Path(folder, "input"), "wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        yield path.rename(path.with_suffix("." + open_source(path, "standard input").format))

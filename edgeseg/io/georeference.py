@@ -46,6 +46,18 @@ class Georeference:
             vertical = None  # this writer names metric CRSs for data in feet
         return replace(found, horizontal=horizontal, vertical=_metres(keys.get(_VERTICAL_UNIT)) or vertical)
 
+    @property
+    def is_geocentric(self) -> bool:
+        return bool((crs := _parse(self.crs)) and crs.is_geocentric)
+
+    def agrees_with(self, other: Georeference) -> bool:
+        """Whether x and y can mean the same. A missing CRS agrees with any."""
+        if self.crs != other.crs and self.crs and other.crs:
+            ours, theirs = (_parse(crs).to_2d() for crs in (self.crs, other.crs))
+            if not ours.equals(theirs, ignore_axis_order=True) and ours.to_epsg(50) != (theirs.to_epsg(50) or 0):
+                return False
+        return self.describe() == other.describe()
+
     def in_units(self, units: str | None) -> Georeference:
         """With the user's word on the units. Degrees stay degrees."""
         if units is None:
@@ -78,6 +90,8 @@ class Georeference:
         crs = pyproj.CRS(self.crs).to_2d()
         own = self.from_metres(points) if self.degrees else points / crs.axis_info[0].unit_conversion_factor
         try:
+            if crs.is_geocentric:
+                return np.stack(pyproj.Transformer.from_crs(crs, 4979, always_xy=True).transform(*own.T), 1)
             return np.c_[
                 (*pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(own[:, 0], own[:, 1]), points[:, 2])
             ]

@@ -117,6 +117,8 @@ class LasSource(Source):
         self.georeference = Georeference.from_records(None if keys_rule else wkt, keys)
         if self.georeference.horizontal is None and not self.georeference.degrees and wkt:
             self.georeference = Georeference.from_records(wkt, keys)
+        if wkt and wkt.strip("'\" \0") and not self.georeference.crs:
+            self.notes.append("its CRS cannot be understood, and is taken to be missing")
         kinds = {(record.user_id, record.record_id) for record in records if record.user_id not in STORAGE_USERS}
         if kinds - {MARK_RECORD, EXTRA_BYTES_RECORD}:
             self.extras.append("the CRS and other header records" if wkt or keys else "the header records")

@@ -21,7 +21,7 @@ from ..cloud import COLOURS, Cloud
 from .additions import Additions, Results
 from .las import EXTRA_BYTES_RECORD, MARK_RECORD, STORAGE_USERS, LasFields, LasSource
 from .las_fitting import Fitted
-from .source import Source
+from .source import Source, unique_name
 
 _WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
 _WITH_WIDE_CLASSES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
@@ -62,6 +62,9 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
     )
 
     stored = {dimension.name: old.dtype()[dimension.name] for dimension in old.extra_dimensions}
+    for name in stored:  # an array in a result's way; its elements have other names in the source
+        if stored[name].shape and name in additions.types:
+            additions.kept_as[name] = unique_name(f"orig_{name}", stored)
     extra = {additions.kept_as.get(name, name): kind for name, kind in stored.items()}
     descriptions = _descriptions(source, stored, additions.kept_as)
     copies = {new: name for name, new in additions.kept_as.items() if name in standard}
@@ -163,6 +166,8 @@ def _write(
     if additions.mark:
         records.append(laspy.VLR(*MARK_RECORD, "fields that are results", additions.mark.encode()))
     header.vlrs[:] = records
+    # laspy writes through Python's buffer protocol, which takes no colon in a field's name.
+    plain = np.dtype([(name.replace(":", "\t"), *rest) for name, *rest in header.point_format.dtype().descr])
     extended, header.evlrs = _lasting(header.evlrs or []), None
 
     with (
@@ -174,6 +179,7 @@ def _write(
             fill(record, cloud)
             for name, column in values.items():
                 record[name] = column * np.uint16(257) if name in COLOURS else column
+            record.array = record.array.view(plain)
             writer.write_points(record)
         if extended:
             writer.write_evlrs(VLRList(extended))

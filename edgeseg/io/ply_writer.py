@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from .additions import Additions, Results
-from .foreign import FACES, MeshSource
+from .meshes import FACES, MeshSource
 from .numbers import as_lines
 from .ply import ORDERS, TYPE_NAMES, Element, PlySource
 from .source import Source, unique_name

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..cloud import Cloud, plain_name
 from .additions import Additions, Results
-from .georeference import Georeference
+from .georeference import UNITS, Georeference
 from .numbers import as_lines
 from .source import MOST_HEADER, Source
 from .spool import Piece, Spool
@@ -39,8 +39,8 @@ class TextSource(Source):
             self.notes.append(
                 f"its count line says {self.layout.promised:,}, but it has {self.count:,} rows; all were read"
             )
-        if plain_name(self.axes[0]).startswith("lon"):
-            self.georeference = Georeference("EPSG:4326", degrees=True)
+        (across, _, up), degrees = map(_unit, self.axes), plain_name(self.axes[0]).startswith("lon")
+        self.georeference = Georeference("EPSG:4326" if degrees else None, across, up, degrees)
 
     def batches(self) -> Iterator[Cloud]:
         for pieces in self._pieces:
@@ -170,6 +170,12 @@ class TextSource(Source):
                 )
                 return None
         return columns
+
+
+def _unit(name: str) -> float | None:
+    """In metres, of a column such as "Easting (ft)"."""
+    unit = re.sub(r"[^a-z]", "", "".join(re.findall(r"[(\[].*", name.lower())))
+    return UNITS.get({"feet": "ft", "usft": "us-ft", "ftus": "us-ft", "metres": "m", "meters": "m"}.get(unit, unit))
 
 
 def _take(lines: Iterator[str], most: int) -> list[str]:

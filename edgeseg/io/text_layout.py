@@ -26,7 +26,10 @@ _DIALECTS = (
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
-_SHEET_ERROR = re.compile(r"\s*#(n/a|nv|[a-z/0]+[!?]|#{3,})[,;\s]+[-+#\d]", re.IGNORECASE)  # starts a row, not a remark
+# Rows that only look like remarks: those that start with a spreadsheet's error, or with a point's name.
+_NO_REMARK = re.compile(
+    r"\s*#((n/a|nv|[a-z/0]+[!?]|#{3,})[,;\s]+[-+#\d]|[\w-]+([,;\s]+[-+]?\d+[.,]\d+){3})", re.IGNORECASE
+)
 MISSING = ("", "na", "n/a", "#n/a", "null")
 
 
@@ -60,25 +63,19 @@ def is_empty(line: str) -> bool:
 
 
 def is_remark(line: str) -> bool:
-    return line.lstrip().startswith(("#", "//")) and not _SHEET_ERROR.match(line)
+    return line.lstrip().startswith(("#", "//")) and not _NO_REMARK.match(line)
 
 
 def find_layout(lines: list[str], name: str) -> Layout:
     _refuse_grouped_digits(lines[-20:], name)
     layout = max((Layout(*dialect) for dialect in _DIALECTS), key=lambda layout: _fit(layout, lines))
     data = [index for index, line in enumerate(lines) if layout.is_data(line)]
+    start = data[0] if data else len(lines)
     if not data:
-        headers = [
-            Layout(*dialect)
-            for dialect in _DIALECTS
-            if any(_names_axes(_header(Layout(*dialect), line)) for line in lines[-3:])
-        ]
-        if not headers and any(not is_empty(line) and not is_remark(line) and line.strip() != "0" for line in lines):
-            raise NoPointsError(f"{name} has no rows of three or more numbers, so no x, y and z coordinates.")
-        layout = headers[0] if headers else Layout()
+        layout, start = _without_data(lines, name)
     widths = Counter(_width(layout.cells(lines[index])) for index in data)
     width = widths.most_common(1)[0][0] if data else 3
-    layout.start = data[0] if data else len(lines)
+    layout.start = start
     header = _read_preamble(layout, lines, width, name)
     rows = [layout.cells(lines[index]) for index in data if index >= layout.start]
     width = max(width, len(header), *(_width(row) for row in rows if len(row) == len(rows[0])), 0)
@@ -90,6 +87,19 @@ def find_layout(lines: list[str], name: str) -> Layout:
             unique_name(names[index] if index < len(names) and names[index] else f"column_{index + 1}", layout.names)
         )
     return layout
+
+
+def _without_data(lines: list[str], name: str) -> tuple[Layout, int]:
+    """An empty table, or one with only bad rows under its header. Prose is neither."""
+    filled = [index for index, line in enumerate(lines) if not is_empty(line) and not is_remark(line)]
+    for index, line in enumerate(lines[:50]):
+        below = next((lines[later] for later in filled if later > index), "0")
+        for layout in (Layout(*dialect) for dialect in _DIALECTS):
+            if _names_axes(_header(layout, line)) and re.match(r'[\s"]*[-+]?\d', below):
+                return max((Layout(*d) for d in _DIALECTS), key=lambda other: len(other.cells(line))), index + 1
+    if any(lines[index].strip() != "0" for index in filled):
+        raise NoPointsError(f"{name} has no rows of three or more numbers, so no x, y and z coordinates.")
+    return Layout(), len(lines)
 
 
 def _refuse_grouped_digits(lines: list[str], name: str) -> None:
@@ -176,11 +186,7 @@ def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[st
     for index, axis in zip(numeric, "xyz", strict=False):
         names[index] = axis
     if layout.kinds[0] != "real" and layout.kinds[1:4] == ["real"] * 3 and numeric[0] == 0 and len(columns[0]) > 2:
-        first = [float(cell) for cell in columns[0] if _WHOLE.fullmatch(cell)]
-        if first == sorted(set(first)):
-            raise EdgesegError(
-                f"{name} seems to start each row with a point number. Add a header line, such as: id x y z"
-            )
+        raise EdgesegError(f"{name} seems to start each row with a point number. Add a header line, such as: id x y z")
     if layout.separator == "," and len(columns) == 6 and _are_split_decimals(columns):
         raise EdgesegError(
             f"{name} seems to use commas both between and within numbers. "

@@ -14,8 +14,8 @@ from ..edges.found import COLOURS as EDGE_COLOURS
 from ..errors import EdgesegError
 from ..io.atomic import whole_or_nothing
 from ..io.files import open_source
-from ..io.foreign import import_open3d
 from ..io.layouts import S3DIS
+from ..io.open3d_loader import import_open3d
 from ..semantic.classes import AERIAL, ASPRS_NAMES, PALETTE, is_room, palette
 from .glimpse import Glimpse
 from .pictures import as_png, render, to_bytes

@@ -86,9 +86,11 @@ def _mosaic(job: Job, items: list[Item], each: Each) -> Mosaic | None:
     good = [(item, tile) for item, tile in zip(items, tiles, strict=True) if tile]
     if not good:
         return None
-    first, units = good[0][0], good[0][1][0].georeference.describe()
+    first, (reference, _, _) = max(good, key=lambda pair: bool(pair[1][0].georeference.crs))
     for item, (findings, _, _) in good:
-        if findings.georeference.describe() != units:
-            raise UsageError(f"{first.name} and {item.name} are in different units, so are no tiles of one --mosaic.")
+        if not findings.georeference.agrees_with(reference.georeference):
+            raise UsageError(
+                f"{first.name} and {item.name} are in different units or CRSs, so are no tiles of one --mosaic."
+            )
     bounds = [(item.input, low, high) for item, (_, low, high) in good]
     return Mosaic(Findings.merged([findings for _, (findings, _, _) in good]), bounds)

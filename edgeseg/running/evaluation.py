@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..cloud import Cloud
+from ..cloud import Cloud, is_finite
 from ..edges.parts import read_part
 from ..errors import EdgesegError, UsageError
 from ..io.files import from_arrays
@@ -30,7 +30,6 @@ from .edge_jobs import EdgeJob
 from .files import Advance, explained, mark_source
 from .plan import Item, is_own_output
 from .segment_job import SegmentJob
-from .stage import is_finite
 
 Batches = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]]  # points, truth, result, score
 _GLIMPSED = 6_000_000  # points of all files together, kept to show the errors of the worst
@@ -139,7 +138,7 @@ def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -
 def _labels(source: Source, cloud: Cloud, task: str) -> np.ndarray:
     values = cloud.get("edge") if task == "edges" else cloud.codes()
     if values is None:
-        raise source.error(f"has no field named {'edge' if task == 'edges' else 'classification'} to compare.")
+        raise source.error(f"has no numeric field named {'edge' if task == 'edges' else 'classification'} to compare.")
     return values
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import COLOURS, Cloud
+from ..cloud import COLOURS, Cloud, is_finite
 from ..errors import EdgesegError, NoPointsError
 from ..io.additions import Additions
 from ..io.files import open_source, write
@@ -26,7 +26,7 @@ from ..reporting.glimpse import Glimpse
 from .engine import run_stage
 from .job import Findings, Job, Marker
 from .plan import Item
-from .stage import is_finite, take
+from .stage import take
 from .zones import Zones
 
 Advance = Callable[[int, int], None]  # hears of points done and points newly known of; may raise to stop

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..cloud import Cloud, is_finite
 from ..io.georeference import Georeference
 from ..io.source import Source
 from ..io.spool import Spool
 from ..semantic.classes import is_room
-from .stage import Stage, is_finite, take
+from .stage import Stage, take
 from .survey import Survey
 
 NOISE_CODES = (7, 18)

@@ -54,6 +54,8 @@ class SegmentJob(Job):
         load_model(self.model or "aerial", self.device)
 
     def georeference(self, source: Source) -> Georeference:
+        if source.georeference.is_geocentric:
+            raise source.error("is in geocentric coordinates, whose z does not point up. Project it first.")
         return source.georeference.in_units(self.units)
 
     def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:

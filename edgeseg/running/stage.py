@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..cloud import is_finite
+
 
 @dataclass(frozen=True)
 class Margin:
@@ -35,12 +37,6 @@ class Stage:
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
         """Results for the first `core` rows. The others are their margin."""
         raise NotImplementedError
-
-
-def is_finite(points: np.ndarray) -> np.ndarray:
-    """Values that exporters use for "no point", such as 3.4e38, count as not finite."""
-    x, y, z = np.abs(points.T) < 1e18
-    return x & y & z
 
 
 def as_rows(kind: np.dtype, **columns: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..cloud import is_finite
 from ..compiled import kernel
 from ..io.spool import Piece, Spool
-from .stage import is_finite, take
+from .stage import take
 
 SAMPLE = 200_000
 

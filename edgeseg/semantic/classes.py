@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
+import warnings
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -147,6 +148,10 @@ class Scheme:
         """The last section whose pattern matches the end of the path decides."""
         matches = [meanings for pattern, meanings in self.by_pattern.items() if path.absolute().match(pattern)]
         return matches[-1] if matches else self.general
+
+    def warn_of_unused(self, paths: list[Path]) -> None:
+        if unused := [name for name in self.by_pattern if not any(path.absolute().match(name) for path in paths)]:
+            warnings.warn(f"no file matches these patterns of the classes file: {', '.join(unused)}", stacklevel=1)
 
     def completed(self, known: list[Class] | tuple[Class, ...] = ()) -> list[Class]:
         """The classes declared, then one for each other name that a code means. That takes the first code

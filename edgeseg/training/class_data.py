@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cloud import is_finite
 from ..errors import EdgesegError
 from ..io.layouts import S3DIS, open_labelled
 from ..io.spool import Spool
@@ -52,7 +53,7 @@ def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: f
             if (codes := cloud.codes()) is None:
                 raise EdgesegError(f"{path} has no classes to learn from. They go in a field named classification.")
             allowed, withheld = meanings.allowed(codes, classes), cloud.get("withheld")
-            usable = (allowed >= 0) & np.isfinite(cloud.points).all(1) & (True if withheld is None else withheld == 0)
+            usable = (allowed >= 0) & is_finite(cloud.points) & (True if withheld is None else withheld == 0)
             georeference = georeference if index or not usable.any() else georeference.about(cloud.points[usable][0])
             traits = calibration.apply(raw_traits(source, cloud)[usable])
             site.add(Points(georeference.to_metres(cloud.points[usable]) / voxel, traits, allowed[usable]), rng)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cloud import is_finite
 from ..edges.parts import read_part
 from ..errors import EdgesegError
 from ..geometry.farthest import farthest_points
@@ -135,7 +136,7 @@ class EdgeData:
                     "has no field named edge to learn from. For clouds without labels, use finetune --weak."
                 )
             place = place.about(np.nan_to_num(cloud.points[0])) if len(batches) == 1 else place
-            batches.append(np.c_[place.to_metres(cloud.points), edge][np.isfinite(cloud.points).all(1)])
+            batches.append(np.c_[place.to_metres(cloud.points), edge][is_finite(cloud.points)])
         table = np.concatenate(batches)
         tree = build_tree(table[:, :3])
         if len(tree.points) < _FEWEST:

@@ -129,6 +129,7 @@ def _class_task(
     device: torch.device,
 ) -> Task:
     scheme, known = read_scheme(request.classes), restored(description.classes)
+    scheme.warn_of_unused(request.files)
     classes = scheme.completed(known or AERIAL) or known or _classes_found(request.files, scheme)
     description.classes = stored(classes)
     net = build_net(description).to(device)
