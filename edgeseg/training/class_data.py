@@ -86,8 +86,8 @@ class ClassData:
             )
             window = _window(site, site.anchor(rng, balance=0.45), share, _POINTS, rng)
             if (window.inner.allowed > 0).any():
-                if self.generated and not made and self._bit("ground") and rng.random() < 0.25:
-                    self._paste(window, site.density * share, rng)
+                if self.generated and not made and self._bit("ground"):
+                    self._rebuild(window, site.density * share, rng)
                 return self._varied(window, rng)
 
     def held_out(self) -> Iterator[tuple[str, Window]]:
@@ -116,6 +116,40 @@ class ClassData:
             site.add(Points(points / self.voxel, traits, np.array([self._bit(name) for name in names])[classes]), rng)
             self._scenes[seed] = site.measure()
         return self._scenes[seed]
+
+    def _rebuild(self, window: Window, density: float, rng: Rng) -> None:
+        """Give real land what the surveys lack."""
+        chance = rng.random()
+        if chance < 0.25:
+            self._paste(window, density, rng)
+        elif chance < 0.35:
+            self._level(window, rng)
+        if self._bit("noise") and rng.random() < (0.6 if 0.25 <= chance < 0.35 else 0.2):
+            window.inner, window.around = (self._with_strays(part, rng) for part in (window.inner, window.around))
+
+    def _level(self, window: Window, rng: Rng) -> None:
+        """Make it a bare plain, which is ground: neither water, nor a roof that fills the view."""
+        ground, rough = window.inner[window.inner.allowed == self._bit("ground")], log_uniform(rng, 0.008, 0.06)
+        if len(ground) < len(window.inner) / 3 or (window.inner.allowed == self._bit("water")).any():
+            return
+
+        def levelled(part: Points) -> Points:
+            spots = part.points[(part.traits[:, 2] == 0) | (part.allowed == self._bit("ground")), :2]
+            like = ground[rng.integers(len(ground), size=len(spots))]
+            like.traits[:, 0] = (like.traits[:, 0] - ground.traits[:, 0].mean()) * contrast
+            like.traits[:, 3:5] = 0
+            return Points(np.c_[spots, rng.normal(size=len(spots)) * rough / self.voxel], like.traits, like.allowed)
+
+        contrast = rng.uniform(0.2, 1)
+        window.inner, window.around = levelled(window.inner), levelled(window.around)
+
+    def _with_strays(self, part: Points, rng: Rng) -> Points:
+        ground = part[part.allowed == self._bit("ground")]
+        strays = ground[rng.integers(max(len(ground), 1), size=min(rng.integers(5), len(ground)))]
+        for point in strays.points:
+            point[2] += (-log_uniform(rng, 2, 500) if rng.random() < 0.75 else log_uniform(rng, 80, 2000)) / self.voxel
+        strays.allowed[:] = self._bit("noise")
+        return part + strays
 
     def _paste(self, window: Window, density: float, rng: Rng) -> None:
         """Put generated wires or buildings on real land, so that neither is known by its surroundings."""
