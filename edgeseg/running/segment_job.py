@@ -18,7 +18,7 @@ from .devices import halving, points_per_chunk
 from .job import NOISE_CODES, ROW, Findings, Job, Marker, usable_sample
 from .stage import Margin, as_rows
 
-_MARGIN, _OVERVIEW = 14, 400  # in voxels. The network sees farther than the margin, but next to nothing there counts
+_MARGIN, _OVERVIEW = 14, 240  # in voxels. The network sees farther than the margin, but next to nothing there counts
 _OTHER = 1
 
 

@@ -22,7 +22,7 @@ _FAR = 12  # voxels from the nearest ground point, beyond which the wider view's
 
 
 def overview_of(points: np.ndarray, traits: np.ndarray, model: Model) -> np.ndarray:
-    """What the model needs to know of these points when it looks at others up to 400 voxels away."""
+    """What the model needs to know of these points when it looks at others far away."""
     _, voxels, merged = distinct(*_tensors(points, traits, model))
     return merge(as_overview(voxels, merged)).cpu().numpy()
 
