@@ -131,3 +131,9 @@ def test_8_bit_colour_in_16_bit_fields_means_the_same(cli):
     make_las(points, 7, **{name: values * 256 for name, values in colours.items()}).write("16.las")
     cli("segment", ".", "--model", "indoor")
     np.testing.assert_array_equal(laspy.read("8_classes.las").confidence, laspy.read("16_classes.las").confidence)
+
+
+def test_a_room_in_millimetres_is_no_landscape(cli):
+    write_ply("room.ply", scan_room(np.random.default_rng(100_002))[0] * 1000)
+    assert "--units" in cli("segment", "room.ply", status=1).err
+    assert cli("segment", "room.ply", "--units", "mm", "--json").json[0]["model"] == "indoor"

@@ -30,15 +30,24 @@ def choose_model(sample: np.ndarray, count: int, name: str) -> tuple[str, str]:
     roof = np.full(column.max() + 1, -np.inf)
     np.maximum.at(roof, column[flat], points[flat, 2])
     covered = float((flat & (roof[column] > points[:, 2] + 2 * cell)).mean())
-    floor = float((level & (points[:, 2] < low[2] + 0.6)).mean())
+    floor = len(np.unique(column[level & (points[:, 2] < low[2] + 0.6)])) / len(roof)  # its share of the plan
+    density = count / len(roof) / cell**2
 
-    dense = count > 20 * length * breadth
-    if 1.8 < height < 25 and breadth > 1 and dense and floor > 0.02 and walls > 0.08 and (height < 6 or covered > 0.4):
+    if (
+        1.8 < height < 25
+        and breadth > 1
+        and density > 20
+        and floor > 0.2
+        and walls > 0.08
+        and (height < 6 or covered > 0.4)
+    ):
         return "indoor", "it has a floor and walls, and the size of rooms"
-    if length > 8 and (walls + covered < 0.35 or (length > 4 * height and breadth > 300)) and height < 3 * length:
+    dense_enough = density > (0.5 if walls > 0.08 else 0.02)  # a sparse survey shows no walls
+    open_land = walls + covered < 0.35 or (length > 4 * height and breadth > 300)
+    if length > max(8, height / 3) and dense_enough and open_land:
         return "aerial", "it is open land or town, seen from above"
     raise EdgesegError(
         f"{name} looks like neither an airborne survey nor a room: taken as metres, it measures "
-        f"{length:.3g} x {breadth:.3g} x {height:.3g}. Give --units if that is wrong, or --model to choose one anyway. "
-        "For the edges of a part, use detect-edges."
+        f"{length:.4g} x {breadth:.4g} x {height:.4g}. Give --units if that is wrong, turn it if z is not up, "
+        "or choose a --model anyway. For the edges of a part, use detect-edges."
     )
