@@ -97,6 +97,10 @@ class ClassData:
                 window = _window(site, site.anchor(rng, balance=0.5), 1.0, 10 * _POINTS, rng)
                 window.inner.traits[:, 5:] *= self.colour
                 yield site.name, window
+        for seed in range(_SCENES, _SCENES + 16) if self.generated and self._bit("ground") else ():
+            site = self._scene(seed)  # for the classes that real sites seldom have
+            window = _window(site, site.anchor(rng, balance=0.1), 1.0, 3 * _POINTS, rng)
+            yield "generated", self._varied(window, rng)
 
     @cached_property
     def _chances(self) -> np.ndarray:
@@ -108,8 +112,11 @@ class ClassData:
         return sum(1 << index for index, entry in enumerate(self.classes) if entry.name == name)
 
     def _generated(self, rng: Rng) -> Site:
+        return self._scene(int(rng.integers(_SCENES)))
+
+    def _scene(self, seed: int) -> Site:
         """A room if the classes have a ceiling, and else a town. Each is made on first use."""
-        if (seed := int(rng.integers(_SCENES))) not in self._scenes:
+        if seed not in self._scenes:
             rng = np.random.default_rng(seed)
             points, traits, classes, names = _room(rng) if self._bit("ceiling") else _town(rng)
             site = Site(f"generated {seed}", self.training[0].spool)
@@ -191,6 +198,10 @@ class ClassData:
             rng.choice([0, rng.uniform(0, 0.08)]),
         )
 
+        # Water is dark under most scanners, but as bright as land or brighter under some: that cannot decide.
+        water, glitter = self._bit("water"), log_uniform(rng, 0.1, 0.8)
+        glare = tint[0] + rng.uniform(-0.8, 0.9) if water and rng.random() < 0.6 else None
+
         def vary(points: Points) -> Points:
             points = (
                 points[points.traits[:, 2] == 0]
@@ -199,6 +210,9 @@ class ClassData:
             )
             traits = points.traits.copy()
             traits[:, 0] += tint[0] * traits[:, 1]
+            if glare is not None:
+                wet = (points.allowed == water) & (traits[:, 1] > 0)
+                traits[wet, 0] = glare + rng.normal(size=wet.sum()) * glitter
             traits[:, 5:8] += tint[1:] * traits[:, 8:]
             moved = points.points @ turn + shift
             moved[:, 2] += rng.normal(size=len(points)) * jitter
