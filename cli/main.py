@@ -68,6 +68,7 @@ def main() -> None:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     warnings.showwarning = _show_warning
     gc.set_threshold(100_000)  # or it searches torch's modules for garbage again and again as they load
+    sys.setswitchinterval(0.0005)  # so that a thread that reads files is not held up by one that imports torch
     atexit.register(gc.freeze)  # and once more on the way out
     try:
         app(prog_name="edgeseg")

@@ -18,6 +18,9 @@ def _compiled_group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ids, first, count = np.empty(n, np.int64), np.empty(n, np.int64), 0
     for i in range(n):
         a, b, c = keys[i, 0], keys[i, 1], keys[i, 2]
+        if i and a == keys[i - 1, 0] and b == keys[i - 1, 1] and c == keys[i - 1, 2]:
+            ids[i] = ids[i - 1]
+            continue
         mixed = np.uint64(0)
         for part in (a, b, c):
             mixed = (mixed ^ np.uint64(part)) * np.uint64(0x9E3779B97F4A7C15)
@@ -77,7 +80,7 @@ def sizes(ids: Tensor, count: int) -> Tensor:
 
 
 def mean(values: Tensor, ids: Tensor, count: int) -> Tensor:
-    return total(values, ids, count) / sizes(ids, count)
+    return total(values, ids, count).div_(sizes(ids, count))
 
 
 @kernel

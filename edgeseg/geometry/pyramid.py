@@ -19,7 +19,6 @@ from .floors import NEIGHBOURS, Floor, within
 from .tensors import compiled_as, eigen, moments, sorted_neighbours
 
 TRAITS = 9  # of a point: intensity and whether it is known; not the last return, one of several, known; r, g, b, known
-FIRST_COLOUR = 5
 POINT_FEATURES, VOXEL_FEATURES, COLUMN_FEATURES, PAIR = 24, 48, 32, 8
 VOXEL_SIZES, COLUMN_SIZES = (1, 2, 4, 8), (8, 16, 32, 64)
 _SQUARE = 4
@@ -62,9 +61,8 @@ class Pyramid:
         local.append((squares[:, 3].index_select(0, square) - points[:, 2]).float()[:, None])
 
         voxels, finest, centres = [], [], points
-        features = torch.empty(len(points), POINT_FEATURES, device=points.device)
-        features[:, :13], features[:, 13 : 13 + TRAITS] = compress(torch.cat(local, 1)), traits
-        inherited, weight = features[:, :22], torch.ones_like(features[:, :1])
+        features = torch.cat([compress(torch.cat(local, 1)), traits, traits.new_zeros(len(points), 2)], 1)
+        inherited, weight = features, torch.ones_like(features[:, :1])
         for size in VOXEL_SIZES:
             ids, count = cells(centres, size)
             finer, (centres, order, near) = centres, sorted_neighbours(mean(centres, ids, count), NEIGHBOURS)
@@ -86,7 +84,7 @@ class Pyramid:
                 .index_select(0, floors[0].column.index_select(0, square))
             )
             columns = [
-                inherited,
+                inherited[:, : POINT_FEATURES - 2],
                 compress(torch.cat([*heights, slopes], 1)),
                 shape,
                 inside,

@@ -86,7 +86,9 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
                     "Add --format las."
                 )
         before = cloud.fields.record
-        if (old.id < 6) == (point_format < 6):
+        if old.id == point_format:
+            _as_bytes(record.array)[:, : old.size] = _as_bytes(before.array)
+        elif (old.id < 6) == (point_format < 6):
             for name in before.array.dtype.names:
                 record.array[additions.kept_as.get(name, name) if name in stored else name] = before.array[name]
         else:
@@ -100,6 +102,10 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
 
     _write(source, path, header, np.dtype(list(extra.items())), descriptions, additions, results, fill, compress)
     _restore_details(source, path, point_format)
+
+
+def _as_bytes(records: np.ndarray) -> np.ndarray:
+    return records.view(np.uint8).reshape(-1, records.itemsize)
 
 
 def _point_format(source: LasSource, additions: Additions) -> int:

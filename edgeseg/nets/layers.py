@@ -73,4 +73,8 @@ class Exchange(nn.Module):
 
     def forward(self, state: Tensor, sent: Tensor, pairs: Tensor, near: Tensor) -> Tensor:
         heard = gather_messages(self.own(state), sent, self.pair, pairs, near)
-        return state + self.think(torch.cat([state, heard.to(state.dtype)], 1))
+        # state + think([state, heard]), summed in place: joining and adding would cost a fifth as much again.
+        first, first_bias, second, second_bias = (weight.to(state.dtype) for weight in self.think.parameters())
+        hidden = nn.functional.linear(state, first[:, : state.shape[1]], first_bias).to(state.dtype)
+        hidden = hidden.addmm_(heard.to(state.dtype), first[:, state.shape[1] :].T).relu_()
+        return (state + second_bias).addmm_(hidden, second.T)

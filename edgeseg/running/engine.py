@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -49,10 +49,12 @@ def run_stage(
     adjoining files, which are only looked at. `advance` hears of the points done, and may raise to stop.
     """
     size = max(chunk_points or stage.chunk_points, _FEWEST)
+    # More of a small chunk lies near its border, where the little that is lost beyond the margin adds up.
+    margin = replace(stage.margin, length=stage.margin.length * min(max(stage.chunk_points / size, 1) ** 0.35, 4))
     sample = take(survey.sample, stage.usable(survey.sample))
     sample = sample if len(sample) else survey.sample
     zones = (
-        Zones.for_chunks(sample["point"], survey.share, size, stage.margin)
+        Zones.for_chunks(sample["point"], survey.share, size, margin)
         if len(sample) and (survey.count > size or guests is not None)
         else None
     )

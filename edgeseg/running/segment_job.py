@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .devices import halving, points_per_chunk
 from .job import NOISE_CODES, ROW, Findings, Job, Marker, usable_sample
 from .stage import Margin, as_rows
 
-_MARGIN, _OVERVIEW = 14, 240  # in voxels. The network sees farther than the margin, but next to nothing there counts
+_MARGIN, _OVERVIEW = 9, 240  # in voxels. The network sees farther than the margin, but next to nothing there counts
 _OTHER = 1
 
 
@@ -82,10 +82,12 @@ class _Segmenter(Marker):
         self.unlabelled = 0 if 0 not in self.names else 255
         self.largest_class = max(self.names)
         self.calibration = Calibration.of(usable_sample(findings, self)["traits"])
+        if not self.model.description.settings.get("colour"):
+            self.calibration = replace(self.calibration, white=0)
 
         self.voxel, self.up = voxel_of(self.model.description), place.scales[2]
         self.margin = Margin(_MARGIN * self.voxel, 12, _OVERVIEW * self.voxel, flat=True)
-        self.chunk_points = points_per_chunk(self.model.device, 350_000)
+        self.chunk_points = points_per_chunk(self.model.device, 300_000)
         self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}
         if job.height is not False:
             self.types["height"] = np.dtype("f4")

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..geometry.cells import cells, lowest, mean
 from ..geometry.floors import fit_planes
-from ..geometry.pyramid import FIRST_COLOUR, TRAITS, Pyramid, as_overview, distinct, merge
+from ..geometry.pyramid import Pyramid, as_overview, distinct, merge
 from ..model import BLOCK, Model, voxel_of
 from ..nets.layers import mixed_precision
 from .blocks import block_logits
@@ -36,7 +36,9 @@ def classify(
     given: np.ndarray | None = None,
     keep: Collection[int] = (),
 ) -> Classified:
-    """`points` is (n, 3) in metres, finite and not empty. Points whose `given` code is in `keep` keep it."""
+    """`points` is (n, 3) in metres, finite and not empty. `traits` has colour only for a model that takes it.
+    Points whose `given` code is in `keep` keep it.
+    """
     classes, voxel = restored(model.description.classes), voxel_of(model.description)
     place, voxels, logits, lows, low_logits = _predict(points, traits, model, overview)
     reserved = [all(output.code in keep for output in entry.outputs()) and entry.name != "noise" for entry in classes]
@@ -76,10 +78,8 @@ def _predict(
 
 
 def _tensors(points: np.ndarray, traits: np.ndarray, model: Model) -> tuple[Tensor, Tensor]:
-    seen = traits if model.description.settings.get("colour") else traits * (np.arange(TRAITS) < FIRST_COLOUR)
-    return torch.from_numpy(points / voxel_of(model.description)).to(model.device), torch.from_numpy(seen).to(
-        model.device
-    )
+    in_voxels = points / voxel_of(model.description)
+    return torch.from_numpy(in_voxels).to(model.device), torch.from_numpy(traits).to(model.device)
 
 
 def _heights(points: Tensor, on_ground: Tensor, lows: Tensor, low_is_ground: Tensor) -> Tensor:
