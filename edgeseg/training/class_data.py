@@ -152,7 +152,7 @@ class ClassData:
 
     def _with_strays(self, part: Points, rng: Rng) -> Points:
         ground = part[part.allowed == self._bit("ground")]
-        strays = ground[rng.integers(max(len(ground), 1), size=min(rng.integers(5), len(ground)))]
+        strays = ground[rng.integers(max(len(ground), 1), size=min(int(rng.integers(5)), len(ground)))]
         for point in strays.points:
             point[2] += (-log_uniform(rng, 2, 500) if rng.random() < 0.75 else log_uniform(rng, 80, 2000)) / self.voxel
         strays.allowed[:] = self._bit("noise")
