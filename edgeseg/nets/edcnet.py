@@ -9,11 +9,13 @@ from ..geometry.tensors import eigen, moments, neighbours
 
 BAND = 5 / 64  # an edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024
 _CAPSULES, _POSE = 4, 16
+_BLOCK = 512  # points whose activations stay in a processor's cache
 
 
 def features_graph(patches: Tensor, k: int) -> Tensor:
     """(b, n, 3) -> (b, n, k, 12): each point and the steps to its k nearest, in space and in the space of
     covariance eigenvalues. Patches are first put on their principal axes and scaled to a radius of 1.
+    Eigenvalues enter by their roots, since the small ones that mark a band's rim are else learned slowly.
     """
     graphs = []
     for patch in patches.double():
@@ -21,7 +23,7 @@ def features_graph(patches: Tensor, k: int) -> Tensor:
         patch = patch @ torch.linalg.eigh(patch.T @ patch)[1] / patch.norm(dim=1).max().clamp(min=1e-300)
         near = neighbours(patch, k)
         values = eigen(moments(patch, near))[0].T.double() * (k / (k - 1))
-        values = values / values.sum(1).mean().clamp(min=1e-30)
+        values = (values / values.sum(1).mean().clamp(min=1e-30)).sqrt()
         parts = [
             (space[table] - space[:, None], space[:, None].expand(-1, k, -1))
             for space, table in ((patch, near), (values, neighbours(values, k)))
@@ -43,27 +45,35 @@ class EdcNet(nn.Module):
         self.balance = nn.BatchNorm1d(12)
         self.convolution = nn.Linear(12, _CAPSULES * _POSE)
         # Three wide along the neighbours, which are in order of distance: along the points, file order would matter.
-        self.primary = nn.ModuleList(nn.Linear(_CAPSULES * _POSE, _CAPSULES * _POSE, bias=not tap) for tap in range(3))
+        self.primary = nn.Conv2d(_CAPSULES * _POSE, _CAPSULES * _POSE, (1, 3))
         self.attention = nn.Sequential(nn.Linear(_CAPSULES * _POSE, 32), nn.ReLU(), nn.Linear(32, _CAPSULES))
         # One transform for each pair of capsules. Without them, both EdgeCaps would stay equal for ever.
         self.transforms = nn.Parameter(torch.randn(2 * _CAPSULES, _POSE, 2 * _POSE) * 0.04)
 
     def forward(self, graph: Tensor) -> Tensor:
         """(b, n, k, 12) -> (b, n) logits of an edge, from the lengths of the two EdgeCaps."""
-        k = graph.shape[2]
-        hidden = torch.relu(self.convolution(self.balance(graph.flatten(0, 2)))).view(-1, k, _CAPSULES * _POSE)
-        local = hidden.max(1).values
-        primary = sum(tap(hidden)[:, shift : k - 2 + shift] for shift, tap in enumerate(self.primary)).max(1).values  # type: ignore[union-attr]
-        attended = primary.view(-1, _CAPSULES, _POSE) * self.attention(primary).softmax(1)[..., None]
-        capsules = torch.cat([attended, local.view(-1, _CAPSULES, _POSE)], 1)
-        predictions = torch.einsum("pic,icd->pid", capsules, self.transforms).float().unflatten(2, (2, _POSE))
+        rows = self.balance(graph.flatten(0, 2)).view(-1, *graph.shape[2:])
+        blocks = rows.split(_BLOCK) if rows.is_cpu else [rows]
+        return torch.cat([self._route(self._capsules(block)) for block in blocks]).view(graph.shape[:2])
 
+    def _capsules(self, rows: Tensor) -> Tensor:
+        """(p, k, 12) -> (p, 8, 16): four attended primary capsules, and four of local features."""
+        hidden = self.convolution(rows).relu()[:, None].permute(0, 3, 1, 2)
+        local, primary = (
+            nn.functional.max_pool2d(features, (1, features.shape[3])).flatten(1)
+            for features in (hidden, self.primary(hidden))
+        )
+        attended = primary.view(-1, _CAPSULES, _POSE) * self.attention(primary).softmax(1)[..., None]
+        return torch.cat([attended, local.view(-1, _CAPSULES, _POSE)], 1)
+
+    def _route(self, capsules: Tensor) -> Tensor:
+        predictions = torch.einsum("pic,icd->pid", capsules, self.transforms).float().unflatten(2, (2, _POSE))
         agreement = torch.zeros_like(predictions[..., 0])
         for _ in range(self.routing):
             outputs = squash((agreement.softmax(2)[..., None] * predictions).sum(1))
             agreement = agreement + (predictions * outputs[:, None]).sum(3)
         other, edge = (outputs.norm(dim=2) + 1e-6).log().T
-        return 2 * (edge - other).view(graph.shape[:2])
+        return 2 * (edge - other)
 
 
 def chamfer_loss(patches: Tensor, probability: Tensor, edge: Tensor) -> Tensor:
