@@ -36,13 +36,13 @@ def read_part(path: Path) -> Part | None:
 def _stored(path: Path) -> Part:
     try:
         with np.load(path) as file:
+            if "edge_segments" not in file:
+                return Part.from_mesh(file["vertices"].reshape(-1, 3), file["triangles"].reshape(-1, 3))
             segments = file["edge_segments"].astype(float).reshape(-1, 2, 3)
             angles = file["edge_angle"].reshape(len(segments)) if "edge_angle" in file else np.full(len(segments), 90.0)
             return Part(file["vertices"].astype(float)[file["triangles"]].reshape(-1, 3, 3), segments, angles)
     except (KeyError, IndexError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise EdgesegError(
-            f"{path} is not a part: it needs the arrays vertices, triangles and edge_segments."
-        ) from error
+        raise EdgesegError(f"{path} is not a part: it needs the arrays vertices and triangles.") from error
 
 
 def _mesh(path: Path) -> tuple[np.ndarray, np.ndarray] | None:

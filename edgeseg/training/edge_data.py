@@ -17,10 +17,11 @@ from ..io.files import open_source
 from ..io.spool import Piece, Spool
 from ..model import Model
 from ..synthetic.part import Part, log_uniform
-from ..synthetic.scans import Scan, scan_patch
+from ..synthetic.scans import Scan, scan_patch, scan_whole
 from ..synthetic.shapes import random_shape
 from . import teachers
 from .holdout import balanced, families
+from .roughness import SWATCH, Roughness
 
 Rng = np.random.Generator
 _SHAPES = 1500  # generated ones; each is seen from many spots and at many densities
@@ -29,6 +30,7 @@ _ROW = np.dtype([("point", "f8", 3), ("distance", "f4", 2)])
 _FEWEST = 64  # points in a patch
 _LOOK = 400_000  # points that a teacher looks at together
 _VALIDATION_FILES = 48
+_ROUGHENED = 0.55  # of the generated patches, in a weak run on clouds
 
 _part = lru_cache(1024)(read_part)
 
@@ -36,6 +38,11 @@ _part = lru_cache(1024)(read_part)
 @lru_cache(_SHAPES)
 def _shape(seed: int) -> Part:
     return random_shape(np.random.default_rng(seed))
+
+
+def _roughened(shape: Part, swatches: list[Roughness], rng: Rng, size: int) -> Scan:
+    scan = scan_patch(shape, rng, log_uniform(rng, 3000, 40_000), size, noise=0.0)
+    return swatches[rng.integers(len(swatches))].over(scan, rng)
 
 
 @dataclass
@@ -60,7 +67,11 @@ class EdgeData:
         while True:
             size = int(rng.uniform(1000, 3200))
             if rng.random() < self.generated:
-                scan = scan_patch(_shape(int(rng.integers(_SHAPES))), rng, log_uniform(rng, 700, 40_000), size)
+                shape = _shape(int(rng.integers(_SHAPES)))
+                if self._swatches and rng.random() < _ROUGHENED:
+                    scan = _roughened(shape, self._swatches, rng, size)
+                else:
+                    scan = scan_patch(shape, rng, log_uniform(rng, 700, 40_000), size)
             elif part := _part(path := self._pick(rng)):
                 scan = scan_patch(part, rng, 45_000 * np.exp(0.8 * rng.normal()), size)
             else:
@@ -79,11 +90,12 @@ class EdgeData:
             name: [scan_patch(part, rng, 50_000, 4000, *how) for part in parts] for name, how in _CONDITIONS.items()
         }
         sets["mixed"] = [scan_patch(part, rng, 50_000, 4000) for part in parts]
-        sets["agreement" if self.weak else "clouds"] = [self._cloud_patch(path, rng, 4000) for path in clouds]
-        if self.weak:  # so that weights which have forgotten ordinary parts are not kept
-            sets["generated"] = [
-                scan_patch(_shape(_SHAPES + seed), rng, 10_000, 3000, "random", 0.0) for seed in range(24)
-            ]
+        if self.weak:  # pseudo-labels cannot show a gain, and weights that forgot ordinary parts must not be kept
+            shapes, swatches = [_shape(_SHAPES + seed) for seed in range(32)], self._measured(self.validation)
+            sets["generated"] = [scan_patch(shape, rng, 10_000, 3000, "random", 0.0) for shape in shapes]
+            sets["roughened"] = [_roughened(shape, swatches, rng, 3000) for shape in shapes if swatches]
+        else:
+            sets["clouds"] = [self._cloud_patch(path, rng, 4000) for path in clouds]
         return {
             name: kept
             for name, scans in sets.items()
@@ -97,7 +109,9 @@ class EdgeData:
             excess = (
                 6 if held_out else rng.choice([1, 6], p=(0.2, 0.8))
             )  # 1 leaves the points random, as whole clouds have them
-            if part := _part(path):
+            if (part := _part(path)) and self.weak:
+                scan = scan_whole(part, rng, 6 * size)
+            elif part:
                 noise = 0.0 if held_out or rng.random() < 0.7 else rng.uniform(0, 1) * excess**0.5
                 scan = scan_patch(part, rng, 25_000 * size / 1024 * excess, int(size * excess * 1.1), "random", noise)
             else:
@@ -113,6 +127,18 @@ class EdgeData:
     @cached_property
     def _chances(self) -> np.ndarray:
         return balanced(families(self.training))
+
+    @cached_property
+    def _swatches(self) -> list[Roughness]:
+        return self._measured(self.training) if self.weak else []
+
+    def _measured(self, paths: list[Path]) -> list[Roughness]:
+        """Each is the smoothest of several from one cloud, so that it is unlikely to hold an edge."""
+        rng, clouds = np.random.default_rng(0), [path for path in paths if path in self._clouds]
+        return [
+            min((Roughness.of(self._cloud_patch(path, rng, SWATCH).points) for _ in range(16)), key=lambda r: r.depth)
+            for path in (clouds[index * len(clouds) // 64] for index in range(64) if clouds)
+        ]
 
     def _pick(self, rng: Rng) -> Path:
         return self.training[rng.choice(len(self.training), p=self._chances)]

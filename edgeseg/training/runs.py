@@ -115,7 +115,7 @@ def _edge_task(
         return EdcNetTask(
             net, description, EdgeData(training, validation, weak=request.weak), request.learning_rate or 0.001
         )
-    generated = (0.5 if request.weak else 0.3) if request.generated is None else request.generated
+    generated = (0.85 if request.weak else 0.3) if request.generated is None else request.generated
     data = EdgeData(training, validation, generated, request.weak, start)
     return VotingTask(net, description, data, request.learning_rate or (0.0005 if start else 0.003))
 

@@ -1,0 +1,74 @@
+"""Does `finetune --weak` help on a kind of scan that the model never saw? Prints a Markdown table.
+
+Parts from one folder are scanned with the fault and given to it without labels. Parts from another are
+scanned the same way, and without the fault, to score the model before and after.
+"""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import f1, learn, parts_in, print_table
+
+import edgeseg
+from edgeseg.io.files import save_points
+from edgeseg.synthetic.scans import Scan, scan_whole
+
+POINTS = 50_000
+Rng = np.random.Generator
+
+
+def cast(scan: Scan, rng: Rng) -> np.ndarray:
+    """A surface like a sand casting's: bumps six spacings across, with a spread of 0.6."""
+    waves = rng.normal(size=(3, 24))
+    phases = scan.points / scan.spacing[0] @ (waves * 1.1 / np.linalg.norm(waves, axis=0)) + rng.uniform(0, 7, 24)
+    return np.sin(phases).sum(1) * 0.6 / 12**0.5
+
+
+def doubled(scan: Scan, rng: Rng) -> np.ndarray:
+    """Two passes that were registered 2.4 spacings apart."""
+    return rng.choice([-1.2, 1.2], len(scan.points)) + rng.normal(size=len(scan.points)) * 0.1
+
+
+FAULTS = {"cast": cast, "doubled": doubled}
+
+
+def scans(folder: Path, count: int, fault: str | None) -> list[tuple[np.ndarray, np.ndarray]]:
+    rng, made = np.random.default_rng(0), []
+    for part in parts_in(folder, count):
+        scan = scan_whole(part, rng, POINTS)
+        heights = FAULTS[fault](scan, rng) * scan.spacing if fault else 0 * scan.spacing
+        made.append((scan.points + scan.normal * heights[:, None], scan.distance[:, 0] < 1.5))
+    return made
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("unlabelled", type=Path, help="parts to scan and adapt to")
+    parser.add_argument("test", type=Path, help="other parts, to score on")
+    parser.add_argument("--fault", choices=FAULTS, default="cast")
+    parser.add_argument("--parts", type=int, default=67, help="how many to score on, at most")
+    parser.add_argument("--budget", default="--minutes=10", help="or, for example, --budget=--steps=400")
+    args = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as work:
+        for index, (points, _) in enumerate(scans(args.unlabelled, 20, args.fault)):
+            save_points(Path(work, f"{index}.ply"), points)
+        adapted = Path(work, "adapted.safetensors")
+        learn(adapted, "finetune", work, "--model=edges", "--weak", args.budget)
+        rows = []
+        for fault in (args.fault, None):
+            clouds = scans(args.test, args.parts, fault)
+            scores = [
+                f1((edgeseg.detect_edges(points, model=model).edge, true) for points, true in clouds)
+                for model in (Path("edges"), adapted)
+            ]
+            rows.append([fault or "clean", *scores])
+    print_table(["F1", "before", "after"], rows)
+
+
+if __name__ == "__main__":
+    main()
