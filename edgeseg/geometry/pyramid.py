@@ -71,7 +71,7 @@ class Pyramid:
             inherited, weight = mean(inherited, ids, count), total(weight, ids, count)
             square = square.index_select(0, lowest(finer, ids, count, 1.0))
             heights = [floor.heights(centres, floor.column.index_select(0, square))[:, ::2] for floor in floors]
-            shape, normals = _shape(centres, near, size)
+            shape, calm, normals = _shape(centres, near, size)
             offsets = (finer - centres.index_select(0, ids)).float() / size
             off_plane = (offsets * normals.index_select(0, ids)).sum(1, keepdim=True)
             if size == 1:
@@ -90,6 +90,7 @@ class Pyramid:
                 inside,
                 weight.log() / 2 - size / 4,
                 sizes(ids, count).log() / 2,
+                calm,
             ]
             voxels.append(
                 Level(
@@ -141,8 +142,10 @@ def _padded(columns: list[Tensor], width: int) -> Tensor:
     return torch.cat(columns, 1).clamp_(-8, 8)
 
 
-def _shape(points: Tensor, near: Tensor, size: float) -> tuple[Tensor, Tensor]:
-    """(m, 8) figures of each neighbourhood's shape, and its (m, 3) upward normal."""
+def _shape(points: Tensor, near: Tensor, size: float) -> tuple[Tensor, Tensor, Tensor]:
+    """(m, 8) figures of each neighbourhood's shape, (m, 2) of how calm it is, and its (m, 3) upward normal.
+    Calm is roughness and tilt as logarithms: water differs from a field by centimetres and thousandths.
+    """
     moment = moments(points, near)
     values, normals = eigen(moment)
     normals = (normals * torch.ones_like(normals[2]).copysign(normals[2])).T.contiguous()
@@ -156,7 +159,8 @@ def _shape(points: Tensor, near: Tensor, size: float) -> tuple[Tensor, Tensor]:
         2 * normals[:, 2] - 1,
     ]
     figures += [2 * moment[:, 5].abs().sqrt() / extent, 2 * centre[2], 2 * torch.hypot(centre[0], centre[1])]
-    return torch.stack(figures, 1), normals
+    calm = torch.stack([values[0].sqrt() + 0.01, torch.hypot(normals[:, 0], normals[:, 1]) * 3 + 0.002], 1)
+    return torch.stack(figures, 1), calm.log_().add_(2).mul_(0.6), normals
 
 
 def _columns(squares: Tensor, floors: list[Floor]) -> list[Level]:
@@ -174,10 +178,12 @@ def _columns(squares: Tensor, floors: list[Floor]) -> list[Level]:
         depth = compress(tops - lows)
         sums = total(squares[:, 4:], ids, count).float()
         density, full = (sums[:, :1] / sizes(ids, count)).log(), sizes(ids, count) / (size / _SQUARE) ** 2
-        shape, normals = _shape(floor.points, floor.near, size)
+        shape, calm, normals = _shape(floor.points, floor.near, size)
         columns = [compress(torch.cat([*heights, *extremes, floor.planes[:, 1:3].norm(dim=1, keepdim=True)], 1)), shape]
         columns += [mean(torch.cat([compress(lows), depth], 1), ids, count), sums[:, 1:] / sums[:, :1], 2 * full - 1]
-        columns += [density / 2 - 1, density - density[floor.near].mean(1)]
+        columns += [density / 2 - 1, density - density[floor.near].mean(1), calm]
+        steps = (floor.points[floor.near[:, 1:], 2] - floor.points[:, 2:]).float().abs()
+        columns.append((steps + 0.02).log().mean(1, keepdim=True) * 0.7 + 1)
         peak = (extremes[2][:, 0] + floor.points[:, 2] + floor.planes[:, 0]).double()
         owner = ids.index_select(0, finer)
         levels.append(

@@ -26,7 +26,7 @@ class Survey:
 def fly(land: Landscape, density: float, rng: Rng) -> Survey:
     """Overlapping strips with `density` pulses per square metre in all."""
     planes, strips = np.array(land.planes), rng.integers(1, 4 if density > 3 else 3)
-    ceiling, wet, split = _ceiling(land, planes), log_uniform(rng, 0.01, 0.9), rng.uniform(0.15, 0.85)
+    ceiling, wet, split = _ceiling(land, planes), log_uniform(rng, 0.02, 4), rng.uniform(0.15, 0.85)
     heading, parts = rng.uniform(0, np.pi), []
     for _ in range(strips):
         origins, ways = _pulses(land.side, density / strips, heading + rng.normal() * 0.05, rng)
@@ -98,7 +98,7 @@ def _trace(
     solid: np.ndarray, planes: np.ndarray, foliage: np.ndarray, shade: np.ndarray, wet: float, split: float, rng: Rng,
 ) -> np.ndarray:  # fmt: skip
     """Rows of x, y, z, class, intensity, return number and number of returns. A beam is wide, so it goes on
-    past a leaf with the chance `split`. Water returns a share `wet` of the pulses.
+    past a leaf with the chance `split`. Water returns about a share `wet` of the pulses, or all.
     """
     hits, count, last = np.empty((len(origins) * _MOST_RETURNS, 7)), 0, len(terrain) - 1.001
     for pulse in range(len(origins)):

@@ -19,7 +19,8 @@ from ..synthetic.flight import fly
 from ..synthetic.part import log_uniform, turn_about_z
 from ..synthetic.rooms import scan_room
 from ..synthetic.town import random_town
-from .sites import Points, Site
+from .rebuilding import Rebuilder
+from .sites import Points, Site, Window
 
 Rng = np.random.Generator
 _POINTS, _MOST_POINTS = 3500, 12_000  # in a window
@@ -27,14 +28,6 @@ _REACH = (20, 110)  # least and most of a window, in voxels
 _AROUND = 110  # how much farther its surroundings reach
 _THINNEST, _AROUND_DENSITY = 0.06, 0.35  # points per square voxel
 _SCENES = 280  # generated ones
-
-
-@dataclass
-class Window:
-    inner: Points
-    around: Points  # thinned, to be seen only in the overview
-    around_weight: float  # how many points each of those stands for
-    reach: float
 
 
 def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: float, spool: Spool) -> list[Site]:
@@ -101,12 +94,20 @@ class ClassData:
             site = self._scene(seed)  # for the classes that real sites seldom have
             window = _window(site, site.anchor(rng, balance=0.1), 1.0, 3 * _POINTS, rng)
             yield "generated", self._varied(window, rng)
+        for site in (self.validation * 12)[:12] if self.generated and self._bit("water") else ():
+            window = _window(site, site.anchor(rng, balance=1), 1.0, 3 * _POINTS, rng)
+            self._rebuilder.flood(window, rng)
+            yield "flooded", self._varied(window, rng)
 
     @cached_property
     def _chances(self) -> np.ndarray:
         """A site counts by a low power of its size, so that no large one drowns the rest."""
         weights = np.array([site.weight * site.labels()[1].sum() ** 0.35 for site in self.training])
         return weights / weights.sum()
+
+    @cached_property
+    def _rebuilder(self) -> Rebuilder:
+        return Rebuilder(self._bit, self.voxel)
 
     def _bit(self, name: str) -> int:
         return sum(1 << index for index, entry in enumerate(self.classes) if entry.name == name)
@@ -125,63 +126,22 @@ class ClassData:
         return self._scenes[seed]
 
     def _rebuild(self, window: Window, density: float, rng: Rng) -> None:
-        """Give real land what the surveys lack."""
         chance = rng.random()
-        if chance < 0.25:
-            self._paste(window, density, rng)
-        elif chance < 0.35:
-            self._level(window, rng)
-        if self._bit("noise") and rng.random() < (0.6 if 0.25 <= chance < 0.35 else 0.2):
-            window.inner, window.around = (self._with_strays(part, rng) for part in (window.inner, window.around))
-
-    def _level(self, window: Window, rng: Rng) -> None:
-        """Make it a bare plain, which is ground: neither water, nor a roof that fills the view."""
-        ground, rough = window.inner[window.inner.allowed == self._bit("ground")], log_uniform(rng, 0.008, 0.06)
-        if len(ground) < len(window.inner) / 3 or (window.inner.allowed == self._bit("water")).any():
-            return
-
-        def levelled(part: Points) -> Points:
-            spots = part.points[(part.traits[:, 2] == 0) | (part.allowed == self._bit("ground")), :2]
-            like = ground[rng.integers(len(ground), size=len(spots))]
-            like.traits[:, 0] = (like.traits[:, 0] - ground.traits[:, 0].mean()) * contrast
-            like.traits[:, 3:5] = 0
-            return Points(np.c_[spots, rng.normal(size=len(spots)) * rough / self.voxel], like.traits, like.allowed)
-
-        contrast = rng.uniform(0.2, 1)
-        window.inner, window.around = levelled(window.inner), levelled(window.around)
-
-    def _with_strays(self, part: Points, rng: Rng) -> Points:
-        ground = part[part.allowed == self._bit("ground")]
-        strays = ground[rng.integers(max(len(ground), 1), size=min(int(rng.integers(5)), len(ground)))]
-        for point in strays.points:
-            point[2] += (-log_uniform(rng, 2, 500) if rng.random() < 0.75 else log_uniform(rng, 80, 2000)) / self.voxel
-        strays.allowed[:] = self._bit("noise")
-        return part + strays
-
-    def _paste(self, window: Window, density: float, rng: Rng) -> None:
-        """Put generated wires or buildings on real land, so that neither is known by its surroundings."""
-        name, town, ground = str(rng.choice(["wire", "building"])), self._generated(rng), self._bit("ground")
-        if self._bit(name) not in town.anchors or town.density < density / 3:
-            return
-        made = town.window(rng.choice(town.anchors[self._bit(name)]), window.reach, min(1, density / town.density))
-        real, things = window.inner, made[made.allowed == self._bit(name)]
-        floors = [points.points[points.allowed == ground, 2] for points in (real, made)]
-        if not len(things) or min(map(len, floors)) < 30 or (real.allowed == self._bit("water")).any():
-            return
-        things.points[:, 2] += np.median(floors[0]) - np.median(floors[1])
-        things.traits[:, :2] *= real.traits[0, 1]
-        things.traits[:, 2:5] *= real.traits[0, 4]
-        if name == "wire" and np.percentile(things.points[:, 2], 10) > np.percentile(real.points[:, 2], 93):
-            window.inner = real + things
-        elif name == "building" and max(np.std(floor) for floor in floors) * self.voxel < 0.7:
-            size = max(1.0, 1.6 / density**0.5)
-            spots = [np.floor(points.points[:, :2] / size) @ [4096, 1] for points in (real, things)]
-            window.inner = real[~np.isin(*spots)] + things
+        if chance < 0.22:
+            self._rebuilder.paste(window, self._generated(rng), density, rng)
+        elif chance < 0.3:
+            self._rebuilder.level(window, rng)
+        elif chance < 0.42:
+            self._rebuilder.flood(window, rng)
+        if rng.random() < (0.6 if 0.22 <= chance < 0.3 else 0.2):
+            self._rebuilder.add_strays(window, rng)
 
     def _varied(self, window: Window, rng: Rng) -> Window:
         turn = turn_about_z(rng.uniform(0, 7)) * [1, rng.choice([-1, 1]), 1] * rng.uniform(0.88, 1.14)
         turn[:, 2] *= rng.uniform(0.92, 1.1)
-        outdoors = self._bit("ground") and not (window.inner.allowed == self._bit("water")).any()
+        water = self._bit("water")
+        has_water = bool(water) and any((part.allowed == water).any() for part in (window.inner, window.around))
+        outdoors = self._bit("ground") and not has_water
         turn[:2, 2] = rng.normal(size=2) * (rng.choice([0, 0.04, 0.2], p=(0.55, 0.3, 0.15)) if outdoors else 0.002)
         bare, last_only = rng.random() < 0.22, rng.random() < 0.06
         known = [
@@ -189,9 +149,8 @@ class ClassData:
             not bare and not last_only and rng.random() < 0.9,
             self.colour and rng.random() < 0.75,
         ]
-        gain = (
-            np.repeat(known, (2, 3, 4)) * np.r_[rng.uniform(0.6, 1.4), np.ones(4), np.full(3, rng.uniform(0.7, 1.2)), 1]
-        )
+        contrast = log_uniform(rng, 0.35, 1.7)
+        gain = np.repeat(known, (2, 3, 4)) * np.r_[contrast, np.ones(4), np.full(3, rng.uniform(0.7, 1.2)), 1]
         tint, shift, jitter = (
             rng.normal(size=4) * (0.3, 0.1, 0.1, 0.1) + np.r_[0, [rng.normal() * 0.3] * 3],
             rng.uniform(0, 64, 3),
@@ -199,8 +158,10 @@ class ClassData:
         )
 
         # Water is dark under most scanners, but as bright as land or brighter under some: that cannot decide.
-        water, glitter = self._bit("water"), log_uniform(rng, 0.1, 0.8)
-        glare = tint[0] + rng.uniform(-0.8, 0.9) if water and rng.random() < 0.6 else None
+        glitter = log_uniform(rng, 0.1, 0.8)
+        glare = tint[0] + rng.uniform(-0.8, 0.9) if has_water and rng.random() < 0.5 else None
+        if rng.random() < (0.25 if has_water else 0.06):  # in a file that is mostly dark, this land is bright
+            tint[0] += rng.uniform(0.4, 1.6)
 
         def vary(points: Points) -> Points:
             points = (

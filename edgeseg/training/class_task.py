@@ -14,9 +14,9 @@ from ..geometry.pyramid import COLUMN_SIZES, Pyramid, as_overview
 from ..io.model_file import Description
 from ..nets.layers import mixed_precision
 from ..reporting.metrics import ClassCounts
-from .class_data import ClassData, Window
+from .class_data import ClassData
 from .loop import muon_and_adam, warm_hold_decay
-from .sites import Points
+from .sites import Points, Window
 
 _WINDOWS = 2  # in a batch
 _APART = 4096  # voxels between them

@@ -32,6 +32,14 @@ class Points:
 
 
 @dataclass
+class Window:
+    inner: Points
+    around: Points  # thinned, to be seen only in the overview
+    around_weight: float  # how many points each of those stands for
+    reach: float
+
+
+@dataclass
 class Site:
     name: str
     spool: Spool

@@ -1,0 +1,114 @@
+"""Giving real land what the surveys lack, so that no class is known by the look of its surroundings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..synthetic.part import log_uniform
+from .sites import Points, Site, Window
+
+Rng = np.random.Generator
+
+
+def _undulation(rng: Rng, wavelength: float) -> Callable[[np.ndarray], np.ndarray]:
+    """A smooth random function of x and y, of unit spread."""
+    waves, phases = rng.normal(size=(2, 8)) * 4.4 / wavelength, rng.uniform(0, 7, 8)
+    return lambda points: np.sin(points[:, :2] @ waves + phases).sum(1) / 2
+
+
+@dataclass
+class Rebuilder:
+    """Each method changes a window in place, or leaves it alone where it does not suit."""
+
+    bit: Callable[[str], int]  # of a class; 0 if the model lacks it
+    voxel: float
+
+    def level(self, window: Window, rng: Rng) -> None:
+        """Make it a bare plain, which is ground: neither water, nor a roof that fills the view."""
+        ground = window.inner[window.inner.allowed == self.bit("ground")]
+        if len(ground) < len(window.inner) / 3 or self._has_water(window):
+            return
+        rough, contrast = log_uniform(rng, 0.008, 0.06), rng.uniform(0.2, 1)
+        relief = rng.choice([0, log_uniform(rng, 0.03, 0.4)], p=(0.15, 0.85))
+        swell = _undulation(rng, log_uniform(rng, 25, 200) / self.voxel)
+
+        def levelled(part: Points) -> Points:
+            spots = part.points[(part.traits[:, 2] == 0) | (part.allowed == self.bit("ground")), :2]
+            like = ground[rng.integers(len(ground), size=len(spots))]
+            like.traits[:, 0] = (like.traits[:, 0] - ground.traits[:, 0].mean()) * contrast
+            like.traits[:, 3:5] = 0
+            heights = rng.normal(size=len(spots)) * rough + swell(spots) * relief
+            return Points(np.c_[spots, heights / self.voxel], like.traits, like.allowed)
+
+        window.inner, window.around = levelled(window.inner), levelled(window.around)
+
+    def flood(self, window: Window, rng: Rng) -> None:
+        """Fill its low ground with a lake or the sea: calm or with waves, returning all pulses or few."""
+        inner, around = (part.points[part.allowed == self.bit("ground")] for part in (window.inner, window.around))
+        if len(inner) < 100 or not self.bit("water") or self._has_water(window):
+            return
+        ground = np.concatenate([rng.permutation(inner)[:600], rng.permutation(around)[:2500]])
+        search, shore = cKDTree(ground[:, :2]), np.quantile(inner[:, 2], rng.uniform(0.1, 0.8))
+        level = shore - rng.choice([0.05, log_uniform(rng, 0.1, 2)]) / self.voxel
+        level = min(level, np.quantile(inner[:, 2], 0.95) - 0.5 / self.voxel)  # flat land needs a bank
+        returned, patchy = min(log_uniform(rng, 0.04, 5), 1.0), rng.choice([0, rng.uniform(0, 1.5)])
+        rough, waves = log_uniform(rng, 0.01, 0.07), rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.65, 0.35))
+        swell, patches = (_undulation(rng, log_uniform(rng, *span) / self.voxel) for span in ((3, 25), (15, 150)))
+        shade, glitter = rng.uniform(-2, -0.3), rng.uniform(0.15, 0.7)
+
+        def flooded(part: Points) -> Points:
+            wet = ground[search.query(part.points[:, :2], 4)[1], 2].mean(1) < shore
+            chance = returned * np.exp(patchy * patches(part.points))
+            water = part[wet & (part.traits[:, 2] == 0) & (rng.random(len(part)) < chance)]
+            water.points[:, 2] = (
+                level + (rng.normal(size=len(water)) * rough + swell(water.points) * waves) / self.voxel
+            )
+            water.traits[:, 0] = (shade + rng.normal(size=len(water)) * glitter).clip(-2.5) * water.traits[:, 1]
+            water.traits[:, 3], water.allowed[:] = 0, self.bit("water")
+            return part[~wet & (part.points[:, 2] > level)] + water
+
+        land = flooded(window.inner)
+        if (land.allowed > 0).sum() >= 100:
+            window.inner, window.around = land, flooded(window.around)
+
+    def add_strays(self, window: Window, rng: Rng) -> None:
+        """Echoes far below the ground, and far above it."""
+
+        def with_strays(part: Points) -> Points:
+            ground = part[part.allowed == self.bit("ground")]
+            strays = ground[rng.integers(max(len(ground), 1), size=min(int(rng.integers(5)), len(ground)))]
+            for point in strays.points:
+                rise = -log_uniform(rng, 2, 500) if rng.random() < 0.75 else log_uniform(rng, 80, 2000)
+                point[2] += rise / self.voxel
+            strays.allowed[:] = self.bit("noise")
+            return part + strays
+
+        if self.bit("noise"):
+            window.inner, window.around = with_strays(window.inner), with_strays(window.around)
+
+    def paste(self, window: Window, town: Site, density: float, rng: Rng) -> None:
+        """Put a generated town's wires or buildings on it."""
+        name, ground = str(rng.choice(["wire", "building"])), self.bit("ground")
+        if not self.bit(name) or self.bit(name) not in town.anchors or town.density < density / 3:
+            return
+        made = town.window(rng.choice(town.anchors[self.bit(name)]), window.reach, min(1, density / town.density))
+        real, things = window.inner, made[made.allowed == self.bit(name)]
+        floors = [points.points[points.allowed == ground, 2] for points in (real, made)]
+        if not len(things) or min(map(len, floors)) < 30 or self._has_water(window):
+            return
+        things.points[:, 2] += np.median(floors[0]) - np.median(floors[1])
+        things.traits[:, :2] *= real.traits[0, 1]
+        things.traits[:, 2:5] *= real.traits[0, 4]
+        if name == "wire" and np.percentile(things.points[:, 2], 10) > np.percentile(real.points[:, 2], 93):
+            window.inner = real + things
+        elif name == "building" and max(np.std(floor) for floor in floors) * self.voxel < 0.7:
+            size = max(1.0, 1.6 / density**0.5)
+            spots = [np.floor(points.points[:, :2] / size) @ [4096, 1] for points in (real, things)]
+            window.inner = real[~np.isin(*spots)] + things
+
+    def _has_water(self, window: Window) -> bool:
+        return bool(self.bit("water") and (window.inner.allowed == self.bit("water")).any())

@@ -1,0 +1,55 @@
+"""What is done to real data before a model learns from it."""
+
+import numpy as np
+import pytest
+from samples import cube, write_ply
+
+from edgeseg.edges.parts import read_part
+from edgeseg.synthetic.scans import scan_whole
+from edgeseg.synthetic.solids import box, union
+from edgeseg.training.edge_data import EdgeData
+from edgeseg.training.rebuilding import Rebuilder
+from edgeseg.training.roughness import Roughness
+from edgeseg.training.sites import Points, Window
+
+BITS = {"ground": 1, "vegetation": 2, "water": 4}
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.4, 1.0])
+def test_a_swatch_holds_the_noise_of_a_curved_surface_in_any_unit(noise):
+    rng = np.random.default_rng(0)
+    spots = rng.uniform(-20, 20, (1600, 2))
+    spots = spots[np.hypot(*spots.T) < 17]
+    heights = (spots**2).sum(1) / 200 + rng.normal(size=len(spots)) * noise
+    swatch = Roughness.of(np.c_[heights, spots] * 1000)
+    assert swatch.depth == pytest.approx(noise, abs=0.07)
+
+    scan = scan_whole(union([box(np.zeros(3), np.full(3, 30.0))]), rng, 5400)
+    steps = swatch.over(scan, rng).points - scan.points
+    assert np.abs(np.cross(steps, scan.normal)).max() < 1e-9
+    assert 0.65 * noise <= (steps * scan.normal).sum(1).std() <= 1.3 * noise + 0.07
+
+
+def test_weak_data_measures_the_faces_of_a_scan_and_not_its_edges(tmp_path):
+    write_ply(tmp_path / "cube.ply", cube(30_000, noise=0.3)[0])
+    data = EdgeData([tmp_path / "cube.ply"], [tmp_path / "cube.ply"], weak=True)
+    heights = [((scan.points - scan.clean) * scan.normal).sum(1) for scan in data.held_out()["roughened"]]
+    assert np.nanstd(np.concatenate(heights)) == pytest.approx(0.3, abs=0.06)
+
+
+def test_a_stored_mesh_without_curves_gets_its_creases(tmp_path):
+    corners = union([box(np.zeros(3), np.ones(3))]).corners
+    np.savez(tmp_path / "a.npz", vertices=corners.reshape(-1, 3), triangles=np.arange(corners.size // 3).reshape(-1, 3))
+    assert read_part(tmp_path / "a.npz").lengths.sum() == pytest.approx(12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_flood_puts_level_water_under_all_the_land_that_is_left(seed):
+    rng = np.random.default_rng(seed)
+    spots, is_tree = rng.uniform(-40, 40, (6000, 2)), rng.random(6000) < 0.3
+    hill = Points(np.c_[spots, spots[:, 0] / 2 + 15 * is_tree], np.zeros((6000, 9), np.float32), 1 + is_tree)
+    window = Window(hill, hill[:0], 1.0, 40.0)
+    Rebuilder(lambda name: BITS.get(name, 0), 0.5).flood(window, rng)
+    water, land = (window.inner.points[(window.inner.allowed == BITS["water"]) == wet] for wet in (True, False))
+    assert len(water) and abs(np.polyfit(water[:, 0], water[:, 2], 1)[0]) < 0.03
+    assert land[:, 2].min() > water[:, 2].mean() - 0.3 and land[:, 0].min() > water[:, 0].max() - 6
