@@ -61,11 +61,12 @@ class EdcNetTask(_Published):
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         points, graph, edge = batch
+        if "started from" in self.description.provenance:
+            self.net.eval()  # the inputs' scaling stays as it was learned, or new data would undo the old at once
         with mixed_precision(self.device):
             logits = net(graph)
-        return self.settings["alpha"] * chamfer_loss(points, logits.sigmoid(), edge) + self.settings[
-            "gamma"
-        ] * weighted_cross_entropy(logits, edge)
+        alpha, gamma = self.settings["alpha"], self.settings["gamma"]
+        return alpha * chamfer_loss(points, logits.sigmoid(), edge) + gamma * weighted_cross_entropy(logits, edge)
 
     @cached_property
     def _held_out(self) -> list[Batch]:

@@ -1,0 +1,79 @@
+"""The table and ablations of the spatial GCN's paper, on your own rooms and streets. Prints Markdown."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from common import learn, print_table, run
+from matplotlib.figure import Figure
+
+from edgeseg.io.model_file import locate
+
+VARIANTS = {
+    "K = 2": "order=2",
+    "K = 3": "order=3",
+    "K = 5": "order=5",
+    "GCN only": "variant=gcn-only",
+    "PointNet only": "variant=pointnet-only",
+}
+ROOMS = f"--classes={locate('indoor').with_suffix('.toml')}"
+STREETS = f"--classes={Path(__file__).with_name('streets.toml')}"
+
+
+def scores(model: str | Path, data: Path, classes: str) -> list[float]:
+    pooled = run("eval", data / "test", f"--model={model}", classes)["pooled"]
+    return [100 * pooled["miou"], 100 * pooled["accuracy"]]
+
+
+def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> list[dict[str, float]]:
+    options = "--task=segment", "--arch=gcn", f"--set={setting}", f"--steps={steps}"
+    return learn(model, "train", data / "train", classes, *options)
+
+
+def accuracy(args: argparse.Namespace) -> None:
+    rooms, streets, tuned = (args.work / f"{name}.safetensors" for name in ("gcn-rooms", "gcn-streets", "streets"))
+    trained(rooms, args.rooms, ROOMS, "block=1.0", args.steps or 5000)
+    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 2000)
+    budget = f"--steps={args.steps}" if args.steps else "--minutes=5"
+    learn(tuned, "finetune", args.streets / "train", "--model=aerial", STREETS, budget)
+    print_table(
+        ["", "rooms, mIoU", "accuracy", "streets, mIoU", "accuracy"],
+        [
+            ["pyramid", *scores("indoor", args.rooms, ROOMS), *scores(tuned, args.streets, STREETS)],
+            ["gcn", *scores(rooms, args.rooms, ROOMS), *scores(streets, args.streets, STREETS)],
+        ],
+        digits=1,
+    )
+
+
+def ablations(args: argparse.Namespace) -> None:
+    figure, rows = Figure(figsize=(9, 3.2), layout="constrained"), []
+    losses, validations = figure.subplots(1, 2)
+    for name, setting in VARIANTS.items():
+        model = args.work / f"gcn-{setting.split('=')[1]}.safetensors"
+        log = trained(model, args.rooms, ROOMS, setting, args.steps or 1000)[1:]
+        for axes, key in ((losses, "loss"), (validations, "score")):
+            axes.plot([row["step"] for row in log], [row[key] for row in log], label=name)
+        rows.append([name, *scores(model, args.rooms, ROOMS), log[-1]["minutes"]])
+    print_table(["", "mIoU", "accuracy", "minutes"], rows, digits=1)
+    losses.set(xlabel="step", ylabel="training loss")
+    validations.set(xlabel="step", ylabel="validation mIoU")
+    losses.legend()
+    figure.savefig(args.work / "gcn.png", dpi=90, metadata={"Software": None})
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (accuracy, ablations)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("--rooms", type=Path, default=Path("rooms"), help="train/ and test/, with S3DIS's codes")
+    parser.add_argument("--streets", type=Path, default=Path("streets"), help="the same, with Semantic3D's")
+    parser.add_argument("--work", type=Path, default=Path("runs"), help="for the models and the curves")
+    parser.add_argument("--steps", type=int, help="of every run, in place of its own")
+    args = parser.parse_args()
+    tables[args.table](args)
+
+
+if __name__ == "__main__":
+    main()
