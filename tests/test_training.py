@@ -9,13 +9,14 @@ from shlex import split
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 from samples import cube, f1, make_las, write_ply
 
 import edgeseg
 from edgeseg.edges.parts import read_part
 from edgeseg.io.layouts import find_data, open_labelled
 from edgeseg.synthetic.examples import example_part
-from edgeseg.training import holdout, loop
+from edgeseg.training import holdout, loop, optimisers
 
 BOX = (
     "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1))
@@ -104,7 +105,7 @@ def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts
     with monkeypatch.context() as patch:
         patch.setattr(
             "edgeseg.training.edge_task.VotingTask.rate",
-            lambda self, share: loop.warm_hold_decay(share) if share < 0.6 else sys.exit(9),
+            lambda self, share: optimisers.warm_hold_decay(share) if share < 0.6 else sys.exit(9),
         )
         cli(*options, "-o", "cut.safetensors", status=9)
     cli(*options, "-o", "cut.safetensors", status=2)
@@ -180,3 +181,21 @@ def test_the_semantic3d_layout_gives_classes(cli):
     Path("scan.labels").write_text("5\n0\n")
     cloud = next(open_labelled(Path("scan.txt")).batches())
     assert cloud.codes().tolist() == [5, 0] and cloud.get("intensity").tolist() == [-300.5, 7]
+
+
+def test_muon_takes_the_steps_of_torchs_own():
+    torch.manual_seed(0)
+    start = [torch.randn(shape) for shape in ((48, 20), (20, 48), (20, 48))]
+    ours, theirs = ([torch.nn.Parameter(weight.clone()) for weight in start] for _ in range(2))
+    both = [
+        optimisers.Muon(ours, {"lr": 0.1}),
+        torch.optim.Muon(theirs, lr=0.1, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for _ in range(4):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimiser in both:
+            optimiser.step()
+    for first, one, other in zip(start, ours, theirs, strict=True):
+        assert (one - other).norm() < 0.03 * (other - first).norm()

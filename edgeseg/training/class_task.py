@@ -15,7 +15,7 @@ from ..io.model_file import Description
 from ..nets.layers import mixed_precision
 from ..reporting.metrics import ClassCounts
 from .class_data import ClassData
-from .loop import muon_and_adam, warm_hold_decay
+from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Points, Window
 
 _WINDOWS = 2  # in a batch

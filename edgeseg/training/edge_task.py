@@ -17,7 +17,7 @@ from ..nets.voting import WIDTHS, Guess
 from ..synthetic.part import random_turn
 from ..synthetic.scans import Scan
 from .edge_data import EdgeData
-from .loop import muon_and_adam, warm_hold_decay
+from .optimisers import muon_and_adam, warm_hold_decay
 
 _POINTS = 4500  # in a batch, at least
 _EMPHASIS = (0.5, 1.5, 1.0, 3.0, 1.0, 1.0, 0.7, 0.3)  # on each of WIDTHS

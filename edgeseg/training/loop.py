@@ -76,20 +76,6 @@ def is_leader() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def warm_hold_decay(share: float) -> float:
-    return min(0.02 + share / 0.02, 1.0, (1.005 - share) / 0.75)
-
-
-def muon_and_adam(net: nn.Module, rate: float, ends: tuple[str, ...]) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden matrices, on which it converges sooner than Adam. `ends` names the others."""
-    hidden = [p for name, p in net.named_parameters() if p.ndim == 2 and not name.startswith(ends)]
-    others = [p for name, p in net.named_parameters() if p.ndim != 2 or name.startswith(ends)]
-    return [
-        torch.optim.Muon(hidden, lr=rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, lr=rate, betas=(0.9, 0.98), weight_decay=0.0),
-    ]
-
-
 def fit(
     task: Task, output: Path, budget: Budget, resume: bool = False, watch: Callable[[Progress], None] | None = None
 ) -> Progress:
