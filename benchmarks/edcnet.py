@@ -70,10 +70,10 @@ def accuracy(args: argparse.Namespace) -> None:
     tuned = weakly_tuned("edcnet", "edcnet", args.steps, args)
     sets = [patches(args.parts / "test", size) for size in SIZES]
     sets += [shapes(args.shapes / "test", size) for size in SIZES]
-    models: dict[str, str | Path] = {"edcnet": "edcnet", "edcnet, weakly tuned": tuned, "edges": "edges"}
+    models: dict[str, str | Path] = {"edges": "edges", "edcnet": "edcnet", "weakly tuned": tuned, "label": "label"}
     print_table(
         ["F1", *(f"{kind}, {size}" for kind in ("parts", "shapes") for size in SIZES)],
-        [[name, *(score(clouds, model) for clouds in sets)] for name, model in (models | {"label": "label"}).items()],
+        [[name, *(score(clouds, model) for clouds in sets)] for name, model in models.items()],
     )
 
 
@@ -81,7 +81,7 @@ def noise(args: argparse.Namespace) -> None:
     rows = []
     for size in SIZES:
         sets = [patches(args.parts / "test", size, level) for level in NOISES]
-        rows += [[f"{m}, {size}", *(score(clouds, m) for clouds in sets)] for m in ("edcnet", "edges", "label")]
+        rows += [[f"{m}, {size}", *(score(clouds, m) for clouds in sets)] for m in ("edges", "edcnet", "label")]
     print_table(["F1 with noise of", *map(str, NOISES)], rows)
 
 

@@ -9,6 +9,7 @@ import torch
 from samples import classes, cube, f1, iou, make_las, vertices, write_ply
 
 from edgeseg.geometry.tensors import neighbours
+from edgeseg.io.model_file import locate, read_arrays
 from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, scaled_laplacian
 from edgeseg.synthetic.rooms import scan_room
@@ -71,6 +72,17 @@ def test_edcnet_learns_and_runs_on_a_whole_cloud(cli):
     write_ply("cube.ply", points)
     cli("detect-edges", "cube.ply", "--model", "m.safetensors")
     assert f1(vertices("cube_edges.ply")["edge"], distance < 1.5) > 0.6
+
+
+def test_the_shipped_edcnet_finds_a_cubes_edges_and_learns_from_a_cloud_without_labels(cli):
+    points, distance = cube(6000)
+    write_ply("cube.ply", points)
+    cli("detect-edges", "cube.ply", "--model", "edcnet")
+    assert f1(vertices("cube_edges.ply")["edge"], distance < 1.5) > 0.8
+    cli(*split("finetune cube.ply --model edcnet --weak --steps 1 -o m.safetensors"))
+    before, after = read_arrays(locate("edcnet")), read_arrays(Path("m.safetensors.checkpoint"))
+    assert (after["net/transforms"] != before["transforms"]).any()
+    np.testing.assert_array_equal(after["net/balance.running_var"], before["balance.running_var"])
 
 
 @pytest.mark.parametrize("variant", ["full", "gcn-only"])
