@@ -135,9 +135,10 @@ class EdgeData:
     def _measured(self, paths: list[Path]) -> list[Roughness]:
         """Each is the smoothest of several from one cloud, so that it is unlikely to hold an edge."""
         rng, clouds = np.random.default_rng(0), [path for path in paths if path in self._clouds]
+        picks = [clouds[index * len(clouds) // 64] for index in range(64)] if clouds else []
         return [
             min((Roughness.of(self._cloud_patch(path, rng, SWATCH).points) for _ in range(16)), key=lambda r: r.depth)
-            for path in (clouds[index * len(clouds) // 64] for index in range(64) if clouds)
+            for path in picks
         ]
 
     def _pick(self, rng: Rng) -> Path:

@@ -46,9 +46,11 @@ class _Published:
 class EdcNetTask(_Published):
     batch = 32
 
-    def __init__(self, net: nn.Module, description: Description, data: EdgeData, learning_rate: float) -> None:
+    def __init__(
+        self, net: nn.Module, description: Description, data: EdgeData, learning_rate: float, tuning: bool
+    ) -> None:
         super().__init__(net, description, learning_rate)
-        self.data = data
+        self.data, self.tuning = data, tuning
 
     def _batch(self, rng: Rng, count: int, held_out: bool) -> Batch:
         size = self.settings["points"]
@@ -61,7 +63,7 @@ class EdcNetTask(_Published):
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         points, graph, edge = batch
-        if "started from" in self.description.provenance:
+        if self.tuning:
             self.net.eval()  # the inputs' scaling stays as it was learned, or new data would undo the old at once
         with mixed_precision(self.device):
             logits = net(graph)

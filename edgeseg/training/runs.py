@@ -113,7 +113,7 @@ def _edge_task(
     net = start.net if start else build_net(description).to(device)
     if description.arch == "edcnet":
         rate = request.learning_rate or (0.0003 if start else 0.001)
-        return EdcNetTask(net, description, EdgeData(training, validation, weak=request.weak), rate)
+        return EdcNetTask(net, description, EdgeData(training, validation, weak=request.weak), rate, tuning=bool(start))
     generated = (0.85 if request.weak else 0.3) if request.generated is None else request.generated
     data = EdgeData(training, validation, generated, request.weak, start)
     return VotingTask(net, description, data, request.learning_rate or (0.0005 if start else 0.003))
