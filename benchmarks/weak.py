@@ -1,7 +1,7 @@
 """Does `finetune --weak` help on a kind of scan that the model never saw? Prints a Markdown table.
 
-Parts from one folder are scanned with the fault and given to it without labels. Parts from another are
-scanned the same way, and without the fault, to score the model before and after.
+Parts from one folder are scanned with bumps and given to it without labels. Parts from another are
+scanned the same way, and without bumps, to score the model before and after.
 """
 
 from __future__ import annotations
@@ -28,19 +28,11 @@ def cast(scan: Scan, rng: Rng) -> np.ndarray:
     return np.sin(phases).sum(1) * 0.6 / 12**0.5
 
 
-def doubled(scan: Scan, rng: Rng) -> np.ndarray:
-    """Two passes that were registered 2.4 spacings apart."""
-    return rng.choice([-1.2, 1.2], len(scan.points)) + rng.normal(size=len(scan.points)) * 0.1
-
-
-FAULTS = {"cast": cast, "doubled": doubled}
-
-
-def scans(folder: Path, count: int, fault: str | None) -> list[tuple[np.ndarray, np.ndarray]]:
+def scans(folder: Path, count: int, bumpy: bool) -> list[tuple[np.ndarray, np.ndarray]]:
     rng, made = np.random.default_rng(0), []
     for part in parts_in(folder, count):
         scan = scan_whole(part, rng, POINTS)
-        heights = FAULTS[fault](scan, rng) * scan.spacing if fault else 0 * scan.spacing
+        heights = cast(scan, rng) * scan.spacing if bumpy else 0 * scan.spacing
         made.append((scan.points + scan.normal * heights[:, None], scan.distance[:, 0] < 1.5))
     return made
 
@@ -49,24 +41,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("unlabelled", type=Path, help="parts to scan and adapt to")
     parser.add_argument("test", type=Path, help="other parts, to score on")
-    parser.add_argument("--fault", choices=FAULTS, default="cast")
     parser.add_argument("--parts", type=int, default=67, help="how many to score on, at most")
     parser.add_argument("--budget", default="--minutes=10", help="or, for example, --budget=--steps=400")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as work:
-        for index, (points, _) in enumerate(scans(args.unlabelled, 20, args.fault)):
+        for index, (points, _) in enumerate(scans(args.unlabelled, 20, bumpy=True)):
             save_points(Path(work, f"{index}.ply"), points)
         adapted = Path(work, "adapted.safetensors")
         learn(adapted, "finetune", work, "--model=edges", "--weak", args.budget)
         rows = []
-        for fault in (args.fault, None):
-            clouds = scans(args.test, args.parts, fault)
+        for bumpy in (True, False):
+            clouds = scans(args.test, args.parts, bumpy)
             scores = [
                 f1((edgeseg.detect_edges(points, model=model).edge, true) for points, true in clouds)
                 for model in (Path("edges"), adapted)
             ]
-            rows.append([fault or "clean", *scores])
+            rows.append(["bumpy scans" if bumpy else "exact points", *scores])
     print_table(["F1", "before", "after"], rows)
 
 

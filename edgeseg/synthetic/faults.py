@@ -7,20 +7,20 @@ import numpy as np
 from ..geometry.moments import average
 from ..geometry.neighbours import nearest
 from ..geometry.tree import build_tree
-from .part import log_uniform, unit
+from .part import log_uniform, undulation, unit
 
 Rng = np.random.Generator
 
 
 def noisy(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, ray: np.ndarray | None, rng: Rng) -> np.ndarray:
     """`ray` is the line of sight, if the points come from one view."""
-    if ray is not None and rng.random() < 0.3:
+    if ray is not None and rng.random() < 0.27:
         return _filmed(points, ray, rng)
     n, kinds = len(points), [0, rng.uniform(0.02, 0.33), rng.uniform(0.33, 0.7), log_uniform(rng, 0.7, 2)]
-    sigma = rng.choice(kinds, p=(0.33, 0.31, 0.26, 0.1))
+    sigma = rng.choice(kinds, p=(0.29, 0.34, 0.25, 0.12))
     if ray is not None:
         noise = rng.normal(size=(n, 1)) * sigma * ray + rng.normal(size=(n, 3)) * rng.choice([0, rng.uniform(0, 0.25)])
-    elif rng.random() < 0.2:
+    elif rng.random() < (0.45 if sigma > 0.7 else 0.2):
         noise = rng.uniform(-1, 1, (n, 1)) * 3**0.5 * sigma * spacing[:, None] * normals
     else:
         noise = rng.normal(size=(n, 3)) * sigma * spacing[:, None]
@@ -28,14 +28,14 @@ def noisy(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, ray: np.
         noise += np.outer(
             _ripple(points, rng) * rng.uniform(0.05, 0.35), unit(rng.normal(size=3)) if ray is None else ray
         )
+    if rng.random() < (0.04 if ray is None else 0.2):  # two passes that do not quite meet
+        noise += np.outer(rng.choice([-1, 1], n), rng.normal(size=3) * rng.uniform(0.03, 0.25))
     step = rng.uniform(0.1, 0.8)
     return np.round((points + noise) / step) * step if rng.random() < 0.05 else points + noise
 
 
 def _ripple(points: np.ndarray, rng: Rng) -> np.ndarray:
-    """Smooth noise of unit spread."""
-    waves = rng.normal(size=(3, 12)) * log_uniform(rng, 0.15, 0.9)
-    return np.sin(points @ waves + rng.uniform(0, 7, 12)).sum(1) / 6**0.5
+    return undulation(rng, log_uniform(rng, 0.15, 0.9), 3)(points)
 
 
 def _filmed(points: np.ndarray, ray: np.ndarray, rng: Rng) -> np.ndarray:

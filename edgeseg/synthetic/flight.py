@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ..compiled import kernel
 from .landscape import CELL, GROUND, NOISE, VEGETATION, WATER, Landscape, Rng
-from .part import log_uniform, turn_about_z
+from .part import log_uniform, turn_about_z, undulation
 
 _STEP = 0.3  # metres along a ray
 _MOST_RETURNS = 5
@@ -50,8 +50,8 @@ def fly(land: Landscape, density: float, rng: Rng) -> Survey:
     hits = hits[((hits[:, :2] >= 0) & (hits[:, :2] < land.side)).all(1)]
     hits[:, :3] += rng.normal(size=(len(hits), 3)) * log_uniform(rng, 0.008, 0.09 if density < 3 else 0.04)
     hits = np.concatenate([hits, _outliers(hits, rng)])
-    on_water, waves = hits[:, 3] == WATER, rng.normal(size=(2, 8)) * log_uniform(rng, 0.15, 1.2)
-    swell = np.sin(hits[on_water, :2] @ waves + rng.uniform(0, 7, 8)).sum(1) / 2
+    on_water = hits[:, 3] == WATER
+    swell = undulation(rng, log_uniform(rng, 0.15, 1.2))(hits[on_water])
     hits[on_water, 2] += swell * rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.6, 0.4))
     by_class = np.exp(rng.normal(size=8) * 0.25)
     by_class[WATER] = log_uniform(rng, 0.5, 6)  # it mirrors a beam from straight above

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,3 +61,9 @@ def turn_about_z(angle: float) -> np.ndarray:
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def undulation(rng: np.random.Generator, wavenumber: float, axes: int = 2) -> Callable[[np.ndarray], np.ndarray]:
+    """A smooth random function, of unit spread, of the first `axes` coordinates of points."""
+    waves, phases = rng.normal(size=(axes, 4 * axes)) * wavenumber, rng.uniform(0, 7, 4 * axes)
+    return lambda points: np.sin((points[:, :axes] @ waves + phases).astype(np.float32)).sum(1) / (2 * axes) ** 0.5

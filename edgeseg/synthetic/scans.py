@@ -12,7 +12,7 @@ from .part import Part, log_uniform, random_turn, unit
 from .sampling import cast_rays, crop, keep_apart, nearest_on_segments, normals_of, scatter, split_segments
 
 Rng = np.random.Generator
-SAMPLINGS = {"random": 0.44, "even": 0.13, "mesh": 0.13, "grid": 0.03, "scanner": 0.27}
+SAMPLINGS = {"random": 0.39, "even": 0.13, "mesh": 0.12, "grid": 0.03, "scanner": 0.33}
 
 
 @dataclass
@@ -47,6 +47,12 @@ class _Sample:
     normals: np.ndarray
     spacing: np.ndarray
     ray: np.ndarray | None = None  # the scanner's line of sight
+
+    @classmethod
+    def joined(cls, views: list[_Sample], ray: np.ndarray | None) -> _Sample:
+        columns = zip(*((view.points, view.normals, view.spacing) for view in views), strict=True)
+        points, normals, spacing = map(np.concatenate, columns)
+        return cls(points, normals, spacing, ray)
 
     def __getitem__(self, rows: np.ndarray) -> _Sample:
         return _Sample(self.points[rows], self.normals[rows], self.spacing[rows], self.ray)
@@ -166,16 +172,20 @@ def _cast(corners: np.ndarray, axes: np.ndarray, pitch: np.ndarray, radius: floa
 
 
 def _scanned(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
-    """One view: scan lines, shadows, and no returns at grazing angles."""
+    """One view, or a few that overlap: scan lines, shadows, and no returns at grazing angles."""
     facing = normals_of(corners)[np.linalg.norm(corners.mean(1), axis=1).argmin()]
-    ray = unit(facing + rng.normal(size=3) * rng.uniform(0.2, 0.7))
-    across = unit(np.cross(ray, rng.normal(size=3)))
-    stretch = log_uniform(rng, 1, 3) if rng.random() < 0.5 else 1.0
-    pitch = 0.8 * np.array([stretch, 1 / stretch])
-    sample = _cast(corners, np.array([across, np.cross(ray, across), ray]), pitch, radius, False, rng)
-    returned = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1)
-    sample.spacing /= np.sqrt(returned)
-    return sample[(np.abs(sample.normals @ ray) > rng.uniform(0.08, 0.3)) & (rng.random(len(sample.points)) < returned)]
+    sight, count = unit(facing + rng.normal(size=3) * rng.uniform(0.2, 0.7)), rng.choice([1, 2, 3], p=(0.6, 0.27, 0.13))
+    rays = unit(sight + rng.normal(size=(count, 3)) * 0.2 * (count > 1))
+    stretch = log_uniform(rng, 1, rng.choice([1, 3, 4.5], p=(0.42, 0.45, 0.13)))
+    pitch, along = 0.8 * count**0.5 * np.array([stretch, 1 / stretch]), rng.normal(size=3)
+    returned, grazing = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1), rng.uniform(0.08, 0.3)
+    views = []
+    for ray in rays:
+        across = unit(np.cross(ray, along + rng.normal(size=3) * rng.choice([0.03, 1])))
+        view = _cast(corners, np.array([across, np.cross(ray, across), ray]), pitch, radius, False, rng)
+        view.spacing = np.sqrt(pitch.prod() / returned / np.abs(view.normals @ rays.T).sum(1).clip(0.05))
+        views.append(view[(np.abs(view.normals @ ray) > grazing) & (rng.random(len(view.points)) < returned)])
+    return _Sample.joined(views, sight)
 
 
 def _gridded(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
@@ -184,9 +194,7 @@ def _gridded(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     for turn in range(3):
         view = _cast(corners, np.roll(axes, turn, 0), np.ones(2), radius, True, rng)
         views.append(view[np.abs(view.normals @ np.roll(axes, turn, 0).T).argmax(1) == 2])
-    return _Sample(
-        *(np.concatenate([getattr(view, name) for view in views]) for name in ("points", "normals", "spacing"))
-    )
+    return _Sample.joined(views, None)
 
 
 def _seen_from_both_sides(segments: np.ndarray, sample: _Sample) -> np.ndarray:

@@ -12,7 +12,7 @@ Rng = np.random.Generator
 
 def random_shape(rng: Rng) -> Part:
     makers = (extruded, turned, roof, room, faceted, rolling)
-    return makers[rng.choice(len(makers), p=(0.2, 0.2, 0.26, 0.14, 0.12, 0.08))](rng)
+    return makers[rng.choice(len(makers), p=(0.16, 0.16, 0.36, 0.15, 0.1, 0.07))](rng)
 
 
 def from_grid(nodes: np.ndarray, sharp: float = 18.0) -> Part:
