@@ -3,16 +3,18 @@
 import numpy as np
 import pytest
 from samples import cube, write_ply
+from scipy.spatial import cKDTree
 
 from edgeseg.edges.parts import read_part
 from edgeseg.synthetic.scans import scan_whole
 from edgeseg.synthetic.solids import box, union
+from edgeseg.training.earthworks import Earthworks
 from edgeseg.training.edge_data import EdgeData
 from edgeseg.training.rebuilding import Rebuilder
 from edgeseg.training.roughness import Roughness
 from edgeseg.training.sites import Points, Window
 
-BITS = {"ground": 1, "vegetation": 2, "water": 4}
+BITS = {"ground": 1, "vegetation": 2, "water": 4, "building": 8, "bridge": 16}
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.4, 1.0])
@@ -53,3 +55,34 @@ def test_a_flood_puts_level_water_under_all_the_land_that_is_left(seed):
     water, land = (window.inner.points[(window.inner.allowed == BITS["water"]) == wet] for wet in (True, False))
     assert len(water) and abs(np.polyfit(water[:, 0], water[:, 2], 1)[0]) < 0.03
     assert land[:, 2].min() > water[:, 2].mean() - 0.3 and land[:, 0].min() > water[:, 0].max() - 6
+
+
+def _field(rng, house=False):
+    spots = rng.uniform(-150, 150, (20_000, 2))
+    roof = house & (np.abs(spots) < 12).all(1)
+    land = Points(np.c_[spots, 10.0 * roof], np.zeros((20_000, 9), np.float32), np.where(roof, BITS["building"], 1))
+    inner = (np.abs(spots) < 60).all(1)
+    return Window(land[inner], land[~inner], 1.0, 60.0)
+
+
+def test_a_bridge_laid_over_real_land_stands_above_what_lies_beside_it():
+    clearances = []
+    for seed in range(12):
+        window = _field(rng := np.random.default_rng(seed))
+        Earthworks(BITS.get, 0.5).span(window, rng)
+        land = window.inner + window.around
+        deck, rest = (land.points[(land.allowed == BITS["bridge"]) == on] for on in (True, False))
+        if len(deck) > 20:
+            beside = rest[cKDTree(deck[:, :2]).query(rest[:, :2])[0] < 8]
+            clearances.append((np.median(deck[:, 2]) - beside[:, 2].min()) * 0.5)
+    assert 6 <= len(clearances) < 12, "some are dams"
+    assert min(clearances) > 0.5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_house_stays_upright_and_above_ground_when_its_land_is_made_steep(seed):
+    window = _field(rng := np.random.default_rng(seed), house=True)
+    Earthworks(lambda name: BITS.get(name, 0), 0.5).steepen(window, rng)
+    roof, ground = (window.inner.points[window.inner.allowed == BITS[name]] for name in ("building", "ground"))
+    assert np.ptp(ground[:, 2]) > 2 and np.ptp(roof[:, 2]) < 1e-9
+    assert roof[0, 2] > np.median(ground[(np.abs(ground[:, :2]) < 16).all(1), 2])

@@ -16,18 +16,22 @@ from ..io.spool import Spool
 from ..semantic.classes import AERIAL, Class, Scheme
 from ..semantic.traits import RAW, Calibration, raw_traits
 from ..synthetic.flight import fly
-from ..synthetic.part import log_uniform, turn_about_z
+from ..synthetic.part import log_uniform
 from ..synthetic.rooms import scan_room
 from ..synthetic.town import random_town
-from .rebuilding import Rebuilder
+from .earthworks import Earthworks
 from .sites import Points, Site, Window
+from .variation import varied
 
 Rng = np.random.Generator
 _POINTS, _MOST_POINTS = 3500, 12_000  # in a window
 _REACH = (20, 110)  # least and most of a window, in voxels
 _AROUND = 110  # how much farther its surroundings reach
-_THINNEST, _AROUND_DENSITY = 0.06, 0.35  # points per square voxel
+_THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
 _SCENES = 280  # generated ones
+_RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
+_FEWEST = 50  # points of that class at the site
+_CHANGES = {"none": 0.33, "paste": 0.15, "steepen": 0.2, "span": 0.14, "flood": 0.07, "drain": 0.06, "level": 0.05}
 
 
 def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: float, spool: Spool) -> list[Site]:
@@ -68,20 +72,27 @@ class ClassData:
 
     def draw(self, rng: Rng) -> Window:
         while True:
-            made = rng.random() < self.generated
-            site = self._generated(rng) if made else self.site(rng)
-            if not site.labels()[0]:
+            made, rare = rng.random() < self.generated, rng.random() < _RARE
+            site, anchor = self._spot(rng, made, 1 << int(rng.integers(len(self.classes))) if rare else None)
+            if anchor is None:
                 continue
-            share = (
-                1.0
-                if rng.random() < (0.75 if made else 0.55)
-                else log_uniform(rng, min(max(_THINNEST / site.density, 0.02), 1), 1)
-            )
-            window = _window(site, site.anchor(rng, balance=0.45), share, _POINTS, rng)
+            thinnest = np.clip(_THINNEST / site.density, 0.004 if self._bit("ground") else 0.02, 1)
+            share = 1.0 if rng.random() < (0.75 if made else 0.55) else log_uniform(rng, thinnest, 1)
+            window = _window(site, anchor, share, _POINTS, rng)
+            if (window.inner.allowed > 0).any() and self.generated and self._bit("ground") and not (made or rare):
+                self._rebuild(window, site.density * share, rng)
             if (window.inner.allowed > 0).any():
-                if self.generated and not made and self._bit("ground"):
-                    self._rebuild(window, site.density * share, rng)
                 return self._varied(window, rng)
+
+    def _spot(self, rng: Rng, made: bool, label: int | None) -> tuple[Site, np.ndarray | None]:
+        """A site and a point of it, with this label if one is asked for. None if none was found."""
+        for _ in range(12):
+            site = self._generated(rng) if made else self.site(rng)
+            if label is None and site.labels()[0]:
+                return site, site.anchor(rng, balance=0.45)
+            if label in site.anchors and site.counts[label] >= _FEWEST:
+                return site, rng.choice(site.anchors[label])
+        return site, None
 
     def held_out(self) -> Iterator[tuple[str, Window]]:
         rng = np.random.default_rng(0)
@@ -94,10 +105,20 @@ class ClassData:
             site = self._scene(seed)  # for the classes that real sites seldom have
             window = _window(site, site.anchor(rng, balance=0.1), 1.0, 3 * _POINTS, rng)
             yield "generated", self._varied(window, rng)
-        for site in (self.validation * 12)[:12] if self.generated and self._bit("water") else ():
-            window = _window(site, site.anchor(rng, balance=1), 1.0, 3 * _POINTS, rng)
-            self._rebuilder.flood(window, rng)
-            yield "flooded", self._varied(window, rng)
+        if not (self.generated and self._bit("ground")):
+            return
+        works = self._works
+        for name, change, count in (
+            ("flooded", works.flood, 12),
+            ("bridged", works.span, 20),
+            ("steep", works.steepen, 20),
+        ):
+            for site in (self.validation * count)[:count]:
+                share = min(log_uniform(rng, 0.03, 0.4) / site.density, 1) if name == "steep" else 1.0
+                window = _window(site, site.anchor(rng, balance=1), share, 3 * _POINTS, rng)
+                if len(window.inner):
+                    change(window, rng)
+                    yield name, self._varied(window, rng)
 
     @cached_property
     def _chances(self) -> np.ndarray:
@@ -106,8 +127,8 @@ class ClassData:
         return weights / weights.sum()
 
     @cached_property
-    def _rebuilder(self) -> Rebuilder:
-        return Rebuilder(self._bit, self.voxel)
+    def _works(self) -> Earthworks:
+        return Earthworks(self._bit, self.voxel)
 
     def _bit(self, name: str) -> int:
         return sum(1 << index for index, entry in enumerate(self.classes) if entry.name == name)
@@ -126,60 +147,19 @@ class ClassData:
         return self._scenes[seed]
 
     def _rebuild(self, window: Window, density: float, rng: Rng) -> None:
-        chance = rng.random()
-        if chance < 0.22:
-            self._rebuilder.paste(window, self._generated(rng), density, rng)
-        elif chance < 0.3:
-            self._rebuilder.level(window, rng)
-        elif chance < 0.42:
-            self._rebuilder.flood(window, rng)
-        if rng.random() < (0.6 if 0.22 <= chance < 0.3 else 0.2):
-            self._rebuilder.add_strays(window, rng)
+        works = self._works
+        change = rng.choice(list(_CHANGES), p=list(_CHANGES.values()))
+        if change == "paste":
+            works.paste(window, self._generated(rng), density, rng)
+        elif change in ("flood", "drain"):
+            works.flood(window, rng, dry=change == "drain")
+        elif change != "none":
+            {"level": works.level, "steepen": works.steepen, "span": works.span}[change](window, rng)
+        if rng.random() < (0.6 if change == "level" else 0.2):
+            works.add_strays(window, rng)
 
     def _varied(self, window: Window, rng: Rng) -> Window:
-        turn = turn_about_z(rng.uniform(0, 7)) * [1, rng.choice([-1, 1]), 1] * rng.uniform(0.88, 1.14)
-        turn[:, 2] *= rng.uniform(0.92, 1.1)
-        water = self._bit("water")
-        has_water = bool(water) and any((part.allowed == water).any() for part in (window.inner, window.around))
-        outdoors = self._bit("ground") and not has_water
-        turn[:2, 2] = rng.normal(size=2) * (rng.choice([0, 0.04, 0.2], p=(0.55, 0.3, 0.15)) if outdoors else 0.002)
-        bare, last_only = rng.random() < 0.22, rng.random() < 0.06
-        known = [
-            not bare and rng.random() < 0.78,
-            not bare and not last_only and rng.random() < 0.9,
-            self.colour and rng.random() < 0.75,
-        ]
-        contrast = log_uniform(rng, 0.35, 1.7)
-        gain = np.repeat(known, (2, 3, 4)) * np.r_[contrast, np.ones(4), np.full(3, rng.uniform(0.7, 1.2)), 1]
-        tint, shift, jitter = (
-            rng.normal(size=4) * (0.3, 0.1, 0.1, 0.1) + np.r_[0, [rng.normal() * 0.3] * 3],
-            rng.uniform(0, 64, 3),
-            rng.choice([0, rng.uniform(0, 0.08)]),
-        )
-
-        # Water is dark under most scanners, but as bright as land or brighter under some: that cannot decide.
-        glitter = log_uniform(rng, 0.1, 0.8)
-        glare = tint[0] + rng.uniform(-0.8, 0.9) if has_water and rng.random() < 0.5 else None
-        if rng.random() < (0.25 if has_water else 0.06):  # in a file that is mostly dark, this land is bright
-            tint[0] += rng.uniform(0.4, 1.6)
-
-        def vary(points: Points) -> Points:
-            points = (
-                points[points.traits[:, 2] == 0]
-                if last_only and (points.allowed[points.traits[:, 2] == 0] > 0).any()
-                else points
-            )
-            traits = points.traits.copy()
-            traits[:, 0] += tint[0] * traits[:, 1]
-            if glare is not None:
-                wet = (points.allowed == water) & (traits[:, 1] > 0)
-                traits[wet, 0] = glare + rng.normal(size=wet.sum()) * glitter
-            traits[:, 5:8] += tint[1:] * traits[:, 8:]
-            moved = points.points @ turn + shift
-            moved[:, 2] += rng.normal(size=len(points)) * jitter
-            return Points(moved, traits * gain.astype(np.float32), points.allowed)
-
-        return Window(vary(window.inner), vary(window.around), window.around_weight, window.reach)
+        return varied(window, rng, self._bit("ground"), self._bit("water"), self.colour)
 
 
 def _window(site: Site, anchor: np.ndarray, share: float, points: int, rng: Rng) -> Window:
@@ -195,7 +175,7 @@ def _window(site: Site, anchor: np.ndarray, share: float, points: int, rng: Rng)
 
 
 def _town(rng: Rng) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
-    density = log_uniform(rng, 0.2, 100) if rng.random() < 0.2 else log_uniform(rng, 0.6, 25)
+    density = log_uniform(rng, 0.12, 100) if rng.random() < 0.25 else log_uniform(rng, 0.6, 25)
     survey = fly(random_town(rng, float(np.clip((2e5 / density) ** 0.5, 90, 280))), density, rng)
     raw = np.zeros(len(survey.points), RAW)
     raw["intensity"], raw["returns"] = survey.intensity, survey.returns

@@ -20,6 +20,7 @@ from .sites import Points, Window
 
 _WINDOWS = 2  # in a batch
 _APART = 4096  # voxels between them
+_SMALL = 1000  # points, under which a window counts for less
 _FEWEST = 100  # points of a class at a site, for its IoU there to count
 
 
@@ -53,7 +54,7 @@ class Batch:
         ids, count = cells(everything, COLUMN_SIZES[0], flat=True)
         columns = len(pyramid.ground.points)
         low = lowest(everything[columns:], ids[columns:], count, 1.0)[ids[:columns]]
-        weight = each([1 / len(part) / len(windows) for part in inner], inner)
+        weight = each([1 / max(len(part), _SMALL) / len(windows) for part in inner], inner)
         first = torch.empty_like(pyramid.points[:, 0], dtype=torch.int64).index_copy_(
             0, pyramid.place, torch.arange(len(points), device=device)
         )

@@ -8,16 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..synthetic.part import log_uniform
+from ..synthetic.part import log_uniform, undulation
 from .sites import Points, Site, Window
 
 Rng = np.random.Generator
-
-
-def _undulation(rng: Rng, wavelength: float) -> Callable[[np.ndarray], np.ndarray]:
-    """A smooth random function of x and y, of unit spread."""
-    waves, phases = rng.normal(size=(2, 8)) * 4.4 / wavelength, rng.uniform(0, 7, 8)
-    return lambda points: np.sin(points[:, :2] @ waves + phases).sum(1) / 2
 
 
 @dataclass
@@ -30,11 +24,11 @@ class Rebuilder:
     def level(self, window: Window, rng: Rng) -> None:
         """Make it a bare plain, which is ground: neither water, nor a roof that fills the view."""
         ground = window.inner[window.inner.allowed == self.bit("ground")]
-        if len(ground) < len(window.inner) / 3 or self._has_water(window):
+        if len(ground) < len(window.inner) / 3 or self.has_water(window):
             return
         rough, contrast = log_uniform(rng, 0.008, 0.06), rng.uniform(0.2, 1)
         relief = rng.choice([0, log_uniform(rng, 0.03, 0.4)], p=(0.15, 0.85))
-        swell = _undulation(rng, log_uniform(rng, 25, 200) / self.voxel)
+        swell = self._waves(rng, 25, 200)
 
         def levelled(part: Points) -> Points:
             spots = part.points[(part.traits[:, 2] == 0) | (part.allowed == self.bit("ground")), :2]
@@ -46,29 +40,34 @@ class Rebuilder:
 
         window.inner, window.around = levelled(window.inner), levelled(window.around)
 
-    def flood(self, window: Window, rng: Rng) -> None:
-        """Fill its low ground with a lake or the sea: calm or with waves, returning all pulses or few."""
+    def flood(self, window: Window, rng: Rng, shore: float | None = None, dry: bool = False) -> None:
+        """Fill its ground below `shore` with a lake or the sea: calm or with waves, returning all pulses or
+        few. If `dry`, fill it with what looks most like that: a yard or a field, never quite level.
+        """
         inner, around = (part.points[part.allowed == self.bit("ground")] for part in (window.inner, window.around))
-        if len(inner) < 100 or not self.bit("water") or self._has_water(window):
+        if len(inner) < 100 or not self.bit("water") or self.has_water(window):
             return
         ground = np.concatenate([rng.permutation(inner)[:600], rng.permutation(around)[:2500]])
-        search, shore = cKDTree(ground[:, :2]), np.quantile(inner[:, 2], rng.uniform(0.1, 0.8))
-        level = shore - rng.choice([0.05, log_uniform(rng, 0.1, 2)]) / self.voxel
-        level = min(level, np.quantile(inner[:, 2], 0.95) - 0.5 / self.voxel)  # flat land needs a bank
+        top = np.quantile(inner[:, 2], 0.95) - 0.5 / self.voxel if shore is None and not dry else np.inf
+        shore = float(np.quantile(inner[:, 2], rng.uniform(0.1, 0.8))) if shore is None else shore
+        level = min(shore - rng.choice([0.05, log_uniform(rng, 0.1, 2)]) / self.voxel, top)  # flat land needs a bank
         returned, patchy = min(log_uniform(rng, 0.04, 5), 1.0), rng.choice([0, rng.uniform(0, 1.5)])
         rough, waves = log_uniform(rng, 0.01, 0.07), rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.65, 0.35))
-        swell, patches = (_undulation(rng, log_uniform(rng, *span) / self.voxel) for span in ((3, 25), (15, 150)))
+        swell, patches, fall = self._waves(rng, 3, 25), self._waves(rng, 15, 150), np.zeros(2)
         shade, glitter = rng.uniform(-2, -0.3), rng.uniform(0.15, 0.7)
+        if dry:
+            returned, patchy, swell, waves = 1.0, 0.0, self._waves(rng, 20, 120), log_uniform(rng, 0.03, 0.25)
+            fall, shade, glitter = rng.normal(size=2) * log_uniform(rng, 0.003, 0.02), shade + rng.random(), glitter / 2
+        search = cKDTree(ground[:, :2])
 
         def flooded(part: Points) -> Points:
             wet = ground[search.query(part.points[:, :2], 4)[1], 2].mean(1) < shore
             chance = returned * np.exp(patchy * patches(part.points))
             water = part[wet & (part.traits[:, 2] == 0) & (rng.random(len(part)) < chance)]
-            water.points[:, 2] = (
-                level + (rng.normal(size=len(water)) * rough + swell(water.points) * waves) / self.voxel
-            )
+            ripples = rng.normal(size=len(water)) * rough + swell(water.points) * waves
+            water.points[:, 2] = level + water.points[:, :2] @ fall + ripples / self.voxel
             water.traits[:, 0] = (shade + rng.normal(size=len(water)) * glitter).clip(-2.5) * water.traits[:, 1]
-            water.traits[:, 3], water.allowed[:] = 0, self.bit("water")
+            water.traits[:, 3], water.allowed[:] = 0, self.bit("ground" if dry else "water")
             return part[~wet & (part.points[:, 2] > level)] + water
 
         land = flooded(window.inner)
@@ -98,7 +97,7 @@ class Rebuilder:
         made = town.window(rng.choice(town.anchors[self.bit(name)]), window.reach, min(1, density / town.density))
         real, things = window.inner, made[made.allowed == self.bit(name)]
         floors = [points.points[points.allowed == ground, 2] for points in (real, made)]
-        if not len(things) or min(map(len, floors)) < 30 or self._has_water(window):
+        if not len(things) or min(map(len, floors)) < 30 or self.has_water(window):
             return
         things.points[:, 2] += np.median(floors[0]) - np.median(floors[1])
         things.traits[:, :2] *= real.traits[0, 1]
@@ -110,5 +109,8 @@ class Rebuilder:
             spots = [np.floor(points.points[:, :2] / size) @ [4096, 1] for points in (real, things)]
             window.inner = real[~np.isin(*spots)] + things
 
-    def _has_water(self, window: Window) -> bool:
+    def _waves(self, rng: Rng, shortest: float, longest: float) -> Callable[[np.ndarray], np.ndarray]:
+        return undulation(rng, 4.4 * self.voxel / log_uniform(rng, shortest, longest))
+
+    def has_water(self, window: Window) -> bool:
         return bool(self.bit("water") and (window.inner.allowed == self.bit("water")).any())
