@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+import numpy as np
 from common import learn, print_table, run
 from matplotlib.figure import Figure
 
 from edgeseg.io.model_file import locate
+from edgeseg.reporting.metrics import ClassCounts
 
 VARIANTS = {
     "K = 2": "order=2",
@@ -63,8 +65,22 @@ def ablations(args: argparse.Namespace) -> None:
     figure.savefig(args.work / "gcn.png", dpi=90, metadata={"Software": None})
 
 
+def folds(args: argparse.Namespace) -> None:
+    """S3DIS as downloaded. Weights are chosen on rooms of the other areas, never on the area that is scored."""
+    areas, rows, total = sorted(args.rooms.glob("Area_*")), [], 0
+    for area in areas:
+        model, others = args.work / f"gcn-{area.name}.safetensors", [other for other in areas if other != area]
+        learn(model, "train", *others, ROOMS, "--task=segment", "--arch=gcn", f"--steps={args.steps or 20_000}")
+        pooled = run("eval", area, f"--model={model}", ROOMS)["pooled"]
+        rows.append([area.name, 100 * pooled["miou"], 100 * pooled["accuracy"]])
+        total += np.array(pooled["confusion"]["counts"])
+    counts = np.asarray(total)
+    pooled = ClassCounts(pooled["confusion"]["true"], counts, np.zeros_like(counts[:2])).scores()
+    print_table(["", "mIoU", "accuracy"], [*rows, ["all", 100 * pooled["miou"], 100 * pooled["accuracy"]]], digits=1)
+
+
 def main() -> None:
-    tables = {table.__name__: table for table in (accuracy, ablations)}
+    tables = {table.__name__: table for table in (accuracy, ablations, folds)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--rooms", type=Path, default=Path("rooms"), help="train/ and test/, with S3DIS's codes")

@@ -5,8 +5,11 @@ from __future__ import annotations
 import warnings
 from itertools import pairwise
 
+import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..geometry.tensors import neighbours
 
@@ -18,24 +21,20 @@ def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
     with sigma the mean distance to the k-th; L = I - D^-1/2 W D^-1/2. Its eigenvalues lie in [0, 2], so
     L - I has them in [-1, 1].
     """
-    count, size = len(blocks), blocks.shape[1]
-    near = torch.stack(
-        [neighbours(block.double(), k + 1)[:, 1:].long() + index * size for index, block in enumerate(blocks)]
+    total, size = blocks.shape[0] * blocks.shape[1], blocks.shape[1]
+    near = torch.cat([neighbours(block.double(), k + 1)[:, 1:] + index * size for index, block in enumerate(blocks)])
+    steps = (
+        blocks.flatten(0, 1).float().index_select(0, near.flatten()).view(-1, size, k, 3) - blocks[:, :, None].float()
     )
-    gaps = (blocks.flatten(0, 1)[near] - blocks[:, :, None]).norm(dim=3).float()
-    weights = (-0.5 * (gaps / (gaps[..., -1].mean(1)[:, None, None] + 1e-12)).square()).exp().flatten()
-    rows, columns, total = (
-        torch.arange(count * size, device=blocks.device).repeat_interleave(k),
-        near.flatten(),
-        count * size,
-    )
-    keys, place = torch.cat([rows * total + columns, columns * total + rows]).unique(return_inverse=True)
-    weights = weights.new_zeros(len(keys)).scatter_(0, place, weights.repeat(2))
-    rows, columns = keys // total, keys % total
-    scale = (weights.new_zeros(total).index_add_(0, rows, weights) + 1e-12).rsqrt()
-    starts = torch.searchsorted(rows, torch.arange(total + 1, device=blocks.device))
+    squares = steps.square_() @ steps.new_ones(3)
+    sigma = squares[..., -1].sqrt().mean(1)[:, None, None] + 1e-12
+    weights, columns = (values.flatten().cpu().numpy() for values in ((-0.5 * squares / sigma**2).exp(), near.int()))
+    graph = csr_array((weights, columns, np.arange(0, total * k + 1, k, np.int32)), (total, total))
+    graph = graph.maximum(graph.T).T.tocsr()  # transposing sorts each row's columns
+    scale = (graph.sum(1) + 1e-12) ** -0.5
+    graph.data *= -scale[graph.indices] * scale.repeat(np.diff(graph.indptr))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that torch calls this layout beta
-        return torch.sparse_csr_tensor(starts, columns, -weights * scale[rows] * scale[columns], (total, total))
+        return torch.sparse_csr_tensor(graph.indptr, graph.indices, graph.data, graph.shape, device=blocks.device)
 
 
 class _Symmetric(torch.autograd.Function):
@@ -91,8 +90,10 @@ class SpatialGcn(nn.Module):
             layers = [values]
             for layer in self.pointnet:
                 layers.append(layer(layers[-1]))
-            whole = self.dropout(layers[-1].max(1, keepdim=True).values).expand(-1, blocks.shape[1], -1)
-            values = torch.cat([values, torch.relu(self.join(torch.cat([layers[2], whole], 2)))], 2)
+            whole = self.dropout(layers[-1].max(1, keepdim=True).values)
+            own, shared = self.join.weight.split([64, 256], 1)  # the block's half is the same for all its points
+            joined = functional.linear(layers[2], own) + functional.linear(whole, shared, self.join.bias)
+            values = torch.cat([values, torch.relu(joined)], 2)
         values = values.flatten(0, 1)
         for convolution, after in zip(self.graph, self.after, strict=True):
             values = after(convolution(values, laplacian))
