@@ -14,8 +14,6 @@ Rng = np.random.Generator
 
 def noisy(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, ray: np.ndarray | None, rng: Rng) -> np.ndarray:
     """`ray` is the line of sight, if the points come from one view."""
-    if ray is not None and rng.random() < 0.27:
-        return _filmed(points, ray, rng)
     n, kinds = len(points), [0, rng.uniform(0.02, 0.33), rng.uniform(0.33, 0.7), log_uniform(rng, 0.7, 2)]
     sigma = rng.choice(kinds, p=(0.29, 0.34, 0.25, 0.12))
     if ray is not None:
@@ -38,18 +36,19 @@ def _ripple(points: np.ndarray, rng: Rng) -> np.ndarray:
     return undulation(rng, log_uniform(rng, 0.15, 0.9), 3)(points)
 
 
-def _filmed(points: np.ndarray, ray: np.ndarray, rng: Rng) -> np.ndarray:
+def filmed(points: np.ndarray, ray: np.ndarray, rng: Rng) -> np.ndarray:
     """A depth camera: depths are blurred, wander in blotches, and come in steps."""
     depth = points @ ray
-    tree = build_tree(points - 0.7 * np.outer(depth, ray))
+    tree = build_tree(points - 0.8 * np.outer(depth, ray))
     near, fields = nearest(tree, 9), np.empty((len(tree.points), 2), np.float32)
     fields[tree.place] = np.c_[depth, rng.normal(size=len(depth))]
-    for _ in range(rng.integers(0, 6)):
+    for _ in range(rng.integers(1, 10)):
         fields = average(fields, near)
     blurred, blotches = fields[tree.place].T
-    step = log_uniform(rng, 0.5, 5)
-    wander = blotches / blotches.std() * rng.uniform(0.05, 0.4) + _ripple(points, rng) * rng.uniform(0, 0.3)
-    return points + np.outer(np.round(blurred / step + wander * min(1, 2.5 / step)) * step - depth, ray)
+    step = log_uniform(rng, 0.3, 4)
+    wander = blotches / blotches.std() * rng.uniform(0.15, 0.65 + step / 6) + _ripple(points, rng) * rng.uniform(0, 0.4)
+    wander += rng.normal(size=len(depth)) * rng.uniform(0, 0.2)
+    return points + np.outer(np.round((blurred + wander) / step) * step - depth, ray)
 
 
 def loose_points(points: np.ndarray, rng: Rng) -> np.ndarray:

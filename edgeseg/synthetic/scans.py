@@ -7,12 +7,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.spatial import cKDTree
 
-from .faults import loose_points, noisy
+from .faults import filmed, loose_points, noisy
 from .part import Part, log_uniform, random_turn, unit
 from .sampling import cast_rays, crop, keep_apart, nearest_on_segments, normals_of, scatter, split_segments
 
 Rng = np.random.Generator
-SAMPLINGS = {"random": 0.39, "even": 0.13, "mesh": 0.12, "grid": 0.03, "scanner": 0.33}
+SAMPLINGS = {"random": 0.36, "even": 0.11, "mesh": 0.1, "grid": 0.03, "scanner": 0.27, "camera": 0.13}
 
 
 @dataclass
@@ -73,20 +73,20 @@ def scan_patch(
     corners, segments = crop(corners, radius, 16), crop((part.segments - centre) / spacing, radius, 4)
 
     sampling = sampling or str(rng.choice(list(SAMPLINGS), p=list(SAMPLINGS.values())))
-    if sampling in ("scanner", "grid"):
-        sample = (_scanned if sampling == "scanner" else _gridded)(corners, radius, rng)
+    if caster := {"scanner": _scanned, "camera": _framed, "grid": _gridded}.get(sampling):
+        sample = caster(corners, radius, rng)
     else:
         sample = _spread(corners, segments, radius, sampling, rng, uneven=noise is None and rng.random() < 0.35)
     sample = sample[np.linalg.norm(sample.points, axis=1) < radius]
     cut = noise is None and rng.random() < 0.12
     if cut:
         sample = sample[sample.points @ unit(rng.normal(size=3)) < rng.uniform(0, radius / 2)]
-    if (cut or sampling == "scanner") and len(sample.points):
+    if (cut or sample.ray is not None) and len(sample.points):
         segments = _seen_from_both_sides(segments, sample)
 
     scan = _with_truth(sample, segments)
     if noise is None:
-        return _spoil(scan, sample.ray, segments, rng)
+        return _spoil(scan, sample.ray, sampling == "camera", segments, rng)
     scan.points = scan.points + rng.normal(size=scan.points.shape) * noise * scan.spacing[:, None]
     return scan
 
@@ -171,10 +171,22 @@ def _cast(corners: np.ndarray, axes: np.ndarray, pitch: np.ndarray, radius: floa
     return _Sample((hits - phase) * size @ axes, normals, spacing, axes[2])
 
 
+def _sight(corners: np.ndarray, rng: Rng) -> np.ndarray:
+    facing = normals_of(corners)[np.linalg.norm(corners.mean(1), axis=1).argmin()]
+    return unit(facing + rng.normal(size=3) * rng.uniform(0.2, 0.7))
+
+
+def _framed(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
+    """A depth camera's square pixels."""
+    ray = _sight(corners, rng)
+    across = unit(np.cross(ray, rng.normal(size=3)))
+    view = _cast(corners, np.array([across, np.cross(ray, across), ray]), np.full(2, 0.85), radius, False, rng)
+    return view[np.abs(view.normals @ ray) > rng.uniform(0.15, 0.3)]
+
+
 def _scanned(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     """One view, or a few that overlap: scan lines, shadows, and no returns at grazing angles."""
-    facing = normals_of(corners)[np.linalg.norm(corners.mean(1), axis=1).argmin()]
-    sight, count = unit(facing + rng.normal(size=3) * rng.uniform(0.2, 0.7)), rng.choice([1, 2, 3], p=(0.6, 0.27, 0.13))
+    sight, count = _sight(corners, rng), rng.choice([1, 2, 3], p=(0.6, 0.27, 0.13))
     rays = unit(sight + rng.normal(size=(count, 3)) * 0.2 * (count > 1))
     stretch = log_uniform(rng, 1, rng.choice([1, 3, 4.5], p=(0.42, 0.45, 0.13)))
     pitch, along = 0.8 * count**0.5 * np.array([stretch, 1 / stretch]), rng.normal(size=3)
@@ -205,10 +217,13 @@ def _seen_from_both_sides(segments: np.ndarray, sample: _Sample) -> np.ndarray:
     return segments[(agreement < np.cos(np.radians(17))).any(1) & (distance[:, 0] < 2.5)]
 
 
-def _spoil(scan: Scan, ray: np.ndarray | None, segments: np.ndarray, rng: Rng) -> Scan:
+def _spoil(scan: Scan, ray: np.ndarray | None, camera: bool, segments: np.ndarray, rng: Rng) -> Scan:
     if len(scan.points) < 64:
         return scan
-    scan.points = noisy(scan.points, np.nan_to_num(scan.normal), scan.spacing, ray, rng)
+    if camera and ray is not None:
+        scan.points = filmed(scan.points, ray, rng)
+    else:
+        scan.points = noisy(scan.points, np.nan_to_num(scan.normal), scan.spacing, ray, rng)
     loose = loose_points(scan.points, rng)
     distance = np.linalg.norm(nearest_on_segments(loose, segments) - loose, axis=1) / np.median(scan.spacing)
     return Scan.joined([scan, Scan.bounded(loose, distance, distance)])

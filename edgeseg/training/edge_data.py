@@ -90,6 +90,7 @@ class EdgeData:
             name: [scan_patch(part, rng, 50_000, 4000, *how) for part in parts] for name, how in _CONDITIONS.items()
         }
         sets["mixed"] = [scan_patch(part, rng, 50_000, 4000) for part in parts]
+        sets["camera"] = [scan_patch(part, rng, 200_000, 4000, "camera") for part in parts]
         if self.weak:  # pseudo-labels cannot show a gain, and weights that forgot ordinary parts must not be kept
             shapes, swatches = [_shape(_SHAPES + seed) for seed in range(32)], self._measured(self.validation)
             sets["generated"] = [scan_patch(shape, rng, 10_000, 3000, "random", 0.0) for shape in shapes]
