@@ -8,6 +8,7 @@ import numpy as np
 import pyproj
 import pytest
 from samples import cube, f1, make_las, vertices, with_keys, write_ply
+from scipy.ndimage import gaussian_filter
 
 import edgeseg
 from edgeseg.synthetic.examples import example_scan
@@ -66,6 +67,15 @@ def test_what_is_no_edge(name):
         "line": np.outer(np.arange(500.0), [1, 2, 3]),
     }[name]
     assert edgeseg.detect_edges(points).edge.mean() < 0.003
+
+
+def test_a_depth_cameras_blotches_and_steps_do_not_show_but_the_ridge_it_rounds_does():
+    x, y = np.mgrid[-80:80.0, -80:80.0]
+    blotches = gaussian_filter(np.random.default_rng(0).normal(size=x.shape), 2)
+    depth = np.round(gaussian_filter(np.abs(x - y / 5) * 0.9, 2) + y / 3 + 0.6 * blotches / blotches.std())
+    edge = edgeseg.detect_edges(np.dstack([x, y, depth]).reshape(-1, 3)).edge.reshape(x.shape)
+    beside = np.abs(x - y / 5)
+    assert edge[beside > 5].mean() < 0.002 and (edge & (beside < 3)).any(0).mean() > 0.8
 
 
 @METHODS
