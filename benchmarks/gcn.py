@@ -35,8 +35,8 @@ def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> 
 
 def accuracy(args: argparse.Namespace) -> None:
     rooms, streets, tuned = (args.work / f"{name}.safetensors" for name in ("gcn-rooms", "gcn-streets", "streets"))
-    trained(rooms, args.rooms, ROOMS, "block=1.0", args.steps or 5000)
-    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 2000)
+    trained(rooms, args.rooms, ROOMS, "block=1.0", args.steps or 3000)
+    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 1000)
     budget = f"--steps={args.steps}" if args.steps else "--minutes=5"
     learn(tuned, "finetune", args.streets / "train", "--model=aerial", STREETS, budget)
     print_table(
@@ -54,11 +54,11 @@ def ablations(args: argparse.Namespace) -> None:
     losses, validations = figure.subplots(1, 2)
     for name, setting in VARIANTS.items():
         model = args.work / f"gcn-{setting.split('=')[1]}.safetensors"
-        log = trained(model, args.rooms, ROOMS, setting, args.steps or 1000)[1:]
+        log = trained(model, args.rooms, ROOMS, setting, args.steps or 500)[1:]
         for axes, key in ((losses, "loss"), (validations, "score")):
             axes.plot([row["step"] for row in log], [row[key] for row in log], label=name)
-        rows.append([name, *scores(model, args.rooms, ROOMS), log[-1]["minutes"]])
-    print_table(["", "mIoU", "accuracy", "minutes"], rows, digits=1)
+        rows.append([name, *scores(model, args.rooms, ROOMS)])
+    print_table(["", "mIoU", "accuracy"], rows, digits=1)
     losses.set(xlabel="step", ylabel="training loss")
     validations.set(xlabel="step", ylabel="validation mIoU")
     losses.legend()

@@ -49,8 +49,8 @@ class Budget:
     @property
     def validations(self) -> int:
         """One a minute in a short run, one in five minutes in a long one. Each writes a checkpoint."""
-        minutes = self.steps / 250 if self.steps else self.minutes
-        return round(max(min(minutes, 12), minutes / 5, 2))
+        often, seldom = (self.steps / 100, self.steps / 1250) if self.steps else (self.minutes, self.minutes / 5)
+        return round(max(min(often, 12), seldom, 2))
 
 
 @dataclass
