@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from common import learn, print_table, run
+from finetune import STREETS, tuned_on_streets
 from matplotlib.figure import Figure
 
 from edgeseg.io.model_file import locate
@@ -20,7 +21,6 @@ VARIANTS = {
     "PointNet only": "variant=pointnet-only",
 }
 ROOMS = f"--classes={locate('indoor').with_suffix('.toml')}"
-STREETS = f"--classes={Path(__file__).with_name('streets.toml')}"
 
 
 def scores(model: str | Path, data: Path, classes: str) -> list[float]:
@@ -34,11 +34,10 @@ def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> 
 
 
 def accuracy(args: argparse.Namespace) -> None:
-    rooms, streets, tuned = (args.work / f"{name}.safetensors" for name in ("gcn-rooms", "gcn-streets", "streets"))
+    rooms, streets = (args.work / f"gcn-{name}.safetensors" for name in ("rooms", "streets"))
     trained(rooms, args.rooms, ROOMS, "block=1.0", args.steps or 3000)
     trained(streets, args.streets, STREETS, "block=10.0", args.steps or 1000)
-    budget = f"--steps={args.steps}" if args.steps else "--minutes=5"
-    learn(tuned, "finetune", args.streets / "train", "--model=aerial", STREETS, budget)
+    tuned = tuned_on_streets(args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5")
     print_table(
         ["", "rooms, mIoU", "accuracy", "streets, mIoU", "accuracy"],
         [

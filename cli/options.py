@@ -111,7 +111,7 @@ Generated = Annotated[
         min=0,
         max=1,
         metavar="SHARE",
-        help="The share of generated shapes (default 0.3) or towns (default 0).",
+        help="The share of generated shapes (default 0.3) or towns (default 0; 0.2 to fine-tune aerial's own classes).",
         rich_help_panel=TUNING,
     ),
 ]

@@ -90,6 +90,19 @@ def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):
     assert set(found["classification"]) == {20, 77} and set(found["blue"][found["classification"] == 77]) == {0x30}
 
 
+@pytest.mark.parametrize("options", ["", "--generated 0"])
+def test_finetune_rehearses_classes_that_the_files_lack_and_scores_only_the_files(cli, tile, monkeypatch, options):
+    points, fields = tile
+    rows, tasks = fields["classification"] == 2, []
+    make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write("bare.las")
+    monkeypatch.setattr("edgeseg.training.runs.fit", lambda task, *rest: tasks.append(task) or loop.fit(task, *rest))
+    result = cli(*split(f"finetune bare.las --model aerial -o m.safetensors --steps 1 --json {options}")).json[0]
+    assert [name for name in result["after"] if name.startswith("iou")] == ["iou ground"]
+    rng = np.random.default_rng(0)
+    taught = np.unique(np.concatenate([tasks[0].data.draw(rng).inner.allowed for _ in range(40)]))
+    assert len(taught) == 1 if options else len(taught) >= 4
+
+
 def test_finetune_says_so_when_the_result_is_no_better(cli, tiles):
     told = cli("finetune", tiles, "--model", "aerial", "-o", "m.safetensors", "--steps", 4, "--learning-rate", 1).err
     assert "no better" in told

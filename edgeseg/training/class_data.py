@@ -28,7 +28,7 @@ _POINTS, _MOST_POINTS = 3500, 12_000  # in a window
 _REACH = (20, 110)  # least and most of a window, in voxels
 _AROUND = 110  # how much farther its surroundings reach
 _THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
-_SCENES = 280  # generated ones
+SCENES = 280  # generated ones, at most
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
 _CHANGES = {"none": 0.33, "paste": 0.15, "steepen": 0.2, "span": 0.14, "flood": 0.07, "drain": 0.06, "level": 0.05}
@@ -65,6 +65,8 @@ class ClassData:
     voxel: float
     colour: bool
     generated: float  # the share of windows from generated towns or rooms
+    scenes: int = SCENES
+    rehearsing: bool = False  # generated data only keeps what the model knew, and is no part of the score
     _scenes: dict[int, Site] = field(default_factory=dict)
 
     def site(self, rng: Rng) -> Site:
@@ -101,12 +103,12 @@ class ClassData:
                 window = _window(site, site.anchor(rng, balance=0.5), 1.0, 10 * _POINTS, rng)
                 window.inner.traits[:, 5:] *= self.colour
                 yield site.name, window
-        for seed in range(_SCENES, _SCENES + 16) if self.generated and self._bit("ground") else ():
+        if self.rehearsing or not (self.generated and self._bit("ground")):
+            return
+        for seed in range(SCENES, SCENES + 16):
             site = self._scene(seed)  # for the classes that real sites seldom have
             window = _window(site, site.anchor(rng, balance=0.1), 1.0, 3 * _POINTS, rng)
             yield "generated", self._varied(window, rng)
-        if not (self.generated and self._bit("ground")):
-            return
         works = self._works
         for name, change, count in (
             ("flooded", works.flood, 12),
@@ -134,7 +136,7 @@ class ClassData:
         return sum(1 << index for index, entry in enumerate(self.classes) if entry.name == name)
 
     def _generated(self, rng: Rng) -> Site:
-        return self._scene(int(rng.integers(_SCENES)))
+        return self._scene(int(rng.integers(self.scenes)))
 
     def _scene(self, seed: int) -> Site:
         """A room if the classes have a ceiling, and else a town. Each is made on first use."""

@@ -27,7 +27,7 @@ from ..semantic.classes import (
     restored,
     stored,
 )
-from .class_data import ClassData, read_sites
+from .class_data import SCENES, ClassData, read_sites
 from .class_task import PyramidTask
 from .edge_data import EdgeData
 from .edge_task import VotingTask
@@ -36,6 +36,7 @@ from .loop import Budget, Progress, Task, fit
 from .published import EdcNetTask, GcnTask
 
 _DEFAULT_ARCH = {"edges": "voting", "segment": "pyramid"}
+_REHEARSAL = 0.2  # the generated share in fine-tuning, without which classes that the files lack are forgotten
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,14 @@ def _class_task(
             f"the {'validation' if sites else 'training'} files have no points of any class ({names}). "
             "Say what their codes mean with --classes."
         )
-    data = ClassData(sites, held, classes, voxel, description.settings.get("colour", False), request.generated or 0.0)
+    same = {entry.name for entry in classes} == {entry.name for entry in known} == {entry.name for entry in AERIAL}
+    rehearsing = same and request.generated is None and description.arch == "pyramid"
+    generated, colour = (
+        _REHEARSAL if rehearsing else request.generated or 0.0,
+        description.settings.get("colour", False),
+    )
+    steps = request.budget.steps or 250 * request.budget.minutes
+    data = ClassData(sites, held, classes, voxel, colour, generated, min(1 + int(steps / 40), SCENES), rehearsing)
     if description.arch == "gcn":
         return GcnTask(net, description, data, request.learning_rate or 0.001)
     return PyramidTask(net, description, data, request.learning_rate or (0.001 if start else 0.003))
