@@ -92,7 +92,7 @@ def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
     cli(
         *split(
             f"train room.las --task segment --arch gcn --set variant={variant} --set points=256 --set k=10 "
-            "--learning-rate 0.005 --steps 120 -o m.safetensors"
+            "--learning-rate 0.005 --steps 200 -o m.safetensors"
         )
     )
     cli("segment", "room.las", "--model", "m.safetensors")

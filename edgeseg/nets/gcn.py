@@ -29,7 +29,7 @@ def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
     squares = steps.square_() @ steps.new_ones(3)
     sigma = squares[..., -1].sqrt().mean(1)[:, None, None] + 1e-12
     weights, columns = (values.flatten().cpu().numpy() for values in ((-0.5 * squares / sigma**2).exp(), near.int()))
-    graph = csr_array((weights, columns, np.arange(0, total * k + 1, k, np.int32)), (total, total))
+    graph = csr_array((weights, columns, np.arange(0, total * k + 1, k, dtype=np.int32)), (total, total))
     graph = graph.maximum(graph.T).T.tocsr()  # transposing sorts each row's columns
     scale = (graph.sum(1) + 1e-12) ** -0.5
     graph.data *= -scale[graph.indices] * scale.repeat(np.diff(graph.indptr))

@@ -51,7 +51,8 @@ def classify(
         on_ground = index == ground
         if given is not None and reserved[ground]:
             on_ground[place[torch.from_numpy(given == classes[ground].code).to(model.device)]] = True
-        height = _heights(voxels, on_ground, lows, low_logits.argmax(1) == ground) * voxel
+        terrain = torch.tensor([entry.name in ("ground", "water") for entry in classes], device=model.device)
+        height = _heights(voxels, on_ground, lows, terrain[low_logits.argmax(1)]) * voxel
 
     chosen, sure, heights = (values.index_select(0, place).cpu().numpy() for values in (index, confidence, height))
     found = Classified(_codes(classes, chosen, heights, keep), sure.clip(0), heights)
@@ -82,9 +83,9 @@ def _tensors(points: np.ndarray, traits: np.ndarray, model: Model) -> tuple[Tens
     return torch.from_numpy(in_voxels).to(model.device), torch.from_numpy(traits).to(model.device)
 
 
-def _heights(points: Tensor, on_ground: Tensor, lows: Tensor, low_is_ground: Tensor) -> Tensor:
-    """Over planes through the nearest classified ground, and far from any, the ground of the wider view."""
-    support, lows = points[on_ground], lows[low_is_ground] if low_is_ground.any() else lows
+def _heights(points: Tensor, on_ground: Tensor, lows: Tensor, low_is_terrain: Tensor) -> Tensor:
+    """Over planes through the nearest classified ground, and far from any, the ground or water of the wider view."""
+    support, lows = points[on_ground], lows[low_is_terrain] if low_is_terrain.any() else lows
     if len(support):
         support = mean(support, *cells(support, _GROUND_CELL, flat=True))
         gaps = cKDTree(support[:, :2].cpu().numpy(), balanced_tree=False).query(
