@@ -31,7 +31,7 @@ _THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
 SCENES = 280  # generated ones, at most
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
-_CHANGES = {"none": 0.33, "paste": 0.15, "steepen": 0.2, "span": 0.14, "flood": 0.07, "drain": 0.06, "level": 0.05}
+_CHANGES = {"none": 0.3, "paste": 0.12, "steepen": 0.18, "span": 0.12, "flood": 0.07, "drain": 0.07, "level": 0.14}
 
 
 def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: float, spool: Spool) -> list[Site]:
@@ -112,6 +112,7 @@ class ClassData:
         works = self._works
         for name, change, count in (
             ("flooded", works.flood, 12),
+            ("level", works.level, 12),
             ("bridged", works.span, 20),
             ("steep", works.steepen, 20),
         ):

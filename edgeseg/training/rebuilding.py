@@ -22,21 +22,27 @@ class Rebuilder:
     voxel: float
 
     def level(self, window: Window, rng: Rng) -> None:
-        """Make it a bare plain, which is ground: neither water, nor a roof that fills the view."""
+        """Make it a plain, bare or built on, which is ground: neither water, nor a roof that fills the view."""
         ground = window.inner[window.inner.allowed == self.bit("ground")]
         if len(ground) < len(window.inner) / 3 or self.has_water(window):
             return
         rough, contrast = log_uniform(rng, 0.008, 0.06), rng.uniform(0.2, 1)
-        relief = rng.choice([0, log_uniform(rng, 0.03, 0.4)], p=(0.15, 0.85))
+        relief = rng.choice([0, log_uniform(rng, 0.03, 0.4)], p=(0.45, 0.55))
+        fall, built = rng.normal(size=2) * rng.choice([0, 0.004]), self.bit("building") * (rng.random() < 0.6)
+        floor = np.median(ground.points[:, 2])
         swell = self._waves(rng, 25, 200)
 
         def levelled(part: Points) -> Points:
-            spots = part.points[(part.traits[:, 2] == 0) | (part.allowed == self.bit("ground")), :2]
+            stands = (part.allowed == built) & (built > 0) & (part.points[:, 2] > floor + 2 / self.voxel)
+            spots = part.points[((part.traits[:, 2] == 0) | (part.allowed == self.bit("ground"))) & ~stands, :2]
             like = ground[rng.integers(len(ground), size=len(spots))]
             like.traits[:, 0] = (like.traits[:, 0] - ground.traits[:, 0].mean()) * contrast
             like.traits[:, 3:5] = 0
             heights = rng.normal(size=len(spots)) * rough + swell(spots) * relief
-            return Points(np.c_[spots, heights / self.voxel], like.traits, like.allowed)
+            return (
+                Points(np.c_[spots, floor + spots @ fall + heights / self.voxel], like.traits, like.allowed)
+                + part[stands]
+            )
 
         window.inner, window.around = levelled(window.inner), levelled(window.around)
 

@@ -17,7 +17,7 @@ def varied(window: Window, rng: Rng, ground: int, water: int, colour: bool) -> W
     old = bool(ground) and len(window.inner) < _SPARSE * 4 * window.reach**2 and rng.random() < 0.4
     turn = turn_about_z(rng.uniform(0, 7)) * [1, rng.choice([-1, 1]), 1] * rng.uniform(0.88, 1.14)
     turn[:, 2] *= rng.uniform(0.92, 1.1)
-    tilt = rng.choice([0, 0.04, 0.2], p=(0.55, 0.33, 0.12)) if ground and not has_water else 0.002
+    tilt = rng.choice([0, 0.04, 0.2], p=(0.55, 0.33, 0.12)) if ground and not has_water else 0.0007
     turn[:2, 2], shift = rng.normal(size=2) * tilt, rng.uniform(0, 64, 3)
     jitter = rng.choice([0, rng.uniform(0, 0.08)])
     jitter = log_uniform(rng, 0.03, 0.3) if old and not has_water else jitter
