@@ -25,10 +25,8 @@ def tuned_on_streets(streets: Path, work: Path, budget: str = "--minutes=5") -> 
 
 def site(args: argparse.Namespace) -> dict[str, dict[str, float]]:
     """Learn from a tile's western half, and score its eastern."""
-    tile, (west, east, model) = (
-        laspy.read(args.data),
-        (args.work / n for n in ("west.laz", "east.laz", "site.safetensors")),
-    )
+    tile = laspy.read(args.data)
+    west, east, model = (args.work / name for name in ("west.laz", "east.laz", "site.safetensors"))
     is_west = np.asarray(tile.x) < np.median(tile.x)
     tile[is_west].write(west)
     tile[~is_west].write(east)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from common import learn, print_table, run
-from finetune import STREETS, tuned_on_streets
+from finetune import STREETS, ious, tuned_on_streets
 from matplotlib.figure import Figure
 
 from edgeseg.io.model_file import locate
@@ -24,8 +24,8 @@ ROOMS = f"--classes={locate('indoor').with_suffix('.toml')}"
 
 
 def scores(model: str | Path, data: Path, classes: str) -> list[float]:
-    pooled = run("eval", data / "test", f"--model={model}", classes)["pooled"]
-    return [100 * pooled["miou"], 100 * pooled["accuracy"]]
+    row = ious(model, data / "test", classes)
+    return [row["mIoU"], row["accuracy"]]
 
 
 def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> list[dict[str, float]]:
@@ -35,8 +35,8 @@ def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> 
 
 def accuracy(args: argparse.Namespace) -> None:
     rooms, streets = (args.work / f"gcn-{name}.safetensors" for name in ("rooms", "streets"))
-    trained(rooms, args.rooms, ROOMS, "block=1.0", args.steps or 3000)
-    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 1000)
+    trained(rooms, args.rooms, ROOMS, "block=1.0", args.steps or 5000)
+    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 2000)
     tuned = tuned_on_streets(args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5")
     print_table(
         ["", "rooms, mIoU", "accuracy", "streets, mIoU", "accuracy"],
@@ -53,7 +53,7 @@ def ablations(args: argparse.Namespace) -> None:
     losses, validations = figure.subplots(1, 2)
     for name, setting in VARIANTS.items():
         model = args.work / f"gcn-{setting.split('=')[1]}.safetensors"
-        log = trained(model, args.rooms, ROOMS, setting, args.steps or 500)[1:]
+        log = trained(model, args.rooms, ROOMS, setting, args.steps or 1000)[1:]
         for axes, key in ((losses, "loss"), (validations, "score")):
             axes.plot([row["step"] for row in log], [row[key] for row in log], label=name)
         rows.append([name, *scores(model, args.rooms, ROOMS)])
