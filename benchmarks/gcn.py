@@ -19,6 +19,7 @@ VARIANTS = {
     "K = 5": "order=5",
     "GCN only": "variant=gcn-only",
     "PointNet only": "variant=pointnet-only",
+    "no waves": "waves=0",
 }
 ROOMS = f"--classes={locate('indoor').with_suffix('.toml')}"
 
@@ -35,7 +36,7 @@ def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> 
 
 def accuracy(args: argparse.Namespace) -> None:
     rooms, streets = (args.work / f"gcn-{name}.safetensors" for name in ("rooms", "streets"))
-    trained(rooms, args.rooms, ROOMS, "block=1.0", args.steps or 5000)
+    trained(rooms, args.rooms, ROOMS, "block=2.0", args.steps or 5000)
     trained(streets, args.streets, STREETS, "block=10.0", args.steps or 2000)
     tuned = tuned_on_streets(args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5")
     print_table(
@@ -52,7 +53,7 @@ def ablations(args: argparse.Namespace) -> None:
     figure, rows = Figure(figsize=(9, 3.2), layout="constrained"), []
     losses, validations = figure.subplots(1, 2)
     for name, setting in VARIANTS.items():
-        model = args.work / f"gcn-{setting.split('=')[1]}.safetensors"
+        model = args.work / f"gcn-{setting.replace('=', '-')}.safetensors"
         log = trained(model, args.rooms, ROOMS, setting, args.steps or 1000)[1:]
         for axes, key in ((losses, "loss"), (validations, "score")):
             axes.plot([row["step"] for row in log], [row[key] for row in log], label=name)

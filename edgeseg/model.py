@@ -15,11 +15,11 @@ from torch import nn
 from .errors import UsageError
 from .io.model_file import Description, damaged, describe, locate, read_arrays
 from .nets.edcnet import EdcNet
-from .nets.gcn import VARIANTS, SpatialGcn
+from .nets.gcn import NORMS, VARIANTS, SpatialGcn
 from .nets.unet import PyramidNet
 from .nets.voting import VotingNet
 
-# The task of each architecture and its default settings. Those in _ABOUT_INPUT are not the network's.
+# The task of each architecture and its default settings. Those in _ABOUT_USE are not the network's.
 ARCHITECTURES: dict[str, tuple[str, Any, dict[str, Any]]] = {
     "voting": ("edges", VotingNet, {"width": 64, "message": 48, "hidden": 128, "rounds": "mnfmfn"}),
     "pyramid": (
@@ -31,14 +31,25 @@ ARCHITECTURES: dict[str, tuple[str, Any, dict[str, Any]]] = {
     "gcn": (
         "segment",
         SpatialGcn,
-        {"block": 1.0, "points": 4096, "k": 40, "order": 3, "variant": "full", "dropout": 0.2},
+        {
+            "block": 2.0,
+            "points": 1024,
+            "k": 16,
+            "order": 3,
+            "variant": "full",
+            "dropout": 0.1,
+            "waves": 6,
+            "norm": "batch",
+        },
     ),
 }
 BLOCK = 16  # voxels across one of the spatial GCN's blocks
-_ABOUT_INPUT = ("voxel", "colour", "block", "points", "k", "alpha", "gamma")
+_ABOUT_USE = ("voxel", "colour", "block", "points", "k", "alpha", "gamma", "dropout")
 _RANGES = {"voxel": (1e-4, 100), "block": (1e-3, 1000), "points": (64, 16_384), "k": (3, 128), "dropout": (0, 0.9)}
-_RANGES |= dict.fromkeys(("rounds", "routing", "order"), (1, 32)) | dict.fromkeys(
-    ("width", "message", "hidden", "voxel_widths", "column_widths"), (16, 1024)
+_RANGES |= (
+    {"waves": (0, 12)}
+    | dict.fromkeys(("rounds", "routing", "order"), (1, 32))
+    | dict.fromkeys(("width", "message", "hidden", "voxel_widths", "column_widths"), (16, 1024))
 )
 _loading = threading.Lock()
 
@@ -79,6 +90,8 @@ def check_settings(description: Description) -> None:
         raise ValueError("there are four widths, and message is a multiple of 16")
     if not set(settings.get("rounds", "")) <= set("nmf") or settings.get("variant", VARIANTS[0]) not in VARIANTS:
         raise ValueError(f"rounds are made of n, m and f, and a variant is one of {', '.join(VARIANTS)}")
+    if settings.get("norm", "batch") not in NORMS:
+        raise ValueError(f"norm is {' or '.join(NORMS)}")
 
 
 def pick_device(name: str) -> torch.device:
@@ -96,7 +109,7 @@ def pick_device(name: str) -> torch.device:
 
 
 def build_net(description: Description) -> nn.Module:
-    settings = {name: value for name, value in description.settings.items() if name not in _ABOUT_INPUT}
+    settings = {name: value for name, value in description.settings.items() if name not in _ABOUT_USE}
     classes = {"classes": len(description.classes)} if description.task == "segment" else {}
     return ARCHITECTURES[description.arch][1](**classes, **settings)
 

@@ -1,15 +1,18 @@
 """The two published networks, at the places where their papers cannot be followed to the letter."""
 
+import json
 from pathlib import Path
 from shlex import split
 
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import save_file
 from samples import classes, cube, f1, iou, make_las, vertices, write_ply
 
+import edgeseg
 from edgeseg.geometry.tensors import neighbours
-from edgeseg.io.model_file import locate, read_arrays
+from edgeseg.io.model_file import describe, locate, read_arrays
 from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, scaled_laplacian
 from edgeseg.synthetic.rooms import scan_room
@@ -92,8 +95,45 @@ def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
     cli(
         *split(
             f"train room.las --task segment --arch gcn --set variant={variant} --set points=256 --set k=10 "
-            "--learning-rate 0.005 --steps 200 -o m.safetensors"
+            "--steps 60 -o m.safetensors"
         )
     )
     cli("segment", "room.las", "--model", "m.safetensors")
     assert iou(classes("room_classes.las") == 1, true == 1) > 0.6
+
+
+def test_a_spatial_gcn_of_format_1_gives_the_classes_that_it_gave(cli):
+    rng, shapes = np.random.default_rng(0), {"heads.weight": (3, 128), "heads.bias": 3}
+    shapes |= {"join.weight": (64, 320), "join.bias": 64}
+    for index, shape in enumerate([(64, 3), (64, 64), (128, 64), (256, 128)]):
+        shapes |= {f"pointnet.{index}.{name}": shape[0] for name in ("0.bias", "1.weight", "1.bias")}
+        shapes[f"pointnet.{index}.0.weight"] = shape
+    for index, shape in enumerate([(64, 201), (64, 192), (128, 192)]):
+        shapes |= {f"graph.{index}.mix.weight": shape, f"graph.{index}.mix.bias": shape[0]}
+        shapes |= {f"after.{index}.0.{name}": shape[0] for name in ("weight", "bias")}
+    weights = {name: rng.normal(size=shape).astype("f4") * 0.4 * ("weight" in name) for name, shape in shapes.items()}
+    description = {
+        "format": 1,
+        "task": "segment",
+        "arch": "gcn",
+        "settings": {"block": 1.0, "points": 4096, "k": 4, "order": 3, "variant": "full", "dropout": 0.2},
+        "classes": [{"name": name, "code": code, "colour": "#808080"} for code, name in enumerate("abc")],
+        "provenance": {},
+    }
+    save_file(weights, "old.safetensors", {"edgeseg": json.dumps(description)})
+    found = edgeseg.segment(rng.random((200, 3)), model="old.safetensors")
+    assert (found.classification[:5] == 2).all()
+    np.testing.assert_allclose(found.confidence[:5], [0.8786, 0.8111, 0.8422, 0.8332, 0.7366], atol=0.01)
+
+
+def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(cli):
+    points, true = (values[::8] for values in scan_room(np.random.default_rng(3)))
+    make_las(points, classification=true).write("room.las")
+    train = split("train room.las --task segment --arch gcn")
+    for name in "ab":
+        cli(*train, *split(f"--set points=64 --set k=4 --set waves=0 --steps 3 -o {name}.safetensors"))
+    first, second = (read_arrays(Path(f"{name}.safetensors.checkpoint")) for name in "ab")
+    np.testing.assert_array_equal(first["net/after.0.0.running_var"], second["net/after.0.0.running_var"])
+    cli(*train, *split("--steps 5 --resume -o a.safetensors"))
+    resumed = describe(Path("a.safetensors.checkpoint"))
+    assert (resumed.settings["waves"], resumed.provenance["progress"]["step"]) == (0, 5)

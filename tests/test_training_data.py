@@ -6,13 +6,14 @@ from samples import cube, write_ply
 from scipy.spatial import cKDTree
 
 from edgeseg.edges.parts import read_part
+from edgeseg.io.spool import Spool
 from edgeseg.synthetic.scans import scan_whole
 from edgeseg.synthetic.solids import box, union
 from edgeseg.training.earthworks import Earthworks
 from edgeseg.training.edge_data import EdgeData
 from edgeseg.training.rebuilding import Rebuilder
 from edgeseg.training.roughness import Roughness
-from edgeseg.training.sites import Points, Window
+from edgeseg.training.sites import Points, Site, Window
 
 BITS = {"ground": 1, "vegetation": 2, "water": 4, "building": 8, "bridge": 16}
 
@@ -86,3 +87,16 @@ def test_a_house_stays_upright_and_above_ground_when_its_land_is_made_steep(seed
     roof, ground = (window.inner.points[window.inner.allowed == BITS[name]] for name in ("building", "ground"))
     assert np.ptp(ground[:, 2]) > 2 and np.ptp(roof[:, 2]) < 1e-9
     assert roof[0, 2] > np.median(ground[(np.abs(ground[:, :2]) < 16).all(1), 2])
+
+
+@pytest.mark.parametrize("side", [20, 500])
+def test_a_quarter_of_a_tile_is_held_out_however_small_it_is(side):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, side, (8000, 3)) + [1e6, 0, 0]
+    allowed = np.where(points[:, 0] < 1e6 + 0.02 * side, 2, 1)  # a rare class does not pull the cut its way
+    site = Site("tile", Spool(1 << 20))
+    site.add(Points(points, np.zeros((8000, 9), np.float32), allowed), rng)
+    kept, held = (part.window(points[0], side, 1.0).points for part in site.measure().cut(0.25))
+    assert len(kept) + len(held) == 8000
+    assert kept[:, 0].max() < held[:, 0].min()
+    assert len(held) == pytest.approx(2000, rel=0.3)

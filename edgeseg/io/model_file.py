@@ -15,7 +15,7 @@ import safetensors.numpy
 from ..errors import EdgesegError, UsageError
 from .atomic import whole_or_nothing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
 MOST_BYTES = 1 << 30
 
@@ -65,6 +65,8 @@ def describe(path: Path) -> Description:
             raise TypeError("its description is malformed")
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
+    if description.format == 1 and description.arch == "gcn":
+        description.settings |= {"waves": 0, "norm": "layer"}  # the only network there was in that format
     return description
 
 
@@ -81,7 +83,9 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def write_model(path: Path, description: Description, arrays: dict[str, np.ndarray]) -> None:
     with whole_or_nothing(path) as draft:
-        draft.write_bytes(safetensors.numpy.save(arrays, {"edgeseg": json.dumps(asdict(description))}))
+        draft.write_bytes(
+            safetensors.numpy.save(arrays, {"edgeseg": json.dumps(asdict(description) | {"format": FORMAT_VERSION})})
+        )
 
 
 def describe_for(model: str | Path, task: str) -> Description:

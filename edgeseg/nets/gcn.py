@@ -14,6 +14,8 @@ from torch.nn import functional
 from ..geometry.tensors import neighbours
 
 VARIANTS = ("full", "gcn-only", "pointnet-only")
+NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+DROPPED = 256 + 128  # channels that dropout acts on
 
 
 def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
@@ -66,38 +68,48 @@ class Chebyshev(nn.Module):
         return self.mix(torch.cat(terms, 1))
 
 
-def _normed(width: int) -> nn.Sequential:
-    return nn.Sequential(nn.LayerNorm(width), nn.ReLU())
-
-
 class SpatialGcn(nn.Module):
-    def __init__(self, classes: int, order: int, variant: str, dropout: float) -> None:
+    """`waves` is how many octaves of sines and cosines come with each coordinate. With them, the first layer
+    can tell a table top from a shelf by a few centimetres of height, which otherwise takes it long to learn.
+    """
+
+    def __init__(self, classes: int, order: int, variant: str, waves: int, norm: str) -> None:
         super().__init__()
-        widths = [] if variant == "gcn-only" else [3, 64, 64, 128, 256]
-        self.pointnet = nn.ModuleList(nn.Sequential(nn.Linear(a, b), *_normed(b)) for a, b in pairwise(widths))
+        self.waves, inputs = waves, 3 + 6 * waves
+
+        def normed(width: int) -> nn.Sequential:
+            return nn.Sequential(NORMS[norm](width), nn.ReLU(inplace=True))
+
+        widths = [] if variant == "gcn-only" else [inputs, 64, 64, 128, 256]
+        self.pointnet = nn.ModuleList(nn.Sequential(nn.Linear(a, b), *normed(b)) for a, b in pairwise(widths))
         self.join = nn.Linear(64 + 256, 64) if widths else None
         order = 1 if variant == "pointnet-only" else order
         self.graph = nn.ModuleList(
-            Chebyshev(a, b, order) for a, b in ((64 + 3 if widths else 3, 64), (64, 64), (64, 128))
+            Chebyshev(a, b, order) for a, b in ((64 + 3 if widths else inputs, 64), (64, 64), (64, 128))
         )
-        self.after = nn.ModuleList(_normed(width) for width in (64, 64, 128))
-        self.dropout, self.heads = nn.Dropout(dropout), nn.Linear(128, classes)
+        self.after = nn.ModuleList(normed(width) for width in (64, 64, 128))
+        self.heads = nn.Linear(128, classes)
 
-    def forward(self, blocks: Tensor, laplacian: Tensor) -> Tensor:
-        """(b, n, 3) coordinates in block widths -> (b, n, classes) logits."""
-        values = blocks.float()
+    def forward(self, blocks: Tensor, laplacian: Tensor, dropout: Tensor | None = None) -> Tensor:
+        """(b, n, 3) coordinates in block widths -> (b, n, classes) logits. `dropout` is (b, 1, DROPPED) factors, for
+        the block's global features and for its points' last ones.
+        """
+        size, points = blocks.shape[:2], blocks.float().flatten(0, 1)
+        for_whole, for_last = (1, 1) if dropout is None else dropout.split([256, 128], 2)
+        phases = (points[:, None] * torch.pi * 2 ** torch.arange(self.waves, device=points.device)[:, None]).flatten(1)
+        values = torch.cat([points, phases.sin(), phases.cos()], 1)
         if self.join:
             layers = [values]
             for layer in self.pointnet:
                 layers.append(layer(layers[-1]))
-            whole = self.dropout(layers[-1].max(1, keepdim=True).values)
+            whole = layers[-1].unflatten(0, size).max(1, keepdim=True).values * for_whole
             own, shared = self.join.weight.split([64, 256], 1)  # the block's half is the same for all its points
-            joined = functional.linear(layers[2], own) + functional.linear(whole, shared, self.join.bias)
-            values = torch.cat([values, torch.relu(joined)], 2)
-        values = values.flatten(0, 1)
+            joined = functional.linear(layers[2], own).unflatten(0, size)
+            joined = joined + functional.linear(whole, shared, self.join.bias)
+            values = torch.cat([points, joined.relu_().flatten(0, 1)], 1)
         for convolution, after in zip(self.graph, self.after, strict=True):
             values = after(convolution(values, laplacian))
-        return self.heads(self.dropout(values)).float().unflatten(0, blocks.shape[:2])
+        return self.heads(values.unflatten(0, size) * for_last).float()
 
 
 def as_block(points: Tensor, centre: Tensor, side: float) -> Tensor:

@@ -31,7 +31,7 @@ _THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
 SCENES = 280  # generated ones, at most
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
-_CHANGES = {"none": 0.3, "paste": 0.12, "steepen": 0.18, "span": 0.12, "flood": 0.07, "drain": 0.07, "level": 0.14}
+_CHANGES = {"none": 0.38, "paste": 0.1, "steepen": 0.2, "span": 0.1, "flood": 0.05, "drain": 0.07, "level": 0.1}
 
 
 def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: float, spool: Spool) -> list[Site]:
@@ -81,9 +81,11 @@ class ClassData:
             thinnest = np.clip(_THINNEST / site.density, 0.004 if self._bit("ground") else 0.02, 1)
             share = 1.0 if rng.random() < (0.75 if made else 0.55) else log_uniform(rng, thinnest, 1)
             window = _window(site, anchor, share, _POINTS, rng)
-            if (window.inner.allowed > 0).any() and self.generated and self._bit("ground") and not (made or rare):
+            if not (window.inner.allowed > 0).any():
+                continue
+            if self.generated and self._bit("ground") and not (made or rare):
                 self._rebuild(window, site.density * share, rng)
-            if (window.inner.allowed > 0).any():
+            if len(window.inner):
                 return self._varied(window, rng)
 
     def _spot(self, rng: Rng, made: bool, label: int | None) -> tuple[Site, np.ndarray | None]:

@@ -21,7 +21,7 @@ from .sites import Points, Window
 _WINDOWS = 2  # in a batch
 _APART = 4096  # voxels between them
 _SMALL = 1000  # points, under which a window counts for less
-_FEWEST = 100  # points of a class at a site, for its IoU there to count
+_ENOUGH = 1000  # points of a class at a site, for its IoU there to count in full
 
 
 @dataclass
@@ -69,18 +69,20 @@ def set_losses(logits: Tensor, allowed: Tensor) -> Tensor:
 
 def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
     """Each class's IoU averaged over the sites that have it. The score is the mean over all pairs of site
-    and class, so that luck with a class that one site has does not choose the weights.
+    and class, in which a pair with few points counts for less, so that luck does not choose the weights.
     """
-    by_class: dict[str, list[float]] = {}
+    by_class: dict[str, list[tuple[float, float]]] = {}
     for site in counts.values():
-        rows = site.scores()["classes"]
-        enough = min(_FEWEST, max((row["points"] for row in rows.values()), default=0))
-        for name in (name for name, row in rows.items() if row["points"] >= max(enough, 1)):
-            by_class.setdefault(name, []).append(rows[name]["iou"])
-    means = {name: round(float(np.mean(values)), 4) for name, values in by_class.items()}
+        for name, row in site.scores()["classes"].items():
+            if row["points"]:
+                by_class.setdefault(name, []).append((row["iou"], min(row["points"], _ENOUGH)))
+
+    def mean(pairs: list[tuple[float, float]]) -> float:
+        return round(sum(iou * weight for iou, weight in pairs) / max(sum(weight for _, weight in pairs), 1), 4)
+
     return {
-        "score": round(float(np.mean([iou for values in by_class.values() for iou in values] or [0])), 4),
-        **{f"iou {name}": value for name, value in means.items()},
+        "score": mean([pair for pairs in by_class.values() for pair in pairs]),
+        **{f"iou {name}": mean(pairs) for name, pairs in by_class.items()},
     }
 
 

@@ -1,4 +1,4 @@
-"""How the default networks' weights are updated."""
+"""How weights are updated."""
 
 from __future__ import annotations
 

@@ -13,44 +13,40 @@ from ..io.model_file import Description
 from ..machine import threads_to_use
 from ..model import BLOCK
 from ..nets.edcnet import BAND, chamfer_loss, features_graph, weighted_cross_entropy
-from ..nets.gcn import as_block, scaled_laplacian
+from ..nets.gcn import DROPPED, as_block, scaled_laplacian
 from ..nets.layers import mixed_precision
 from ..reporting.metrics import ClassCounts
 from ..synthetic.part import turn_about_z
 from .class_data import ClassData
 from .class_task import set_losses, site_scores
 from .edge_data import EdgeData
+from .optimisers import warm_hold_decay
 from .sites import Site
 
 Batch = tuple[Tensor, Tensor, Tensor]  # points, what the network takes with or for them, and the truth
 Rng = np.random.Generator
+_PATCHES = 32  # in a step of EDC-Net, over all threads
+_BLOCKS = 8  # in each thread's batch of the GCN; with fewer, batch normalisation is erratic
 
 
 class _Published:
-    """Adam, with the rate falling along a cosine to a tenth."""
-
-    batch: int  # clouds in a step, over all threads
-
     def __init__(self, net: nn.Module, description: Description, learning_rate: float) -> None:
         self.net, self.description, self.learning_rate = net, description, learning_rate
         self.settings, self.device = description.settings, next(net.parameters()).device
-        self.share = max(self.batch // threads_to_use(), 1)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         return [torch.optim.Adam(self.net.parameters(), self.learning_rate, weight_decay=1e-5)]
 
-    def rate(self, share: float) -> float:
-        return 0.55 + 0.45 * math.cos(math.pi * share)
-
 
 class EdcNetTask(_Published):
-    batch = 32
-
     def __init__(
         self, net: nn.Module, description: Description, data: EdgeData, learning_rate: float, tuning: bool
     ) -> None:
         super().__init__(net, description, learning_rate)
         self.data, self.tuning = data, tuning
+
+    def rate(self, share: float) -> float:
+        return 0.55 + 0.45 * math.cos(math.pi * share)
 
     def _batch(self, rng: Rng, count: int, held_out: bool) -> Batch:
         size = self.settings["points"]
@@ -59,7 +55,7 @@ class EdcNetTask(_Published):
         return points, features_graph(points, self.settings["k"]), edge
 
     def draw(self, rng: Rng) -> Batch:
-        return self._batch(rng, self.share, held_out=False)
+        return self._batch(rng, max(_PATCHES // threads_to_use(), 1), held_out=False)
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         points, graph, edge = batch
@@ -84,11 +80,12 @@ class EdcNetTask(_Published):
 
 
 class GcnTask(_Published):
-    batch = 4
-
     def __init__(self, net: nn.Module, description: Description, data: ClassData, learning_rate: float) -> None:
         super().__init__(net, description, learning_rate)
-        self.data = data
+        self.data, self.learned = data, False
+
+    def rate(self, share: float) -> float:
+        return warm_hold_decay(share)
 
     def _batch(self, sites: list[Site], rng: Rng, turned: bool) -> Batch:
         blocks, labels, size = [], [], self.settings["points"]
@@ -97,25 +94,44 @@ class GcnTask(_Published):
                 site.anchor(rng, balance=0.7) + np.r_[rng.uniform(-0.45, 0.45, 2) * BLOCK, 0], BLOCK / 2, 1.0
             )
             block = block[rng.permutation(max(len(block), size))[:size] % len(block)]
-            turn = turn_about_z(rng.integers(4) * np.pi / 2) * [1, rng.choice([-1, 1]), 1] if turned else np.eye(3)
+            turn = turn_about_z(rng.integers(4) * np.pi / 2) * [1, rng.choice([-1, 1]), 1]
+            turn = turn * np.r_[rng.uniform(0.9, 1.1, 2), rng.uniform(0.98, 1.02)] if turned else np.eye(3)
             blocks.append(as_block(torch.from_numpy(block.points @ turn), torch.zeros(3, dtype=torch.float64), BLOCK))
             labels.append(torch.from_numpy(block.allowed))
         points = torch.stack(blocks).to(self.device)
         return points, scaled_laplacian(points, self.settings["k"]), torch.cat(labels).to(self.device)
 
-    def draw(self, rng: Rng) -> Batch:
-        return self._batch([self.data.site(rng) for _ in range(self.share)], rng, turned=True)
+    def draw(self, rng: Rng) -> tuple[Batch, Tensor]:
+        """With its dropout, which thus follows the seed whichever thread runs first."""
+        kept = 1 - self.settings["dropout"]
+        dropout = torch.from_numpy(rng.random((_BLOCKS, 1, DROPPED)) < kept).to(self.device) / kept
+        return self._batch([self.data.site(rng) for _ in range(_BLOCKS)], rng, turned=True), dropout
 
-    def loss(self, net: nn.Module, batch: Batch) -> Tensor:
+    def loss(self, net: nn.Module, batch: tuple[Batch, Tensor]) -> Tensor:
+        (points, laplacian, allowed), dropout = batch
+        self.learned = True
         with mixed_precision(self.device):
-            return set_losses(net(*batch[:2]).flatten(0, 1), batch[2]).mean()
+            return set_losses(net(points, laplacian, dropout).flatten(0, 1), allowed).mean()
+
+    def _settle_norms(self) -> None:
+        """Measure their statistics anew, without dropout: the running ones lag behind the weights."""
+        self.net.train()
+        for index in range(12):
+            for norm in self.net.modules():
+                if isinstance(norm, nn.BatchNorm1d):
+                    norm.momentum = 1 / (index + 1)
+            with mixed_precision(self.device):
+                self.net(*self.draw(np.random.default_rng(index))[0][:2])
+        self.net.eval()
 
     @cached_property
     def _held_out(self) -> list[Batch]:
         rng, sites = np.random.default_rng(0), self.data.validation
-        return [self._batch([sites[index % len(sites)]], rng, turned=False) for index in range(64)]
+        return [self._batch([sites[index % len(sites)]], rng, turned=False) for index in range(128)]
 
     def validate(self) -> dict[str, float]:
+        if self.learned:
+            self._settle_norms()
         with mixed_precision(self.device):
             said = torch.cat([self.net(points, laplacian)[0].argmax(1) for points, laplacian, _ in self._held_out])
         allowed = torch.cat([batch[2] for batch in self._held_out])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..synthetic.part import log_uniform, undulation
+from ..synthetic.part import log_uniform, turn_about_z, undulation
 from .sites import Points, Site, Window
 
 Rng = np.random.Generator
@@ -45,6 +45,19 @@ class Rebuilder:
             )
 
         window.inner, window.around = levelled(window.inner), levelled(window.around)
+        for _ in range(rng.choice(4, p=(0.5, 0.3, 0.1, 0.1)) if self.bit("building") else 0):
+            self._raise_hall(window, rng)
+
+    def _raise_hall(self, window: Window, rng: Rng) -> None:
+        """Its walls stand over a plain as a quay does over water."""
+        half = np.array([log_uniform(rng, 4, 60), log_uniform(rng, 4, 40)]) / self.voxel
+        centre, axes = rng.uniform(-1, 1, 2) * (window.reach + half), turn_about_z(rng.uniform(0, 7))[:2, :2]
+        height, pitch = log_uniform(rng, 3.5, 20) / self.voxel, rng.choice([0, log_uniform(rng, 0.01, 0.3)])
+        for part in (window.inner, window.around):
+            inward = half - np.abs((part.points[:, :2] - centre) @ axes)
+            roof = (inward > 0).all(1) & (part.allowed == self.bit("ground"))
+            part.points[roof, 2] += height + pitch * inward[roof, 1]
+            part.allowed[roof] = self.bit("building")
 
     def flood(self, window: Window, rng: Rng, shore: float | None = None, dry: bool = False) -> None:
         """Fill its ground below `shore` with a lake or the sea: calm or with waves, returning all pulses or

@@ -13,7 +13,7 @@ import torch
 from .. import __version__
 from ..errors import EdgesegError, UsageError
 from ..io.layouts import class_names, open_labelled
-from ..io.model_file import Description, locate
+from ..io.model_file import Description, describe, locate
 from ..io.spool import Spool
 from ..model import ARCHITECTURES, Model, build_net, check_settings, pick_device, read_model, voxel_of
 from ..semantic.classes import (
@@ -32,7 +32,7 @@ from .class_task import PyramidTask
 from .edge_data import EdgeData
 from .edge_task import VotingTask
 from .holdout import split
-from .loop import Budget, Progress, Task, fit
+from .loop import Budget, Progress, Task, checkpoint_path, fit
 from .published import EdcNetTask, GcnTask
 
 _DEFAULT_ARCH = {"edges": "voting", "segment": "pyramid"}
@@ -88,6 +88,9 @@ def _description(request: Request, start: Model | None) -> Description:
         raise UsageError(f"--arch must be one of {', '.join(fitting)} for --task {request.task}.")
     task, _, defaults = ARCHITECTURES[arch]
     settings = dict(defaults)
+    if request.resume and (checkpoint := checkpoint_path(request.output)).is_file():
+        begun = describe(checkpoint)  # perhaps by a release with other defaults
+        settings |= begun.settings if begun.arch == arch else {}
     for name, value in request.settings.items():
         value = float(value) if isinstance(defaults.get(name), float) and type(value) is int else value
         if type(value) is not type(defaults.get(name)):
@@ -157,7 +160,7 @@ def _class_task(
     steps = request.budget.steps or 250 * request.budget.minutes
     data = ClassData(sites, held, classes, voxel, colour, generated, min(1 + int(steps / 40), SCENES), rehearsing)
     if description.arch == "gcn":
-        return GcnTask(net, description, data, request.learning_rate or 0.001)
+        return GcnTask(net, description, data, request.learning_rate or (0.001 if start else 0.005))
     return PyramidTask(net, description, data, request.learning_rate or (0.001 if start else 0.003))
 
 

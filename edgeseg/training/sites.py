@@ -12,7 +12,8 @@ from ..io.spool import Piece, Spool
 
 SQUARE = 64  # voxels
 _ROW = np.dtype([("point", "f4", 3), ("traits", "f2", 9), ("allowed", "i8")])
-_ANCHORS = 64  # kept for each kind of label
+_SLACK = 1.23e-3  # keeps a cut off the points, whose stored places are rounded
+_ANCHORS = 256  # kept for each kind of label
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Site:
     counts: Counter[int] = field(default_factory=Counter)  # of each kind of label
     area: float = 0.0  # covered, in square voxels
     base: float | None = None  # the height that stored ones are measured from
+    span: tuple[float, float] = (-np.inf, np.inf)  # along x, where it is only a part of what is stored
 
     @property
     def density(self) -> float:
@@ -97,6 +99,7 @@ class Site:
         corners = np.array([(x * SQUARE, y * SQUARE, self.base) for (x, y), _ in pieces]) - centre
         points = rows["point"] + np.repeat(corners, [piece.rows for _, piece in pieces], axis=0)
         inside = np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) < reach
+        inside &= (points[:, 0] + centre[0] >= self.span[0]) & (points[:, 0] + centre[0] < self.span[1])
         return Points(points[inside], rows["traits"][inside].astype(np.float32), rows["allowed"][inside])
 
     def labels(self) -> tuple[list[int], np.ndarray]:
@@ -111,18 +114,16 @@ class Site:
 
     def cut(self, share: float) -> tuple[Site, Site]:
         """The site without a strip along one side, and that strip with about `share` of the labels."""
-        along = np.concatenate([anchors[:, 0] for label, anchors in self.anchors.items() if label > 0])
-        limit = round(float(np.quantile(along, 1 - share)) / SQUARE)
-        if not along.min() < limit * SQUARE <= along.max():
+        labels, counts = self.labels()
+        along = np.concatenate([self.anchors[label][:, 0] for label in labels])
+        kept = np.array([len(self.anchors[label]) for label in labels])
+        limit = np.quantile(along, 1 - share, weights=np.repeat(counts / kept, kept), method="inverted_cdf") - _SLACK
+        if limit <= along.min():
             return self, self
 
-        def side(beyond: bool) -> Site:
-            anchors = {
-                label: points[(points[:, 0] >= limit * SQUARE) == beyond] for label, points in self.anchors.items()
-            }
-            squares = {key: pieces for key, pieces in self.squares.items() if (key[0] >= limit) == beyond}
-            return replace(
-                self, squares=squares, anchors={label: points for label, points in anchors.items() if len(points)}
-            )
+        def side(low: float, high: float) -> Site:
+            anchors = {label: at[(low <= at[:, 0]) & (at[:, 0] < high)] for label, at in self.anchors.items()}
+            anchors = {label: at for label, at in anchors.items() if len(at)}
+            return replace(self, anchors=anchors, span=(low, high))
 
-        return side(False), side(True)
+        return side(-np.inf, limit), side(limit, np.inf)
