@@ -36,8 +36,8 @@ def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> 
 
 def accuracy(args: argparse.Namespace) -> None:
     rooms, streets = (args.work / f"gcn-{name}.safetensors" for name in ("rooms", "streets"))
-    trained(rooms, args.rooms, ROOMS, "block=2.0", args.steps or 5000)
-    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 2000)
+    trained(rooms, args.rooms, ROOMS, "block=2.0", args.steps or 6000)
+    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 1200)
     tuned = tuned_on_streets(args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5")
     print_table(
         ["", "rooms, mIoU", "accuracy", "streets, mIoU", "accuracy"],
@@ -54,7 +54,7 @@ def ablations(args: argparse.Namespace) -> None:
     losses, validations = figure.subplots(1, 2)
     for name, setting in VARIANTS.items():
         model = args.work / f"gcn-{setting.replace('=', '-')}.safetensors"
-        log = trained(model, args.rooms, ROOMS, setting, args.steps or 1000)[1:]
+        log = trained(model, args.rooms, ROOMS, setting, args.steps or 800)[1:]
         for axes, key in ((losses, "loss"), (validations, "score")):
             axes.plot([row["step"] for row in log], [row[key] for row in log], label=name)
         rows.append([name, *scores(model, args.rooms, ROOMS)])
