@@ -40,8 +40,8 @@ def classify(tile: Path, meanings: Meanings, method: str, model: str) -> ClassCo
             subprocess.run(["pdal", "translate", wiped, result, "smrf", "--writers.las.forward=all"], check=True)
         else:
             units = [f"--units={meanings.units}"] if meanings.units else []
-            run("segment", wiped, "-o", result, f"--model={model}", *units)
-        codes = np.asarray(laspy.read(result).classification)
+            run("segment", wiped, "-o", result, f"--model={model}", "--quiet", *units)
+        codes = np.maximum(np.asarray(laspy.read(result).classification), 1)  # PDAL leaves some at 0
     return ClassCounts.of(NAMES, allowed, np.log2(Meanings().allowed(codes, list(AERIAL))).astype(int))
 
 

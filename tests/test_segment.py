@@ -44,6 +44,7 @@ def test_height_is_in_the_files_units_and_right_over_a_wide_roof(cli):
     cli("segment", "hall.ply", "--units", "ft", "--height", "--chunk-points", 3000)
     found = vertices("hall_classes.ply")
     assert (found["classification"][roof] == 6).mean() > 0.97
+    assert (found["classification"][~roof] == 2).mean() > 0.97  # the level plain around it is no water
     assert np.percentile(np.abs(found["height"][roof] - 9 / 0.3048), 95) < 0.7
 
 

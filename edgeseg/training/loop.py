@@ -20,6 +20,7 @@ from ..io.model_file import Description, describe, read_arrays, write_model
 from ..machine import threads_to_use
 
 _LONGEST_STEP = 60.0  # seconds; a longer one means that the machine slept, and is not charged in full
+_TIE = 0.002  # of scores this close, the later wins: its learning rate has fallen further
 
 
 class Task(Protocol):
@@ -154,7 +155,8 @@ def _validate(task: Task, optimisers: list[torch.optim.Optimizer], progress: Pro
     row = {"step": progress.step, "minutes": round(progress.seconds / 60, 2), "loss": round(progress.loss, 5), **scores}
     progress.history.append(row)
     weights = {name: value.cpu().numpy() for name, value in task.net.state_dict().items()}
-    if not progress.best or scores["score"] >= progress.best["score"]:
+    seen = [earlier["score"] for earlier in progress.history]
+    if scores["score"] >= max(max(seen) - _TIE, seen[0]):
         progress.best = row
         write_model(
             output, replace(task.description, provenance=task.description.provenance | {"validation": row}), weights
