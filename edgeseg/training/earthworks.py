@@ -27,13 +27,16 @@ class Crossing:
     bend: float
     grade: float
     crest: float
+    camber: float  # the fall from its middle to both sides
+    bank: float  # the rise across it
 
     def place(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """How far along and how far beside the road, how far into the valley, and the road's height there."""
         along, across = self.axes @ (points[:, :2] - self.centre[:2]).T
-        beside = np.abs(across - self.bend * along**2) - self.width / 2
+        aside = across - self.bend * along**2
+        beside, on = np.abs(aside) - self.width / 2, aside.clip(-self.width / 2, self.width / 2)
         inward = self.span / 2 - np.abs(along + self.skew * across)
-        arch = self.crest * (1 - (2 * along / self.span) ** 2).clip(-2)
+        arch = self.crest * (1 - (2 * along / self.span) ** 2).clip(-2) + self.bank * on - self.camber * np.abs(on)
         return along, beside, inward, self.centre[2] + self.grade * along + arch
 
 
@@ -75,7 +78,7 @@ class Earthworks(Rebuilder):
         ground.points *= self.voxel
         search = cKDTree(ground.points[:, :2], balanced_tree=False)
         road, dam = _crossing(ground.points, search, window.reach * self.voxel, rng), rng.random() < 0.2
-        clearance = float(np.clip(road.span * log_uniform(rng, 0.06, 0.4), 1.3, 20))
+        clearance = float(np.clip(road.span * log_uniform(rng, 0.07, 0.45), 1.3, 60))
         lift = rng.choice([0, rng.uniform(0, 1), 1], p=(0.55, 0.3, 0.15)) * min(clearance, 8)
         depth, road.centre[2] = clearance - lift, road.centre[2] + lift
 
@@ -100,12 +103,13 @@ class Earthworks(Rebuilder):
             paved
         ]
         surface.points[:, 2] = (level + rough)[paved] / self.voxel
-        surface.traits[:, 0] = (surface.traits[:, 0] * 0.4 + rng.uniform(-1.1, 0.3)) * surface.traits[:, 1]
+        verge = (beside[paved] > -rng.uniform(0, 2)) * rng.uniform(-0.5, 1.2)  # concrete, beside asphalt or ballast
+        surface.traits[:, 0] = (surface.traits[:, 0] * 0.4 + rng.uniform(-1.1, 0.7) + verge) * surface.traits[:, 1]
         surface.traits[:, 3], surface.allowed[:] = 0, np.where(aloft[paved], self.bit("bridge"), self.bit("ground"))
         rail = aloft[paved] & (beside[paved] > -0.35) & (rng.random(len(surface)) < rng.uniform(-0.2, 1))
         surface.points[rail, 2] += rng.uniform(0.4, 1.2, rail.sum()) / self.voxel
 
-        seen_below = aloft & (-beside < (level - after) * rng.uniform(0, 0.4)) & (rng.random(len(points)) < 0.4)
+        seen_below = aloft & (-beside < (level - after) * rng.uniform(-0.2, 0.4)) & (rng.random(len(points)) < 0.4)
         overhanging = (beside > -rng.uniform(-3, 3)) & (points.points[:, 2] * self.voxel > level + 3.5)
         stays = ~over | overhanging | ((seen_below | gap) & (points.allowed == self.bit("ground")))
         inner = np.arange(len(points)) < len(window.inner)
@@ -124,7 +128,8 @@ def _crossing(ground: np.ndarray, search: cKDTree, reach: float, rng: Rng) -> Cr
     near = ground[(np.abs(ground[:, :2]) < reach + 25).all(1)]
     downhill = np.linalg.lstsq(np.c_[near[:, :2], np.ones(len(near))], near[:, 2])[0][:2] + rng.normal(size=2) * 0.02
     axes = turn_about_z(np.arctan2(downhill[0], -downhill[1]))[:2, :2]
-    span, width = log_uniform(rng, 7, 130), log_uniform(rng, 2.5, 26)
+    span = log_uniform(rng, 7, 130) if rng.random() < 0.7 else rng.uniform(60, 200)
+    width = log_uniform(rng, 2.5, 26)
     middle = rng.uniform(-0.5, 0.5, 2) * [span + reach / 2, width + reach / 2] @ axes
     ends = np.median(ground[search.query(middle + np.outer([-0.5, 0.5], axes[0]) * span, 9)[1], 2], axis=1)
     return Crossing(
@@ -136,4 +141,6 @@ def _crossing(ground: np.ndarray, search: cKDTree, reach: float, rng: Rng) -> Cr
         bend=rng.choice([0, rng.uniform(-0.003, 0.003)]),
         grade=float(np.clip((ends[1] - ends[0]) / span, -0.07, 0.07)),
         crest=rng.choice([0, rng.uniform(0, 0.015)]) * span,
+        camber=rng.choice([0, min(rng.uniform(0, 0.12), 0.9 / width)]),
+        bank=rng.choice([0, rng.uniform(-0.07, 0.07)]),
     )

@@ -50,7 +50,9 @@ class Rebuilder:
 
     def _raise_hall(self, window: Window, rng: Rng) -> None:
         """Its walls stand over a plain as a quay does over water."""
-        half = np.array([log_uniform(rng, 4, 60), log_uniform(rng, 4, 40)]) / self.voxel
+        half = (
+            log_uniform(rng, 5, 60) * np.array([1, rng.uniform(0.35, 1)]) / self.voxel
+        )  # any slimmer is like a bridge
         centre, axes = rng.uniform(-1, 1, 2) * (window.reach + half), turn_about_z(rng.uniform(0, 7))[:2, :2]
         height, pitch = log_uniform(rng, 3.5, 20) / self.voxel, rng.choice([0, log_uniform(rng, 0.01, 0.3)])
         for part in (window.inner, window.around):
