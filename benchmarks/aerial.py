@@ -81,6 +81,7 @@ def main() -> None:
         by_method[method] = {site: reduce(add, counts) for site, counts in parts.items()}
         scores = [ious(counts) for counts in by_method[method].values()]
         means = [np.mean(some) if (some := [row[name] for row in scores if name in row]) else "" for name in SHOWN]
+        means[1:] = [""] * 5 if method == "PDAL" else means[1:]  # it finds ground alone
         rows.append([method, *means, np.mean([ground_error(tile) for site in parts.values() for tile in site])])
     print_table(["IoU", *SHOWN, "ground error"], rows, digits=2)
     sites = by_method["edgeseg"]
