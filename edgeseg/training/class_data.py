@@ -109,18 +109,18 @@ class ClassData:
             return
         for seed in range(SCENES, SCENES + 16):
             site = self._scene(seed)  # for the classes that real sites seldom have
-            window = _window(site, site.anchor(rng, balance=0.1), 1.0, 3 * _POINTS, rng)
-            yield "generated", self._varied(window, rng)
-        works = self._works
+            for _ in range(4):
+                yield "generated", self._varied(_window(site, site.anchor(rng, balance=0.1), 1.0, _POINTS, rng), rng)
+        works = self._works  # many small windows, since a bridge or a lake is missed or found as a whole
         for name, change, count in (
-            ("flooded", works.flood, 12),
-            ("level", works.level, 12),
-            ("bridged", works.span, 20),
-            ("steep", works.steepen, 20),
+            ("flooded", works.flood, 40),
+            ("level", works.level, 25),
+            ("bridged", works.span, 100),
+            ("steep", works.steepen, 50),
         ):
             for site in (self.validation * count)[:count]:
                 share = min(log_uniform(rng, 0.03, 0.4) / site.density, 1) if name == "steep" else 1.0
-                window = _window(site, site.anchor(rng, balance=1), share, 3 * _POINTS, rng)
+                window = _window(site, site.anchor(rng, balance=1), share, _POINTS, rng)
                 if len(window.inner):
                     change(window, rng)
                     yield name, self._varied(window, rng)
