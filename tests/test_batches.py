@@ -15,7 +15,7 @@ import safetensors.numpy
 import torch
 from samples import EDGESEG, cube, make_las, write_ply
 
-from edgeseg.io.model_file import locate
+from edgeseg.io.model_file import FORMAT_VERSION, locate
 
 POINTS = cube(800)[0]
 
@@ -123,7 +123,7 @@ def test_a_damaged_model_is_refused(cli, damage):
     data, arrays = locate("edges").read_bytes(), safetensors.numpy.load_file(locate("edges"))
     description = json.loads(safetensors.safe_open(locate("edges"), "np").metadata()["edgeseg"])
     description["settings"]["hidden"] *= 10**7 if damage == "huge" else 1
-    description["format"] += damage == "later"
+    description["format"] = FORMAT_VERSION + (damage == "later")
     arrays["flat"] *= np.nan if damage == "nan" else 1
     rebuilt = safetensors.numpy.save(arrays, None if damage == "foreign" else {"edgeseg": json.dumps(description)})
     Path("m.safetensors").write_bytes(data[:100_000] if damage == "cut" else rebuilt)
