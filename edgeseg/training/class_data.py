@@ -85,7 +85,7 @@ class ClassData:
                 continue
             if self.generated and self._bit("ground") and not (made or rare):
                 self._rebuild(window, site.density * share, rng)
-            if len(window.inner):
+            if (window.inner.allowed > 0).any():  # rebuilding can remove the labelled points
                 return self._varied(window, rng)
 
     def _spot(self, rng: Rng, made: bool, label: int | None) -> tuple[Site, np.ndarray | None]:
