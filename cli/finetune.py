@@ -29,6 +29,7 @@ def finetune(
     steps: o.Steps = None,
     seed: o.Seed = 0,
     generated: o.Generated = None,
+    no_intensity: o.NoIntensity = False,
     learning_rate: o.LearningRate = None,
     credit: o.Credit = None,
     device: o.Device = o.DeviceName.auto,
@@ -44,6 +45,6 @@ def finetune(
     request = Request(
         find_data(data), output, Budget(minutes, steps, seed), start=model, weak=weak,
         classes=classes, validate=validate or [], generated=generated, learning_rate=learning_rate,
-        resume=resume, device=device.value, credit=credit,
+        intensity=not no_intensity, resume=resume, device=device.value, credit=credit,
     )  # fmt: skip
     learn(request, overwrite, report, json, quiet)

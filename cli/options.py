@@ -115,6 +115,14 @@ Generated = Annotated[
         rich_help_panel=TUNING,
     ),
 ]
+NoIntensity = Annotated[
+    bool,
+    typer.Option(
+        "--no-intensity",
+        help="Make a class model that ignores intensity, for use on other scanners.",
+        rich_help_panel=TUNING,
+    ),
+]
 LearningRate = Annotated[
     float | None, typer.Option(min=0, max=1, metavar="RATE", help="The highest learning rate.", rich_help_panel=TUNING)
 ]

@@ -48,6 +48,7 @@ def train(
     steps: o.Steps = None,
     seed: o.Seed = 0,
     generated: o.Generated = None,
+    no_intensity: o.NoIntensity = False,
     learning_rate: o.LearningRate = None,
     credit: o.Credit = None,
     device: o.Device = o.DeviceName.auto,
@@ -64,7 +65,7 @@ def train(
     request = Request(
         find_data(data), output, Budget(minutes, steps, seed), task.value, arch, settings=chosen,
         classes=classes, validate=validate or [], generated=generated, learning_rate=learning_rate,
-        resume=resume, device=device.value, credit=credit,
+        intensity=not no_intensity, resume=resume, device=device.value, credit=credit,
     )  # fmt: skip
     learn(request, overwrite, report, json, quiet)
 

@@ -20,6 +20,7 @@ from .tensors import compiled_as, eigen, moments, sorted_neighbours
 
 TRAITS = 9  # of a point: intensity and whether it is known; not the last return, one of several, known; r, g, b, known
 POINT_FEATURES, VOXEL_FEATURES, COLUMN_FEATURES, PAIR = 24, 48, 32, 8
+POINT_INTENSITY, COLUMN_INTENSITY = slice(13, 15), slice(22, 24)  # among their features. A voxel's is as a point's
 VOXEL_SIZES, COLUMN_SIZES = (1, 2, 4, 8), (8, 16, 32, 64)
 _SQUARE = 4
 _FLOOR_SIZES = (1, 2, 4)

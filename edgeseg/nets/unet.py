@@ -8,7 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry.cells import sizes
-from ..geometry.pyramid import COLUMN_FEATURES, PAIR, POINT_FEATURES, VOXEL_FEATURES, Level, Pyramid
+from ..geometry.pyramid import (
+    COLUMN_FEATURES,
+    COLUMN_INTENSITY,
+    PAIR,
+    POINT_FEATURES,
+    POINT_INTENSITY,
+    VOXEL_FEATURES,
+    Level,
+    Pyramid,
+)
 from .layers import Exchange, in_blocks, padded_rows, perceptron
 
 
@@ -79,6 +88,14 @@ class PyramidNet(nn.Module):
                 "column": nn.Linear(column_widths[0], classes),
             }
         )
+
+    @torch.no_grad()
+    def forget_intensity(self) -> None:
+        """Zero the weights that read it. They stay zero for as long as training shows the network none."""
+        self.look.weight[:, POINT_INTENSITY] = 0
+        for part, inputs in ((self.voxels, POINT_INTENSITY), (self.columns, COLUMN_INTENSITY)):
+            for stage in part.stages:
+                stage.get_parameter("enter.0.weight")[:, inputs] = 0
 
     def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:
         """Class logits for each distinct point, and for the lowest point of each of the finest columns."""

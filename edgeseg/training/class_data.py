@@ -28,7 +28,7 @@ _POINTS, _MOST_POINTS = 3500, 12_000  # in a window
 _REACH = (20, 110)  # least and most of a window, in voxels
 _AROUND = 110  # how much farther its surroundings reach
 _THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
-SCENES = 280  # generated ones, at most
+SCENES, _HELD_SCENES = 280, 16  # generated ones: at most to train on, and to validate on
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
 _CHANGES = {"none": 0.34, "paste": 0.08, "steepen": 0.2, "span": 0.17, "flood": 0.08, "drain": 0.06, "level": 0.07}
@@ -67,6 +67,8 @@ class ClassData:
     generated: float  # the share of windows from generated towns or rooms
     scenes: int = SCENES
     rehearsing: bool = False  # generated data only keeps what the model knew, and is no part of the score
+    intensity: bool = True
+    seed: int = 0  # of the generated scenes that are trained on
     _scenes: dict[int, Site] = field(default_factory=dict)
 
     def site(self, rng: Rng) -> Site:
@@ -107,7 +109,7 @@ class ClassData:
                 yield site.name, window
         if self.rehearsing or not (self.generated and self._bit("ground")):
             return
-        for seed in range(SCENES, SCENES + 16):
+        for seed in range(SCENES, SCENES + _HELD_SCENES):
             site = self._scene(seed)  # for the classes that real sites seldom have
             for _ in range(4):
                 yield "generated", self._varied(_window(site, site.anchor(rng, balance=0.1), 1.0, _POINTS, rng), rng)
@@ -139,7 +141,7 @@ class ClassData:
         return sum(1 << index for index, entry in enumerate(self.classes) if entry.name == name)
 
     def _generated(self, rng: Rng) -> Site:
-        return self._scene(int(rng.integers(self.scenes)))
+        return self._scene((1 + self.seed) * SCENES + _HELD_SCENES + int(rng.integers(self.scenes)))
 
     def _scene(self, seed: int) -> Site:
         """A room if the classes have a ceiling, and else a town. Each is made on first use."""
@@ -164,7 +166,7 @@ class ClassData:
             works.add_strays(window, rng)
 
     def _varied(self, window: Window, rng: Rng) -> Window:
-        return varied(window, rng, self._bit("ground"), self._bit("water"), self.colour)
+        return varied(window, rng, self._bit("ground"), self._bit("water"), self.colour, self.intensity)
 
 
 def _window(site: Site, anchor: np.ndarray, share: float, points: int, rng: Rng) -> Window:

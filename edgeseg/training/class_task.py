@@ -18,7 +18,7 @@ from .class_data import ClassData
 from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Points, Window
 
-_WINDOWS = 2  # in a batch
+_WINDOWS = 4  # in a batch
 _APART = 4096  # voxels between them
 _SMALL = 1000  # points, under which a window counts for less
 _ENOUGH = 1000  # points of a class at a site, for its IoU there to count in full

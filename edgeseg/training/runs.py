@@ -16,6 +16,7 @@ from ..io.layouts import class_names, open_labelled
 from ..io.model_file import Description, describe, locate
 from ..io.spool import Spool
 from ..model import ARCHITECTURES, Model, build_net, check_settings, pick_device, read_model, voxel_of
+from ..nets.unet import PyramidNet
 from ..semantic.classes import (
     AERIAL,
     ASPRS_NAMES,
@@ -52,6 +53,7 @@ class Request:
     settings: dict[str, Any] = field(default_factory=dict)
     generated: float | None = None  # the share of generated data
     learning_rate: float | None = None
+    intensity: bool = True
     weak: bool = False
     resume: bool = False
     device: str = "auto"
@@ -138,6 +140,8 @@ def _class_task(
     net = build_net(description).to(device)
     if start:
         _inherit(net, start.net, [entry.name for entry in classes], [entry.name for entry in known])
+    if isinstance(net, PyramidNet) and not request.intensity:
+        net.forget_intensity()
 
     spool, voxel = Spool(256 << 20), voxel_of(description)
     sites = read_sites(training, scheme, classes, voxel, spool)
@@ -158,7 +162,10 @@ def _class_task(
         description.settings.get("colour", False),
     )
     steps = request.budget.steps or 250 * request.budget.minutes
-    data = ClassData(sites, held, classes, voxel, colour, generated, min(1 + int(steps / 40), SCENES), rehearsing)
+    scenes = min(1 + int(steps / 40), SCENES)
+    data = ClassData(
+        sites, held, classes, voxel, colour, generated, scenes, rehearsing, request.intensity, request.budget.seed
+    )
     if description.arch == "gcn":
         return GcnTask(net, description, data, request.learning_rate or (0.001 if start else 0.005))
     return PyramidTask(net, description, data, request.learning_rate or (0.001 if start else 0.003))
