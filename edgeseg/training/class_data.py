@@ -31,7 +31,7 @@ _THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
 SCENES, _HELD_SCENES = 280, 16  # generated ones: at most to train on, and to validate on
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
-_CHANGES = {"none": 0.34, "paste": 0.08, "steepen": 0.2, "span": 0.17, "flood": 0.08, "drain": 0.06, "level": 0.07}
+_CHANGES = {"none": 0.3, "paste": 0.1, "steepen": 0.23, "span": 0.16, "flood": 0.08, "drain": 0.06, "level": 0.07}
 
 
 def read_sites(paths: list[Path], scheme: Scheme, classes: list[Class], voxel: float, spool: Spool) -> list[Site]:

@@ -112,23 +112,30 @@ class Rebuilder:
 
     def paste(self, window: Window, town: Site, density: float, rng: Rng) -> None:
         """Put a generated town's wires or buildings on it."""
-        name, ground = str(rng.choice(["wire", "building"])), self.bit("ground")
+        name, ground = str(rng.choice(["wire", "building"], p=(0.7, 0.3))), self.bit("ground")
         if not self.bit(name) or self.bit(name) not in town.anchors or town.density < density / 3:
             return
         made = town.window(rng.choice(town.anchors[self.bit(name)]), window.reach, min(1, density / town.density))
         real, things = window.inner, made[made.allowed == self.bit(name)]
-        floors = [points.points[points.allowed == ground, 2] for points in (real, made)]
+        floors = [points.points[points.allowed == ground] for points in (real, made)]
         if not len(things) or min(map(len, floors)) < 30 or self.has_water(window):
             return
-        things.points[:, 2] += np.median(floors[0]) - np.median(floors[1])
         things.traits[:, :2] *= real.traits[0, 1]
         things.traits[:, 2:5] *= real.traits[0, 4]
-        if name == "wire" and np.percentile(things.points[:, 2], 10) > np.percentile(real.points[:, 2], 93):
-            window.inner = real + things
-        elif name == "building" and max(np.std(floor) for floor in floors) * self.voxel < 0.7:
+        if name == "wire":
+            window.inner = real + self._hung(things, real, floors)
+        elif max(np.std(floor[:, 2]) for floor in floors) * self.voxel < 0.7:
+            things.points[:, 2] += np.median(floors[0][:, 2]) - np.median(floors[1][:, 2])
             size = max(1.0, 1.6 / density**0.5)
             spots = [np.floor(points.points[:, :2] / size) @ [4096, 1] for points in (real, things)]
             window.inner = real[~np.isin(*spots)] + things
+
+    def _hung(self, wires: Points, real: Points, floors: list[np.ndarray]) -> Points:
+        """The wires over the slope of the real ground, where they pass clear of it, of roofs and of crowns."""
+        new, old = (np.linalg.lstsq(np.c_[floor[:, :2], np.ones(len(floor))], floor[:, 2])[0] for floor in floors)
+        wires.points[:, 2] += np.c_[wires.points[:, :2], np.ones(len(wires))] @ (new - old)
+        beneath = real.points[cKDTree(real.points[:, :2]).query(wires.points[:, :2], 6)[1], 2].max(1)
+        return wires[wires.points[:, 2] > beneath + 1 / self.voxel]
 
     def _waves(self, rng: Rng, shortest: float, longest: float) -> Callable[[np.ndarray], np.ndarray]:
         return undulation(rng, 4.4 * self.voxel / log_uniform(rng, shortest, longest))
