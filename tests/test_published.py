@@ -13,8 +13,9 @@ from samples import classes, cube, f1, iou, make_las, vertices, write_ply
 import edgeseg
 from edgeseg.geometry.tensors import neighbours
 from edgeseg.io.model_file import describe, locate, read_arrays
+from edgeseg.model import load_model
 from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
-from edgeseg.nets.gcn import Chebyshev, scaled_laplacian
+from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
 from edgeseg.synthetic.rooms import scan_room
 
 POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise=0.1))
@@ -102,7 +103,7 @@ def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
     assert iou(classes("room_classes.las") == 1, true == 1) > 0.6
 
 
-def test_a_spatial_gcn_of_format_1_gives_the_classes_that_it_gave(cli):
+def test_a_spatial_gcn_of_format_1_gives_a_block_the_classes_that_it_gave(cli):
     rng, shapes = np.random.default_rng(0), {"heads.weight": (3, 128), "heads.bias": 3}
     shapes |= {"join.weight": (64, 320), "join.bias": 64}
     for index, shape in enumerate([(64, 3), (64, 64), (128, 64), (256, 128)]):
@@ -121,9 +122,15 @@ def test_a_spatial_gcn_of_format_1_gives_the_classes_that_it_gave(cli):
         "provenance": {},
     }
     save_file(weights, "old.safetensors", {"edgeseg": json.dumps(description)})
-    found = edgeseg.segment(rng.random((200, 3)), model="old.safetensors")
-    assert (found.classification[:5] == 2).all()
-    np.testing.assert_allclose(found.confidence[:5], [0.8786, 0.8111, 0.8422, 0.8332, 0.7366], atol=0.01)
+    points = rng.random((200, 3))
+    block = as_block(torch.from_numpy(points), torch.full((3,), 0.5, dtype=torch.float64), 1.0)[None]
+    with torch.no_grad():
+        confidence, index = (
+            load_model("old.safetensors", "cpu").net(block, scaled_laplacian(block, 4))[0].softmax(1).max(1)
+        )
+    assert (index[:5] == 2).all()
+    np.testing.assert_allclose(confidence[:5], [0.8786, 0.8111, 0.8422, 0.8332, 0.7366], atol=0.01)
+    assert (edgeseg.segment(points, model="old.safetensors").classification == 2).mean() > 0.5
 
 
 def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(cli):

@@ -69,7 +69,7 @@ def test_a_short_run_learns_edges(cli, parts):
 
 def test_a_short_run_learns_classes(cli, tiles):
     result = cli(
-        "train", tiles, "--task", "segment", "-o", "m.safetensors", "--steps", 30, "--validate", "south.las", "--json"
+        "train", tiles, "--task", "segment", "-o", "m.safetensors", "--steps", 24, "--validate", "south.las", "--json"
     ).json[0]
     assert result["before"]["iou ground"] < 0.7 < result["after"]["iou ground"]
     assert result["after"]["iou high vegetation"] > 0.7
@@ -109,6 +109,26 @@ def test_finetune_says_so_when_the_result_is_no_better(cli, tiles):
     np.testing.assert_array_equal(
         weights("m.safetensors")["lift.weight"], weights(edgeseg.io.model_file.locate("aerial"))["lift.weight"]
     )
+
+
+def test_a_score_that_only_equals_the_first_leaves_the_starting_weights(cli, tiles, monkeypatch):
+    monkeypatch.setattr("edgeseg.training.class_task.PyramidTask.validate", lambda self: {"score": 0.5})
+    assert "no better" in cli(*split("finetune tiles --model aerial -o m.safetensors --steps 2 --generated 0")).err
+    np.testing.assert_array_equal(
+        weights("m.safetensors")["lift.weight"], weights(edgeseg.io.model_file.locate("aerial"))["lift.weight"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "heeded"), [("train --task segment --no-intensity", False), ("finetune --model aerial", True)]
+)
+def test_a_model_heeds_intensity_once_it_is_trained_with_it(cli, tile, tiles, monkeypatch, command, heeded):
+    scores = iter(range(9))
+    monkeypatch.setattr("edgeseg.training.class_task.PyramidTask.validate", lambda self: {"score": next(scores)})
+    cli(*split(f"{command} tiles -o m.safetensors --steps 3 --generated 0"))
+    points, intensity = tile[0][::9], tile[1]["intensity"][::9]
+    plain, lit = (edgeseg.segment(points, model="m.safetensors", intensity=given) for given in (None, intensity))
+    assert (plain.confidence != lit.confidence).any() == heeded
 
 
 def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts, monkeypatch):

@@ -15,7 +15,7 @@ from edgeseg.training.rebuilding import Rebuilder
 from edgeseg.training.roughness import Roughness
 from edgeseg.training.sites import Points, Site, Window
 
-BITS = {"ground": 1, "vegetation": 2, "water": 4, "building": 8, "bridge": 16}
+BITS = {"ground": 1, "vegetation": 2, "water": 4, "building": 8, "bridge": 16, "wire": 32}
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.4, 1.0])
@@ -87,6 +87,21 @@ def test_a_house_stays_upright_and_above_ground_when_its_land_is_made_steep(seed
     roof, ground = (window.inner.points[window.inner.allowed == BITS[name]] for name in ("building", "ground"))
     assert np.ptp(ground[:, 2]) > 2 and np.ptp(roof[:, 2]) < 1e-9
     assert roof[0, 2] > np.median(ground[(np.abs(ground[:, :2]) < 16).all(1), 2])
+
+
+def test_pasted_wires_follow_the_slope_and_stop_at_a_house():
+    rng, hung = np.random.default_rng(0), []
+    line = Points(np.linspace((-150, 0, 8), (150, 0, 8), 3000), np.zeros((3000, 9), np.float32), np.full(3000, 32))
+    town = Site("town", Spool())
+    town.add((flat := _field(rng)).inner + flat.around + line, rng)
+    for _ in range(8):
+        window = _field(rng, house=True)
+        window.inner.points[:, 2] += window.inner.points[:, 0] / 4
+        Rebuilder(lambda name: BITS.get(name, 0), 0.5).paste(window, town.measure(), 0.2, rng)
+        hung.append(window.inner.points[window.inner.allowed == BITS["wire"]])
+    x, _, z = np.concatenate(hung).T
+    assert len(x) > 1000 and np.abs(x).min() > 11
+    np.testing.assert_allclose(z - x / 4, 8, atol=0.01)
 
 
 @pytest.mark.parametrize("side", [20, 500])

@@ -67,7 +67,7 @@ class SegmentJob(Job):
 
 class _Segmenter(Marker):
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
-        from ..model import load_model, voxel_of
+        from ..model import BLOCK, load_model, voxel_of
 
         super().__init__()
         place, self.too_few = findings.georeference, False
@@ -86,7 +86,8 @@ class _Segmenter(Marker):
             self.calibration = replace(self.calibration, white=0)
 
         self.voxel, self.up = voxel_of(self.model.description), place.scales[2]
-        self.margin = Margin(_MARGIN * self.voxel, 12, _OVERVIEW * self.voxel, flat=True)
+        reach = BLOCK if self.model.description.arch == "gcn" else _MARGIN
+        self.margin = Margin(reach * self.voxel, 12, _OVERVIEW * self.voxel, flat=True)
         self.chunk_points = points_per_chunk(self.model.device, 300_000)
         self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}
         if job.height is not False:

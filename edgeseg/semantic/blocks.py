@@ -10,10 +10,24 @@ from ..model import BLOCK, Model
 from ..nets.gcn import as_block, scaled_laplacian
 from ..nets.layers import mixed_precision
 
+_SHIFTS = ((0, 0, 0), (0.5, 0, 0), (0, 0.5, 0), (0.5, 0.5, 0))  # of the grid, in blocks
+
 
 def block_logits(points: Tensor, model: Model) -> Tensor:
-    """(n, classes) for distinct points in voxels. A block with more points than the network takes is dealt
-    into hands by a hash of position, so the points' order does not matter.
+    """(n, classes) for distinct points in voxels. Four overlapping grids vote, and a block counts for most
+    in its middle, where it sees all that stands around a point.
+    """
+    votes = torch.zeros(len(points), len(model.description.classes), device=points.device)
+    for shift in _SHIFTS:
+        shifted = points + points.new_tensor(shift) * BLOCK
+        inward = 1.05 - (shifted[:, :2] % BLOCK * (2 / BLOCK) - 1).abs()
+        votes += _on_one_grid(shifted, model).softmax(1) * inward.prod(1, keepdim=True)
+    return votes.log()
+
+
+def _on_one_grid(points: Tensor, model: Model) -> Tensor:
+    """A block with more points than the network takes is dealt into hands by a hash of position, so the
+    points' order does not matter.
     """
     settings, (block, _) = model.description.settings, cells(points, BLOCK, flat=True)
     dealt = ((points * points.new_tensor([1291.0, 4513.0, 7841.0])).sum(1) % 1).argsort()

@@ -156,7 +156,7 @@ def _validate(task: Task, optimisers: list[torch.optim.Optimizer], progress: Pro
     progress.history.append(row)
     weights = {name: value.cpu().numpy() for name, value in task.net.state_dict().items()}
     seen = [earlier["score"] for earlier in progress.history]
-    if scores["score"] >= max(max(seen) - _TIE, seen[0]):
+    if len(seen) == 1 or (scores["score"] > seen[0] and scores["score"] >= max(seen) - _TIE):
         progress.best = row
         write_model(
             output, replace(task.description, provenance=task.description.provenance | {"validation": row}), weights

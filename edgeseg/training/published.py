@@ -130,7 +130,7 @@ class GcnTask(_Published):
         return [self._batch([sites[index % len(sites)]], rng, turned=False) for index in range(128)]
 
     def validate(self) -> dict[str, float]:
-        if self.learned:
+        if self.learned and self.settings["norm"] == "batch":
             self._settle_norms()
         with mixed_precision(self.device):
             said = torch.cat([self.net(points, laplacian)[0].argmax(1) for points, laplacian, _ in self._held_out])
