@@ -80,6 +80,18 @@ def test_a_bridge_laid_over_real_land_stands_above_what_lies_beside_it():
     assert min(clearances) > 0.5
 
 
+@pytest.mark.parametrize("has_returns", [True, False])
+def test_beams_split_at_the_edge_of_a_laid_bridge_where_the_survey_has_returns(has_returns):
+    decks = []
+    for seed in range(12):
+        window = _field(rng := np.random.default_rng(seed))
+        window.inner.traits[:, 4] = window.around.traits[:, 4] = has_returns
+        Earthworks(BITS.get, 0.5).span(window, rng)
+        decks.append(window.inner.traits[window.inner.allowed == BITS["bridge"], 2])
+    split = np.concatenate(decks).mean()
+    assert 0.005 < split < 0.3 if has_returns else split == 0
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_house_stays_upright_and_above_ground_when_its_land_is_made_steep(seed):
     window = _field(rng := np.random.default_rng(seed), house=True)

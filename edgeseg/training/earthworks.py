@@ -108,6 +108,11 @@ class Earthworks(Rebuilder):
         surface.traits[:, 3], surface.allowed[:] = 0, np.where(aloft[paved], self.bit("bridge"), self.bit("ground"))
         rail = aloft[paved] & (beside[paved] > -0.35) & (rng.random(len(surface)) < rng.uniform(-0.2, 1))
         surface.points[rail, 2] += rng.uniform(0.4, 1.2, rail.sum()) / self.voxel
+        # Part of a beam goes on past an edge, as at a real roof. Without that, split beams would mean a building.
+        split = (
+            aloft[paved] & (beside[paved] > -rng.uniform(0.1, 0.6)) & (rng.random(len(surface)) < rng.uniform(0, 1.3))
+        )
+        surface.traits[split, 2:4] = surface.traits[split, 4:5]
 
         seen_below = aloft & (-beside < (level - after) * rng.uniform(-0.2, 0.4)) & (rng.random(len(points)) < 0.4)
         overhanging = (beside > -rng.uniform(-3, 3)) & (points.points[:, 2] * self.voxel > level + 3.5)
