@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from ..synthetic.part import log_uniform, turn_about_z, undulation
-from .rebuilding import Rebuilder
+from .rebuilding import Rebuilder, plane_through
 from .sites import Points, Window
 
 Rng = np.random.Generator
@@ -131,7 +131,7 @@ def _parted(points: Points, first: int) -> tuple[Points, Points]:
 def _crossing(ground: np.ndarray, search: cKDTree, reach: float, rng: Rng) -> Crossing:
     """Some part of it is within `reach` of the origin. On a slope, the road follows the contour."""
     near = ground[(np.abs(ground[:, :2]) < reach + 25).all(1)]
-    downhill = np.linalg.lstsq(np.c_[near[:, :2], np.ones(len(near))], near[:, 2])[0][:2] + rng.normal(size=2) * 0.02
+    downhill = plane_through(near)[:2] + rng.normal(size=2) * 0.02
     axes = turn_about_z(np.arctan2(downhill[0], -downhill[1]))[:2, :2]
     span = log_uniform(rng, 7, 130) if rng.random() < 0.7 else rng.uniform(60, 200)
     width = log_uniform(rng, 2.5, 26)

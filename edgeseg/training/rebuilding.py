@@ -14,6 +14,11 @@ from .sites import Points, Site, Window
 Rng = np.random.Generator
 
 
+def plane_through(points: np.ndarray) -> np.ndarray:
+    """Its slopes along x and y, and its height at the origin."""
+    return np.linalg.lstsq(np.c_[points[:, :2], np.ones(len(points))], points[:, 2])[0]
+
+
 @dataclass
 class Rebuilder:
     """Each method changes a window in place, or leaves it alone where it does not suit."""
@@ -132,7 +137,7 @@ class Rebuilder:
 
     def _hung(self, wires: Points, real: Points, floors: list[np.ndarray]) -> Points:
         """The wires over the slope of the real ground, where they pass clear of it, of roofs and of crowns."""
-        new, old = (np.linalg.lstsq(np.c_[floor[:, :2], np.ones(len(floor))], floor[:, 2])[0] for floor in floors)
+        new, old = map(plane_through, floors)
         wires.points[:, 2] += np.c_[wires.points[:, :2], np.ones(len(wires))] @ (new - old)
         beneath = real.points[cKDTree(real.points[:, :2]).query(wires.points[:, :2], 6)[1], 2].max(1)
         return wires[wires.points[:, 2] > beneath + 1 / self.voxel]

@@ -11,7 +11,7 @@ Rng = np.random.Generator
 _SPARSE = 0.4  # points per square voxel, under which a survey is likely an old one: noisy, and bare
 
 
-def varied(window: Window, rng: Rng, ground: int, water: int, colour: bool, intensity: bool = True) -> Window:
+def varied(window: Window, rng: Rng, ground: int, water: int, colour: bool, intensity: bool) -> Window:
     """`ground` and `water` are the bits of those classes, or 0."""
     has_water = bool(water) and any((part.allowed == water).any() for part in (window.inner, window.around))
     old = bool(ground) and len(window.inner) < _SPARSE * 4 * window.reach**2 and rng.random() < 0.4
