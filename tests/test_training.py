@@ -15,8 +15,10 @@ from samples import cube, f1, make_las, write_ply
 import edgeseg
 from edgeseg.edges.parts import read_part
 from edgeseg.io.layouts import find_data, open_labelled
+from edgeseg.io.model_file import describe, write_model
 from edgeseg.synthetic.examples import example_part
 from edgeseg.training import holdout, loop, optimisers
+from edgeseg.training.averaging import MeanWeights
 
 BOX = (
     "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1))
@@ -145,6 +147,33 @@ def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts
     cli(*options, "-o", "cut.safetensors", "--resume")
     whole, resumed = weights("whole.safetensors.checkpoint"), weights("cut.safetensors.checkpoint")
     assert whole.keys() == resumed.keys() and all((whole[name] == resumed[name]).all() for name in whole)
+
+
+def test_the_model_holds_a_mean_of_the_last_steps_weights(cli, parts, monkeypatch):
+    scores, seen, follow = iter(range(9)), [], MeanWeights.follow
+
+    def watched(self, step):
+        seen.append(self._live["heads.0.bias"].numpy().copy())
+        follow(self, step)
+
+    monkeypatch.setattr("edgeseg.training.edge_task.VotingTask.validate", lambda self: {"score": next(scores)})
+    monkeypatch.setattr(MeanWeights, "follow", watched)
+    cli("train", parts, "--task", "edges", "--steps", 3, "-o", "m.safetensors", *split(SMALL))
+    shares = np.array([1, 10, 55]) / 66
+    np.testing.assert_allclose(weights("m.safetensors")["heads.0.bias"], np.tensordot(shares, seen, 1), atol=1e-6)
+    np.testing.assert_array_equal(weights("m.safetensors.checkpoint")["net/heads.0.bias"], seen[-1])
+
+
+def test_a_checkpoint_without_means_resumes_from_its_weights(cli, parts):
+    options, path = split(f"train data --task edges -o m.safetensors {SMALL}"), Path("m.safetensors.checkpoint")
+    cli(*options, "--steps", 30)
+    old = {name: values for name, values in weights(path).items() if not name.startswith("mean/")}
+    write_model(path, describe(path), old)
+    cli(*options, "--steps", 31, "--resume")
+    new = weights(path)
+    np.testing.assert_allclose(
+        new["mean/heads.0.bias"], 0.75 * old["net/heads.0.bias"] + 0.25 * new["net/heads.0.bias"], atol=1e-6
+    )
 
 
 def test_minutes_end_the_run(cli, parts):

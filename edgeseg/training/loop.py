@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
@@ -18,6 +19,7 @@ from torch import Tensor, distributed, nn
 from ..errors import EdgesegError
 from ..io.model_file import Description, describe, read_arrays, write_model
 from ..machine import threads_to_use
+from .averaging import MeanWeights
 
 _LONGEST_STEP = 60.0  # seconds; a longer one means that the machine slept, and is not charged in full
 _TIE = 0.002  # of scores this close, the later wins: its learning rate has fallen further
@@ -81,8 +83,8 @@ def fit(
     task: Task, output: Path, budget: Budget, resume: bool = False, watch: Callable[[Progress], None] | None = None
 ) -> Progress:
     """Train until the budget is spent. `output` always holds the best weights so far."""
-    optimisers = task.optimisers()
-    progress = _restore(task, optimisers, checkpoint_path(output)) if resume else Progress()
+    optimisers, mean = task.optimisers(), MeanWeights(task.net)
+    progress = _restore(task, optimisers, mean, checkpoint_path(output)) if resume else Progress()
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     net, rank, threads = _spread(task.net)
 
@@ -99,7 +101,7 @@ def fit(
         return min(_agreed(share), 1.0)
 
     if not progress.history:
-        _validate(task, optimisers, progress, output)
+        _validate(task, optimisers, mean, progress, output)
     progress.share = spent()
     with ThreadPoolExecutor(threads) as pool:
         batches = [pool.submit(draw, progress.step, thread) for thread in range(threads)]
@@ -116,12 +118,13 @@ def fit(
                     optimiser.step()
                 progress.loss += (loss - progress.loss) * max(0.01, 1 / (progress.step + 1))
             task.net.zero_grad()
+            mean.follow(progress.step)
             progress.step += 1
             progress.seconds += min(time.monotonic() - start, _LONGEST_STEP)
             progress.share = spent()
             if int(progress.share * budget.validations) > int(before * budget.validations):
                 start = time.monotonic()
-                _validate(task, optimisers, progress, output)
+                _validate(task, optimisers, mean, progress, output)
                 progress.seconds += time.monotonic() - start
             if watch:
                 watch(progress)
@@ -146,41 +149,48 @@ def _agreed(share: float) -> float:
     return box[0]
 
 
-def _validate(task: Task, optimisers: list[torch.optim.Optimizer], progress: Progress, output: Path) -> None:
+def _validate(
+    task: Task, optimisers: list[torch.optim.Optimizer], mean: MeanWeights, progress: Progress, output: Path
+) -> None:
     if not is_leader():
         return
     task.net.eval()
-    with torch.no_grad():
-        scores = task.validate()
+    with torch.no_grad(), mean.in_use():
+        scores, weights = task.validate(), _arrays(task.net.state_dict())
     row = {"step": progress.step, "minutes": round(progress.seconds / 60, 2), "loss": round(progress.loss, 5), **scores}
     progress.history.append(row)
-    weights = {name: value.cpu().numpy() for name, value in task.net.state_dict().items()}
     seen = [earlier["score"] for earlier in progress.history]
     if len(seen) == 1 or (scores["score"] > seen[0] and scores["score"] >= max(seen) - _TIE):
         progress.best = row
         write_model(
             output, replace(task.description, provenance=task.description.provenance | {"validation": row}), weights
         )
-    arrays = {f"net/{name}": value for name, value in weights.items()}
+    arrays = _arrays(task.net.state_dict(), "net/") | _arrays(mean.values, "mean/")
     for index, optimiser in enumerate(optimisers):
         for number, state in optimiser.state_dict()["state"].items():
-            arrays |= {f"{index}/{number}/{name}": value.cpu().numpy() for name, value in state.items()}
+            arrays |= _arrays(state, f"{index}/{number}/")
     provenance = task.description.provenance | {"progress": asdict(progress)}
     write_model(checkpoint_path(output), replace(task.description, provenance=provenance), arrays)
     log_path(output).write_text("".join(json.dumps(row) + "\n" for row in progress.history))
 
 
-def _restore(task: Task, optimisers: list[torch.optim.Optimizer], path: Path) -> Progress:
+def _arrays(tensors: dict[str, Tensor], prefix: str = "") -> dict[str, np.ndarray]:
+    return {prefix + name: value.cpu().numpy().copy() for name, value in tensors.items()}
+
+
+def _restore(task: Task, optimisers: list[torch.optim.Optimizer], mean: MeanWeights, path: Path) -> Progress:
     if not path.is_file():
         raise EdgesegError(f"there is no checkpoint {path} to resume from. Leave out --resume to start anew.")
     stored, wanted = describe(path), task.description
     if (stored.arch, stored.settings, stored.classes) != (wanted.arch, wanted.settings, wanted.classes):
         raise EdgesegError(f"{path} is of another network or other classes. Resume with the options of its run.")
-    states: dict[str, dict[Any, Any]] = {"net": {}, **{str(index): {} for index in range(len(optimisers))}}
+    states: dict[str, dict[Any, Any]] = defaultdict(dict)
     for key, array in read_arrays(path).items():
         owner, *number, name = key.split("/")
         (states[owner].setdefault(int(number[0]), {}) if number else states[owner])[name] = torch.from_numpy(array)
     task.net.load_state_dict(states["net"])
+    for name, value in mean.values.items():
+        value.copy_((states["mean"] or states["net"])[name])  # the first release's checkpoints have no means
     for index, optimiser in enumerate(optimisers):
         optimiser.load_state_dict(optimiser.state_dict() | {"state": states[str(index)]})
     return Progress(**stored.provenance["progress"])
