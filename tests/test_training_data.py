@@ -7,8 +7,11 @@ from scipy.spatial import cKDTree
 
 from edgeseg.edges.parts import read_part
 from edgeseg.io.spool import Spool
+from edgeseg.synthetic.flight import fly
+from edgeseg.synthetic.landscape import BUILDING
 from edgeseg.synthetic.scans import scan_whole
 from edgeseg.synthetic.solids import box, union
+from edgeseg.synthetic.town import random_town
 from edgeseg.training.earthworks import Earthworks
 from edgeseg.training.edge_data import EdgeData
 from edgeseg.training.rebuilding import Rebuilder
@@ -90,6 +93,26 @@ def test_beams_split_at_the_edge_of_a_laid_bridge_where_the_survey_has_returns(h
         decks.append(window.inner.traits[window.inner.allowed == BITS["bridge"], 2])
     split = np.concatenate(decks).mean()
     assert 0.005 < split < 0.3 if has_returns else split == 0
+
+
+def test_a_plain_keeps_its_surveys_returns_and_splits_beams_only_at_the_edges_of_halls():
+    lands = []
+    for seed in range(12):
+        window = _field(rng := np.random.default_rng(seed))
+        window.inner.traits[:, 4] = window.around.traits[:, 4] = 1
+        Rebuilder(BITS.get, 0.5).level(window, rng)
+        lands.append(window.inner + window.around)
+    land = sum(lands[1:], lands[0])
+    roof = land.allowed == BITS["building"]
+    assert land.traits[:, 4].all() and not land.traits[~roof, 2].any()
+    assert 0 < land.traits[roof, 2].mean() < 0.1
+
+
+def test_a_simulated_beam_goes_on_past_the_edge_of_a_roof():
+    rng = np.random.default_rng(1)
+    survey = fly(random_town(rng, 120.0), 4.0, rng)
+    number, count = survey.returns[survey.classes == BUILDING].T
+    assert len(number) > 1000 and 0.005 < (number < count).mean() < 0.3
 
 
 @pytest.mark.parametrize("seed", range(5))

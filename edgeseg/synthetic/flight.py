@@ -27,7 +27,7 @@ def fly(land: Landscape, density: float, rng: Rng) -> Survey:
     """Overlapping strips with `density` pulses per square metre in all."""
     planes, strips = np.array(land.planes), rng.integers(1, 4 if density > 3 else 3)
     ceiling, wet, split = _ceiling(land, planes), log_uniform(rng, 0.02, 4), rng.uniform(0.15, 0.85)
-    heading, parts = rng.uniform(0, np.pi), []
+    heading, footprint, parts = rng.uniform(0, np.pi), log_uniform(rng, 0.05, 0.6), []
     for _ in range(strips):
         origins, ways = _pulses(land.side, density / strips, heading + rng.normal() * 0.05, rng)
         hits = _trace(
@@ -42,6 +42,7 @@ def fly(land: Landscape, density: float, rng: Rng) -> Survey:
             land.shade,
             wet,
             split,
+            footprint,
             rng,
         )
         hits[:, :3] += rng.normal(size=3) * (0.04, 0.04, 0.015)  # strips never match exactly
@@ -95,10 +96,12 @@ def _pulses(side: float, density: float, heading: float, rng: Rng) -> tuple[np.n
 @kernel
 def _trace(
     origins: np.ndarray, ways: np.ndarray, ceiling: np.ndarray, terrain: np.ndarray, water: np.ndarray,
-    solid: np.ndarray, planes: np.ndarray, foliage: np.ndarray, shade: np.ndarray, wet: float, split: float, rng: Rng,
+    solid: np.ndarray, planes: np.ndarray, foliage: np.ndarray, shade: np.ndarray, wet: float, split: float,
+    footprint: float, rng: Rng,
 ) -> np.ndarray:  # fmt: skip
     """Rows of x, y, z, class, intensity, return number and number of returns. A beam is wide, so it goes on
-    past a leaf with the chance `split`. Water returns about a share `wet` of the pulses, or all.
+    past a leaf with the chance `split`, and past the edge of a roof or a deck that is within its `footprint`.
+    Water returns about a share `wet` of the pulses, or all.
     """
     hits, count, last = np.empty((len(origins) * _MOST_RETURNS, 7)), 0, len(terrain) - 1.001
     for pulse in range(len(origins)):
@@ -134,6 +137,10 @@ def _trace(
             if kind < 0:
                 continue
             goes_on = kind == VEGETATION and rng.random() < split
+            if kind not in (GROUND, VEGETATION, WATER):
+                a, b = footprint * rng.standard_normal(), footprint * rng.standard_normal()
+                goes_on = solid[int(min(max(u + a / CELL, 0.0), last)), int(min(max(v + b / CELL, 0.0), last))] == 0
+                x0, y0 = x0 + a, y0 + b
             share = 0.2 + 0.4 * rng.random() if goes_on else 1.0
             if level < blind:
                 hits[count, 0], hits[count, 1], hits[count, 2], hits[count, 3] = x, y, level, kind

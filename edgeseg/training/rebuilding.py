@@ -42,7 +42,7 @@ class Rebuilder:
             spots = part.points[((part.traits[:, 2] == 0) | (part.allowed == self.bit("ground"))) & ~stands, :2]
             like = ground[rng.integers(len(ground), size=len(spots))]
             like.traits[:, 0] = (like.traits[:, 0] - ground.traits[:, 0].mean()) * contrast
-            like.traits[:, 3:5] = 0
+            like.traits[:, 3] = 0
             heights = rng.normal(size=len(spots)) * rough + swell(spots) * relief
             return (
                 Points(np.c_[spots, floor + spots @ fall + heights / self.voxel], like.traits, like.allowed)
@@ -60,11 +60,14 @@ class Rebuilder:
         )  # any slimmer is like a bridge
         centre, axes = rng.uniform(-1, 1, 2) * (window.reach + half), turn_about_z(rng.uniform(0, 7))[:2, :2]
         height, pitch = log_uniform(rng, 3.5, 20) / self.voxel, rng.choice([0, log_uniform(rng, 0.01, 0.3)])
+        footprint = rng.uniform(-0.1, 0.5) / self.voxel
         for part in (window.inner, window.around):
             inward = half - np.abs((part.points[:, :2] - centre) @ axes)
             roof = (inward > 0).all(1) & (part.allowed == self.bit("ground"))
             part.points[roof, 2] += height + pitch * inward[roof, 1]
             part.allowed[roof] = self.bit("building")
+            split = roof & (inward.min(1) < footprint * rng.random(len(part)))
+            part.traits[split, 2:4] = part.traits[split, 4:5]
 
     def flood(self, window: Window, rng: Rng, shore: float | None = None, dry: bool = False) -> None:
         """Fill its ground below `shore` with a lake or the sea: calm or with waves, returning all pulses or
