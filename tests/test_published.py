@@ -17,6 +17,7 @@ from edgeseg.model import load_model
 from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
 from edgeseg.synthetic.rooms import scan_room
+from edgeseg.training.published import balancing_weights
 
 POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise=0.1))
 
@@ -103,6 +104,12 @@ def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
     assert iou(classes("room_classes.las") == 1, true == 1) > 0.6
 
 
+def test_a_rare_label_weighs_more_a_point_and_unlabelled_points_nothing():
+    weights = balancing_weights(torch.tensor([1] * 750 + [2] * 150 + [0] * 100))
+    np.testing.assert_allclose(weights, [1 / 1050] * 750 + [2 / 1050] * 150 + [0] * 100, rtol=1e-5)
+    assert not balancing_weights(torch.zeros(10, dtype=torch.int64)).any()
+
+
 def test_a_spatial_gcn_of_format_1_gives_a_block_the_classes_that_it_gave(cli):
     rng, shapes = np.random.default_rng(0), {"heads.weight": (3, 128), "heads.bias": 3}
     shapes |= {"join.weight": (64, 320), "join.bias": 64}
@@ -144,3 +151,13 @@ def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(c
     cli(*train, *split("--steps 5 --resume -o a.safetensors"))
     resumed = describe(Path("a.safetensors.checkpoint"))
     assert (resumed.settings["waves"], resumed.provenance["progress"]["step"]) == (0, 5)
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_a_spatial_gcn_trains_and_runs_whether_or_not_the_processor_has_bfloat16(cli, monkeypatch, bfloat16):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
+    points, true = (values[::40] for values in scan_room(np.random.default_rng(3)))
+    make_las(points, classification=true).write("room.las")
+    cli(*split("train room.las --task segment --arch gcn --set points=64 --set k=4 --steps 2 -o m.safetensors"))
+    cli("segment", "room.las", "--model", "m.safetensors")
+    assert set(classes("room_classes.las")) <= set(true)

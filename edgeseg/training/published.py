@@ -27,6 +27,14 @@ Batch = tuple[Tensor, Tensor, Tensor]  # points, what the network takes with or 
 Rng = np.random.Generator
 _PATCHES = 32  # in a step of EDC-Net, over all threads
 _BLOCKS = 8  # in each thread's batch of the GCN; with fewer, batch normalisation is erratic
+_FEW = 50  # points with one label in a batch, under which their weight grows little more
+
+
+def balancing_weights(allowed: Tensor) -> Tensor:
+    """For each point, with a sum of 1. A label counts by the root of its number of points."""
+    _, label, counts = allowed.unique(return_inverse=True, return_counts=True)
+    weights = (counts + _FEW).rsqrt()[label] * (allowed > 0)
+    return weights / weights.sum().clamp(min=1e-9)
 
 
 class _Published:
@@ -71,11 +79,9 @@ class EdcNetTask(_Published):
         return [self._batch(np.random.default_rng(seed), 8, held_out=True) for seed in range(12)]
 
     def validate(self) -> dict[str, float]:
+        _, graphs, edges = zip(*self._held_out, strict=True)
         with mixed_precision(self.device):
-            said, true = (
-                torch.cat(column)
-                for column in zip(*((self.net(graph) > 0, edge) for _, graph, edge in self._held_out), strict=True)
-            )
+            said, true = torch.cat([self.net(graph) > 0 for graph in graphs]), torch.cat(edges)
         return {"score": round(2 * int((said & true).sum()) / max(int(said.sum() + true.sum()), 1), 4)}
 
 
@@ -111,7 +117,8 @@ class GcnTask(_Published):
         (points, laplacian, allowed), dropout = batch
         self.learned = True
         with mixed_precision(self.device):
-            return set_losses(net(points, laplacian, dropout).flatten(0, 1), allowed).mean()
+            logits = net(points, laplacian, dropout).flatten(0, 1)
+        return (set_losses(logits, allowed) * balancing_weights(allowed)).sum()
 
     def _settle_norms(self) -> None:
         """Measure their statistics anew, without dropout: the running ones lag behind the weights."""
@@ -120,8 +127,9 @@ class GcnTask(_Published):
             for norm in self.net.modules():
                 if isinstance(norm, nn.BatchNorm1d):
                     norm.momentum = 1 / (index + 1)
+            (points, laplacian, _), _ = self.draw(np.random.default_rng(index))
             with mixed_precision(self.device):
-                self.net(*self.draw(np.random.default_rng(index))[0][:2])
+                self.net(points, laplacian)
         self.net.eval()
 
     @cached_property
@@ -132,9 +140,10 @@ class GcnTask(_Published):
     def validate(self) -> dict[str, float]:
         if self.learned and self.settings["norm"] == "batch":
             self._settle_norms()
+        batches = self._held_out  # their graphs are made in full precision
         with mixed_precision(self.device):
-            said = torch.cat([self.net(points, laplacian)[0].argmax(1) for points, laplacian, _ in self._held_out])
-        allowed = torch.cat([batch[2] for batch in self._held_out])
+            said = torch.cat([self.net(points, laplacian)[0].argmax(1) for points, laplacian, _ in batches])
+        allowed = torch.cat([batch[2] for batch in batches])
         return site_scores(
             {
                 "all": ClassCounts.of(
