@@ -36,7 +36,7 @@ def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> 
 
 def accuracy(args: argparse.Namespace) -> None:
     rooms, streets = (args.work / f"gcn-{name}.safetensors" for name in ("rooms", "streets"))
-    trained(rooms, args.rooms, ROOMS, "block=2.0", args.steps or 4000)
+    trained(rooms, args.rooms, ROOMS, "order=5", args.steps or 7000)
     trained(streets, args.streets, STREETS, "block=10.0", args.steps or 1000)
     tuned = tuned_on_streets(args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5")
     print_table(
