@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +98,23 @@ def test_a_text_mesh_keeps_its_digits_and_is_refused_when_cut_off(cli, suffix):
     assert vertices("in_labels.ply")["y"].tolist() == [4100000.456, 4100000.456, 4100001.456]
     Path(f"cut.{suffix}").write_text("\n".join(TEXT_MESHES[suffix].splitlines()[:4]))
     assert "Copy or download it again" in cli("label", f"cut.{suffix}", status=1).err
+
+
+IMPORTS_ON_TWO_THREADS = """
+import itertools, sys, threading, time
+from edgeseg.io.open3d_loader import import_open3d
+
+def keep_importing():
+    for index in itertools.count():
+        sys.modules[f"late{index}"] = time
+        time.sleep(0.001)
+
+sys.modules.update({f"early{index}": time for index in range(300_000)})  # which take long to go through
+threading.Thread(target=keep_importing, daemon=True).start()
+print(import_open3d().t.io.read_point_cloud.__name__, sys.getswitchinterval())
+"""
+
+
+def test_open3d_loads_while_another_thread_imports(open3d):
+    done = subprocess.run([sys.executable, "-c", IMPORTS_ON_TWO_THREADS], capture_output=True, text=True, check=False)
+    assert done.stdout.split()[-2:] == ["read_point_cloud", "0.005"], done.stderr

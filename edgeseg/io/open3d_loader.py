@@ -2,14 +2,35 @@
 
 from __future__ import annotations
 
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import EdgesegError
 
+_importing = threading.Lock()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Other threads run only while this one waits. Open3D's import loops over `sys.modules`, and fails if
+    another thread imports something in that time, as one that loads a model does.
+    """
+    with _importing:
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(10)
+        try:
+            yield
+        finally:
+            sys.setswitchinterval(usual)
+
 
 def import_open3d() -> Any:
     try:
-        import open3d
+        with _uninterrupted():
+            import open3d
     except (ImportError, OSError) as error:
         raise EdgesegError(
             f"this needs Open3D, which cannot be loaded ({error}). "
