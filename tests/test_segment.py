@@ -4,7 +4,7 @@ import laspy
 import numpy as np
 import pyproj
 import pytest
-from samples import classes, iou, make_las, vertices, with_keys, write_ply
+from samples import classes, cube, iou, make_las, vertices, with_keys, write_ply
 
 import edgeseg
 from edgeseg.synthetic.rooms import scan_room
@@ -123,6 +123,16 @@ def test_a_machine_part_is_refused_and_a_few_points_get_class_1(cli, scan):
     write_ply("few.ply", scan[0][:9])
     assert "too few" in cli("segment", "few.ply").err
     assert set(vertices("few_classes.ply")["classification"]) == {1}
+
+
+def test_a_part_of_a_rooms_size_is_refused_for_its_sloping_underside(cli):
+    points = cube(30_000)[0]
+    points = (points - points.min(0)) / np.ptp(points, axis=0) * [3, 4, 2]
+    write_ply("box.ply", points)
+    assert cli("segment", "box.ply", "--json").json[0]["model"] == "indoor"
+    points[:, 2] += 0.4 * points[:, 0]
+    write_ply("part.ply", points)
+    assert "neither an airborne survey nor a room" in cli("segment", "part.ply", status=1).err
 
 
 def test_8_bit_colour_in_16_bit_fields_means_the_same(cli):

@@ -15,7 +15,7 @@ FEWEST = 50
 def choose_model(sample: np.ndarray, count: int, name: str) -> tuple[str, str]:
     """A model and the reason, for `count` points of which `sample` is in metres.
 
-    Seen from the air, land has few walls and no undersides. A room is storeys high, and has a floor.
+    Seen from the air, land has few walls and no undersides. A room is storeys high, and has a level floor.
     """
     tree = build_tree(sample[:: max(1, len(sample) // 60_000)])
     points = tree.points - np.median(tree.points, axis=0)
@@ -23,7 +23,7 @@ def choose_model(sample: np.ndarray, count: int, name: str) -> tuple[str, str]:
     length, breadth, height = *sorted((high - low)[:2], reverse=True), high[2] - low[2]
     values, normals = eigen(moments(points / max(length, height, 1e-30), nearest(tree, 24)))
     flat, upright = values[0] < 0.03 * values.sum(0), np.abs(normals[2])
-    level, walls = flat & (upright > 0.85), float((flat & (upright < 0.3)).mean())
+    level, walls = flat & (upright > 0.985), float((flat & (upright < 0.3)).mean())
 
     cell = max(np.sqrt(length * breadth * 8 / len(points)), 1e-30)
     column = np.unique(np.floor(points[:, :2] / cell) @ [1e6, 1], return_inverse=True)[1]
@@ -37,7 +37,7 @@ def choose_model(sample: np.ndarray, count: int, name: str) -> tuple[str, str]:
         1.8 < height < 25
         and breadth > 1
         and density > 20
-        and floor > 0.2
+        and floor > 0.15
         and walls > 0.08
         and (height < 6 or covered > 0.4)
     ):
