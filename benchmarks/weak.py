@@ -15,7 +15,8 @@ from common import f1, learn, parts_in, print_table
 
 import edgeseg
 from edgeseg.io.files import save_points
-from edgeseg.synthetic.scans import Scan, scan_whole
+from edgeseg.synthetic.scans import scan_whole
+from edgeseg.synthetic.truth import Scan
 
 POINTS = 50_000
 Rng = np.random.Generator

@@ -21,7 +21,7 @@ from .nets.voting import VotingNet
 
 # The task of each architecture and its default settings. Those in _ABOUT_USE are not the network's.
 ARCHITECTURES: dict[str, tuple[str, Any, dict[str, Any]]] = {
-    "voting": ("edges", VotingNet, {"width": 64, "message": 48, "hidden": 128, "rounds": "mnfmfn"}),
+    "voting": ("edges", VotingNet, {"width": 64, "message": 48, "hidden": 128, "rounds": "mnfmfn", "levels": 6}),
     "pyramid": (
         "segment",
         PyramidNet,
@@ -44,7 +44,7 @@ ARCHITECTURES: dict[str, tuple[str, Any, dict[str, Any]]] = {
     ),
 }
 BLOCK = 16  # voxels across one of the spatial GCN's blocks
-_ABOUT_USE = ("voxel", "colour", "block", "points", "k", "alpha", "gamma", "dropout")
+_ABOUT_USE = ("levels", "voxel", "colour", "block", "points", "k", "alpha", "gamma", "dropout")
 _RANGES = {"voxel": (1e-4, 100), "block": (1e-3, 1000), "points": (64, 16_384), "k": (3, 128), "dropout": (0, 0.9)}
 _RANGES |= {"waves": (0, 12)} | dict.fromkeys(("rounds", "routing", "order"), (1, 32))
 _RANGES |= dict.fromkeys(("width", "message", "hidden", "voxel_widths", "column_widths"), (16, 1024))

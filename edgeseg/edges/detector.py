@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..columns import WIDTHS
 from ..geometry.surface import Surface
 from ..model import Model
 from ..nets.layers import mixed_precision
-from ..nets.voting import WIDTHS
 from .found import REACH, Edges
 
 FEWEST = 12  # distinct points, under which there is no surface to have an edge

@@ -12,10 +12,11 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from ..columns import BEND_WIDTHS, WIDTHS, EdgeOutput
 from ..errors import EdgesegError, UsageError
 from .atomic import whole_or_nothing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SUFFIX = ".safetensors"
 MOST_BYTES = 1 << 30
 
@@ -67,6 +68,8 @@ def describe(path: Path) -> Description:
         raise damaged(path) from error
     if description.format == 1 and description.arch == "gcn":
         description.settings |= {"waves": 0, "norm": "layer"}  # the only network there was in that format
+    if description.format < 3 and description.arch == "voting":
+        description.settings |= {"levels": 1}
     return description
 
 
@@ -76,9 +79,25 @@ def damaged(path: Path) -> EdgesegError:
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
-        return safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, TypeError) as error:
+        arrays = safetensors.numpy.load_file(path)
+        description = describe(path)
+        if description.format < 3 and description.arch == "voting":
+            arrays |= _bend_heads(arrays)
+    except (safetensors.SafetensorError, TypeError, IndexError) as error:
         raise damaged(path) from error
+    return arrays
+
+
+def _bend_heads(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """For a network that knows creases alone: its bends are its creases, with no rounding and no noise."""
+    creases = [EdgeOutput.CREASE_WITHIN[WIDTHS.index(width)] for width in BEND_WIDTHS]
+    added = {}
+    for name, head in arrays.items():
+        if "heads." in name:
+            rows = np.zeros((EdgeOutput.COUNT, *head.shape[1:]), head.dtype)
+            rows[list(EdgeOutput.BEND_WITHIN)] = head[creases]
+            added[name.replace("heads.", "heads_bend.")] = rows[EdgeOutput.CREASE_COUNT :]
+    return added
 
 
 def write_model(path: Path, description: Description, arrays: dict[str, np.ndarray]) -> None:

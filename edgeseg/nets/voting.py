@@ -7,14 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ..columns import EdgeOutput as Output
 from ..geometry.surface import FEATURES, Surface
 from ..geometry.votes import VOTE, believe, face_normal, votes
 from .layers import Exchange, in_blocks, perceptron, round_up
 
-WIDTHS = (0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 3.5, 5.0)  # in spacings
-_LOGITS = [10, 11, 12, 13, 14, 15, 0, 16]  # the output for each width
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
-_OUTPUTS = 17
 
 
 @dataclass
@@ -22,32 +20,53 @@ class Guess:
     """What some points say after a round. Vectors are in each point's frame and unit."""
 
     rows: Tensor  # (r,) of the surface
-    raw: Tensor  # (r, 17)
+    raw: Tensor  # (r, Output.COUNT)
     facet: Tensor  # (r, 3)
 
     @property
     def logits(self) -> Tensor:
-        """(r, 8) that an edge lies within each of WIDTHS."""
-        return self.raw[:, _LOGITS]
+        """(r, 8) that a crease lies within each of WIDTHS."""
+        return self.raw[:, list(Output.CREASE_WITHIN)]
+
+    @property
+    def bend_logits(self) -> Tensor:
+        """(r, 2) that a bend lies within each of BEND_WIDTHS."""
+        return self.raw[:, list(Output.BEND_WITHIN)]
+
+    @property
+    def edge_near(self) -> Tensor:
+        return torch.maximum(self.raw[:, Output.CREASE_NEAR], self.raw[:, Output.BEND_NEAR])
 
     @property
     def offset(self) -> Tensor:
         """(r, 3) to the nearest edge."""
-        return self.raw[:, 1:4]
+        return self.raw[:, Output.OFFSET]
 
     @property
     def normal(self) -> Tensor:
         """(r, 3) of the point's own face."""
-        return face_normal(self.raw[:, 4:7], self.raw[:, 8], self.facet)
+        return face_normal(self.raw[:, Output.TILT], self.raw[:, Output.TRUST], self.facet)
 
     @property
     def depth(self) -> Tensor:
         """(r,) along the normal to the face: the point's noise, negated."""
-        return self.raw[:, 7] / 4
+        return self.raw[:, Output.DEPTH] / 4
 
     @property
     def log_spacing(self) -> Tensor:
-        return self.raw[:, 9] / 4
+        return self.raw[:, Output.LOG_SPACING] / 4
+
+    @property
+    def half_width(self) -> Tensor:
+        return self.raw[:, Output.HALF_WIDTH]
+
+    @property
+    def log_radius(self) -> Tensor:
+        return self.raw[:, Output.LOG_RADIUS]
+
+    @property
+    def root_noise(self) -> Tensor:
+        return self.raw[:, Output.ROOT_NOISE] / 2
 
 
 class VotingNet(nn.Module):
@@ -60,7 +79,9 @@ class VotingNet(nn.Module):
         self.graphs = rounds
         self.embed = perceptron(FEATURES, hidden, width)
         self.rounds = nn.ModuleList(Exchange(width, message, VOTE, hidden) for _ in rounds)
-        self.heads = nn.ModuleList(nn.Linear(width, _OUTPUTS) for _ in range(len(rounds) + 1))
+        stages = range(len(rounds) + 1)
+        self.heads = nn.ModuleList(nn.Linear(width, Output.CREASE_COUNT) for _ in stages)
+        self.heads_bend = nn.ModuleList(nn.Linear(width, Output.COUNT - Output.CREASE_COUNT) for _ in stages)
         self.flat = nn.Parameter(torch.zeros(len(rounds), message))  # what a flat neighbour sends
 
     def forward(self, surface: Surface) -> list[Guess]:
@@ -71,7 +92,7 @@ class VotingNet(nn.Module):
         guesses = [Guess(everyone, self._say(0, state)[: len(everyone)], surface.facet)]
         beliefs = believe(guesses[0].raw.detach(), surface.facet, surface.frame, surface.unit)
 
-        rows = round_up(everyone[guesses[0].raw[:, 0] > _WORTH_A_LOOK])
+        rows = round_up(everyone[guesses[0].edge_near > _WORTH_A_LOOK])
         state, facet, frame, unit = (
             t.index_select(0, rows) for t in (state, surface.facet, surface.frame, surface.unit)
         )
@@ -104,4 +125,6 @@ class VotingNet(nn.Module):
         return in_blocks(hear, state)
 
     def _say(self, index: int, state: Tensor) -> Tensor:
-        return in_blocks(lambda part: self.heads[index](state[part]).float(), state)
+        both = zip(self.heads[index].parameters(), self.heads_bend[index].parameters(), strict=True)
+        weight, bias = map(torch.cat, both)
+        return in_blocks(lambda part: nn.functional.linear(state[part], weight, bias).float(), state)

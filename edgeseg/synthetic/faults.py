@@ -7,15 +7,19 @@ import numpy as np
 from ..geometry.moments import average
 from ..geometry.neighbours import nearest
 from ..geometry.tree import build_tree
-from .part import log_uniform, undulation, unit
+from ..geometry.vectors import unit
+from .part import log_uniform, undulation
 
 Rng = np.random.Generator
 
 
-def noisy(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, ray: np.ndarray | None, rng: Rng) -> np.ndarray:
-    """`ray` is the line of sight, if the points come from one view."""
-    n, kinds = len(points), [0, rng.uniform(0.02, 0.33), rng.uniform(0.33, 0.7), log_uniform(rng, 0.7, 2)]
-    sigma = rng.choice(kinds, p=(0.29, 0.34, 0.25, 0.12))
+def noisy(
+    points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, ray: np.ndarray | None, gain: float, rng: Rng
+) -> np.ndarray:
+    """`ray` is the line of sight, if the points come from one view. `gain` makes the noise that much stronger."""
+    n = len(points)
+    kinds = [0, rng.uniform(0.02, 0.33), rng.uniform(0.33, 0.7), log_uniform(rng, 0.7, 2), log_uniform(rng, 2, 7)]
+    sigma = min(gain * rng.choice(kinds, p=(0.25, 0.33, 0.29, 0.11, 0.02)), 9)
     if ray is not None:
         noise = rng.normal(size=(n, 1)) * sigma * ray + rng.normal(size=(n, 3)) * rng.choice([0, rng.uniform(0, 0.25)])
     elif rng.random() < (0.45 if sigma > 0.7 else 0.2):

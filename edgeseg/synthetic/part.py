@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import cKDTree
+
+from ..geometry.hinges import Hinges, triangle_areas
+from ..geometry.vectors import lengths
 
 SHARP = 25.0  # degrees between two faces of a mesh, from which their common side is an edge
 
@@ -20,16 +24,9 @@ class Part:
     @classmethod
     def from_mesh(cls, vertices: np.ndarray, triangles: np.ndarray, sharp: float = SHARP) -> Part:
         """Edges by dihedral angle. The triangles' winding does not matter, nor do repeated vertices."""
-        vertices, merged = np.unique(np.asarray(vertices, float), axis=0, return_inverse=True)
-        triangles = np.unique(np.sort(merged.ravel()[triangles], axis=1), axis=0)
-        triangles = triangles[triangle_areas(vertices[triangles]) > 0]
-        sides = triangles[:, [[0, 1, 2], [0, 2, 1], [1, 2, 0]]].reshape(-1, 3)  # two ends, then the third corner
-        sides = sides[np.lexsort((sides[:, 1], sides[:, 0]))]
-        shared = np.flatnonzero((sides[1:, :2] == sides[:-1, :2]).all(1))
-        start, end = vertices[sides[shared, 0]], vertices[sides[shared, 1]]
-        one, other = (unit(np.cross(end - start, vertices[sides[rows, 2]] - start)) for rows in (shared, shared + 1))
-        angles = np.degrees(np.arccos(np.clip(-(one * other).sum(1), -1, 1)))
-        return cls(vertices[triangles], np.stack([start, end], 1)[angles > sharp], angles[angles > sharp])
+        hinges = Hinges.of(vertices, triangles)
+        is_sharp = hinges.angles > sharp
+        return cls(hinges.vertices[hinges.triangles], hinges.segments[is_sharp], hinges.angles[is_sharp])
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -39,13 +36,25 @@ class Part:
     def lengths(self) -> np.ndarray:
         return np.linalg.norm(self.segments[:, 1] - self.segments[:, 0], axis=1)
 
+    @cached_property
+    def fillets(self) -> tuple[np.ndarray, np.ndarray]:
+        """(f, 2, 3) segments along the part's own smooth bends, and (f,) their radii.
 
-def triangle_areas(corners: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-300)
+        The wall of a bore or a pipe is none, since no face that is wider than its radius adjoins it.
+        """
+        hinges = Hinges.of(self.corners.reshape(-1, 3), np.arange(3 * len(self.corners)).reshape(-1, 3))
+        smooth = hinges.angles < SHARP
+        if len(self.segments):
+            gaps = cKDTree(self.segments.mean(1)).query(hinges.segments.mean(1))[0]
+            smooth = gaps > 1e-5 * np.sqrt(self.areas.sum())
+        regions = hinges.regions(smooth)
+        corners = hinges.vertices[hinges.triangles]
+        widths = 2 * triangle_areas(corners) / lengths(corners - np.roll(corners, 1, 1)).max(1)
+        widest = np.zeros(len(regions))
+        np.maximum.at(widest, regions, widths)
+        radii = hinges.heights.mean(1) / np.radians(hinges.angles).clip(1e-9)
+        is_fillet = smooth & (hinges.angles > 2) & (widest[regions[hinges.faces[:, 0]]] > 1.5 * radii)
+        return hinges.segments[is_fillet], radii[is_fillet]
 
 
 def random_turn(rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from .part import log_uniform, triangle_areas, turn_about_z
+from ..geometry.hinges import triangle_areas
+from .part import log_uniform, turn_about_z
 from .sampling import scatter
 
 Rng = np.random.Generator

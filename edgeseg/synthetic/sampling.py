@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..compiled import kernel
-from .part import triangle_areas, unit
+from ..geometry.hinges import triangle_areas
+from ..geometry.vectors import unit
 
 
 def normals_of(corners: np.ndarray) -> np.ndarray:
@@ -140,8 +141,8 @@ def cast_rays(corners: np.ndarray, reach: int, hidden: bool) -> tuple[np.ndarray
 
 
 @kernel
-def nearest_on_segments(points: np.ndarray, segments: np.ndarray) -> np.ndarray:
-    """(n, 3) the nearest point on any of the segments; infinite where there are none."""
+def nearest_on_segments(points: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(n, 3) the nearest point on any of the segments, infinite where there are none; and (n,) its segment."""
     x, y, z = points[:, 0].astype(np.float32), points[:, 1].astype(np.float32), points[:, 2].astype(np.float32)
     best, owner = np.full(len(points), np.inf, np.float32), np.zeros(len(points), np.int32)
     for s, (start, end) in enumerate(segments.astype(np.float32)):
@@ -163,4 +164,8 @@ def nearest_on_segments(points: np.ndarray, segments: np.ndarray) -> np.ndarray:
         share = min(max(along / (length + 1e-20), 0.0), 1.0)
         for c in range(3):
             out[i, c] = segments[owner[i], 0, c] * (1 - share) + segments[owner[i], 1, c] * share
-    return out
+    return out, owner
+
+
+def distances_to(points: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(nearest_on_segments(points, segments)[0] - points, axis=1)

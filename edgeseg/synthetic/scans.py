@@ -2,43 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ..geometry.thinning import OWN_ROUNDING, draw_lots, means, thin
+from ..geometry.vectors import across, dot, unit
 from .faults import filmed, loose_points, noisy
-from .part import Part, log_uniform, random_turn, unit
-from .sampling import cast_rays, crop, keep_apart, nearest_on_segments, normals_of, scatter, split_segments
+from .part import Part, log_uniform, random_turn
+from .rounding import Rounding
+from .sampling import cast_rays, crop, distances_to, keep_apart, normals_of, scatter, split_segments
+from .truth import WIDEST_FILLET, Outline, Scan
 
 Rng = np.random.Generator
-SAMPLINGS = {"random": 0.36, "even": 0.11, "mesh": 0.1, "grid": 0.03, "scanner": 0.27, "camera": 0.13}
-
-
-@dataclass
-class Scan:
-    """Points with what is known of them. NaN stands for not known."""
-
-    points: np.ndarray  # (n, 3)
-    distance: np.ndarray  # (n, 2) least and most, in spacings, from the noise-free point to an edge
-    spacing: np.ndarray  # (n,)
-    edge: np.ndarray  # (n, 3) the nearest point of an edge
-    normal: np.ndarray  # (n, 3)
-    clean: np.ndarray  # (n, 3) the point without noise
-
-    @classmethod
-    def bounded(cls, points: np.ndarray, least: np.ndarray, most: np.ndarray) -> Scan:
-        """Points of which only bounds on the distance to an edge are known."""
-        unknown = np.full((len(points), 3), np.nan)
-        return cls(points, np.c_[least, most], unknown[:, 0], unknown, unknown, unknown)
-
-    @classmethod
-    def joined(cls, scans: list[Scan]) -> Scan:
-        return cls(*(np.concatenate([getattr(scan, field.name) for scan in scans]) for field in fields(cls)))
-
-    def moved(self, turn: np.ndarray, shift: np.ndarray) -> Scan:
-        points, edge, clean = (p @ turn + shift for p in (self.points, self.edge, self.clean))
-        return Scan(points, self.distance, self.spacing, edge, self.normal @ turn, clean)
+SAMPLINGS = {"random": 0.41, "even": 0.1, "mesh": 0.09, "grid": 0.03, "scanner": 0.28, "camera": 0.09}
+_DENSE_SAMPLINGS = {"random": 0.5, "grid": 0.05, "scanner": 0.35, "camera": 0.1}
+_FEWEST = 64  # points, under which a patch is not worth spoiling
 
 
 @dataclass
@@ -59,52 +39,110 @@ class _Sample:
 
 
 def scan_patch(
-    part: Part, rng: Rng, whole: float, size: int, sampling: str | None = None, noise: float | None = None
+    part: Part,
+    rng: Rng,
+    whole: float,
+    size: int,
+    sampling: str | None = None,
+    noise: float | None = None,
+    half_width: float = 0.0,
+    level: int = 0,
 ) -> Scan:
     """About `size` points around a random spot, at the density that `whole` points on all of the part
-    would have. Lengths are in that spacing. Unless `noise` is given, faults of every kind are drawn.
+    would have. Unless `noise` is given, faults of every kind are drawn.
+
+    The edges are rounded by `half_width` spacings. At a `level` above 0, the points are what is left of a
+    denser scan that was thinned so many times; `noise` is in the spacings of that scan.
     """
-    spacing, centre = np.sqrt(part.areas.sum() / whole), _spot(part, rng)
-    radius = 1.1 * np.sqrt(size / np.pi)
-    corners = crop((part.corners - centre) / spacing, radius, 16)
-    rough = np.linalg.norm(scatter(corners, 0.25, rng)[0], axis=1)
-    if len(rough) > size // 4:
-        radius = min(radius, np.partition(rough, size // 4)[size // 4])
-    corners, segments = crop(corners, radius, 16), crop((part.segments - centre) / spacing, radius, 4)
+    zoom = 2**level
+    spacing = np.sqrt(part.areas.sum() / whole) / zoom
+    centre = _spot(part, rng)
+    corners, radius = _surface_around((part.corners - centre) / spacing, size * zoom**2, rng)
+    reach = radius + 2 * half_width * zoom
+    segments = crop((part.segments - centre) / spacing, reach, 4 * zoom)
 
-    sampling = sampling or str(rng.choice(list(SAMPLINGS), p=list(SAMPLINGS.values())))
-    if caster := {"scanner": _scanned, "camera": _framed, "grid": _gridded}.get(sampling):
-        sample = caster(corners, radius, rng)
-    else:
-        sample = _spread(corners, segments, radius, sampling, rng, uneven=noise is None and rng.random() < 0.35)
-    sample = sample[np.linalg.norm(sample.points, axis=1) < radius]
-    cut = noise is None and rng.random() < 0.12
-    if cut:
-        sample = sample[sample.points @ unit(rng.normal(size=3)) < rng.uniform(0, radius / 2)]
-    if (cut or sample.ray is not None) and len(sample.points):
-        segments = _seen_from_both_sides(segments, sample)
+    chances = _DENSE_SAMPLINGS if level or half_width else SAMPLINGS
+    sampling = sampling or str(rng.choice(list(chances), p=list(chances.values())))
+    sample, is_partial = _sample(corners, segments, radius, sampling, rng, flawless=noise is not None)
+    if len(sample.points) < _FEWEST:
+        return Scan.bounded(np.empty((0, 3)), np.empty(0), np.empty(0))
+    is_seen = _seen_from_both_sides(segments, sample, zoom) if is_partial else np.ones(len(segments), bool)
 
-    scan = _with_truth(sample, segments)
-    if noise is None:
-        return _spoil(scan, sample.ray, sampling == "camera", segments, rng)
-    scan.points = scan.points + rng.normal(size=scan.points.shape) * noise * scan.spacing[:, None]
-    return scan
+    rounding = Rounding.of(sample.points, corners, segments, half_width * zoom, rng)
+    sample = sample[rounding.survives]
+    surface = sample.points + rounding.moves[rounding.survives]
+    crowded = rounding.crowded[rounding.survives]
+    points = _measured(surface, sample, sampling, noise, zoom, rng)
+    loose = loose_points(points / zoom, rng) * zoom if noise is None else points[:0]
+
+    errors = points - surface
+    for _ in range(level):
+        kept, groups = thin(points, draw_lots(points))
+        drift = across(means(sample.points, groups) - sample.points[kept], sample.normals[kept])
+        sample = _Sample(sample.points[kept] + drift, sample.normals[kept], 2 * sample.spacing[kept])
+        points = means(points, groups)
+        errors = means(errors, groups)
+        crowded = crowded[kept]
+
+    fillets, fillet_radii = part.fillets
+    fillets = crop((fillets[fillet_radii < WIDEST_FILLET * zoom * spacing] - centre) / spacing, radius, radius)
+    half_widths = np.hypot(rounding.half_widths / zoom, OWN_ROUNDING * bool(level))
+    outline = Outline(segments[is_seen], half_widths[is_seen], rounding.radii[is_seen], fillets)
+    scan = outline.truth(sample.points, sample.normals, sample.spacing, crowded)
+    scan.points = points
+    scan.noise[:] = np.sqrt(np.mean((dot(errors, np.nan_to_num(sample.normals)) / sample.spacing) ** 2))
+    if sampling == "camera" and noise is None:  # its blur is not known
+        scan.half_width[:] = scan.radius[:] = np.nan
+    loose_truth = outline.truth(loose, np.nan * loose, np.full(len(loose), np.median(sample.spacing)))
+    return Scan.joined([scan, Scan.bounded(loose, *loose_truth.distance.T, loose_truth.bend_distance)])
 
 
 def scan_whole(part: Part, rng: Rng, count: int, noise: float = 0.0) -> Scan:
     """About `count` random points on all of a part, in its own coordinates, with noise in spacings."""
     spacing = np.sqrt(part.areas.sum() / count)
     points, face = scatter(part.corners, spacing**-2, rng)
-    scan = _with_truth(_Sample(points, normals_of(part.corners)[face], np.full(len(points), spacing)), part.segments)
+    scan = Outline.sharp(part.segments).truth(points, normals_of(part.corners)[face], np.full(len(points), spacing))
     scan.points = points + rng.normal(size=points.shape) * noise * spacing
     return scan
 
 
-def _with_truth(sample: _Sample, segments: np.ndarray) -> Scan:
-    edge = nearest_on_segments(sample.points, segments)
-    distance = np.linalg.norm(edge - sample.points, axis=1) / sample.spacing
-    edge[np.isinf(edge)] = np.nan
-    return Scan(sample.points, np.c_[distance, distance], sample.spacing, edge, sample.normals, sample.points)
+def _surface_around(corners: np.ndarray, size: int, rng: Rng) -> tuple[np.ndarray, float]:
+    """The triangles in a ball about the origin that holds about `size` points, and its radius."""
+    radius = 1.1 * np.sqrt(size / np.pi)
+    corners = crop(corners, radius, 16)
+    rough = np.linalg.norm(scatter(corners, 0.25, rng)[0], axis=1)
+    if len(rough) > size // 4:
+        radius = min(radius, np.partition(rough, size // 4)[size // 4])
+    return crop(corners, radius, 16), radius
+
+
+def _sample(
+    corners: np.ndarray, segments: np.ndarray, radius: float, sampling: str, rng: Rng, flawless: bool
+) -> tuple[_Sample, bool]:
+    """Exact points, and whether parts of the surface are missing from them."""
+    if not len(corners):
+        return _Sample(np.empty((0, 3)), np.empty((0, 3)), np.empty(0)), False
+    if caster := {"scanner": _scanned, "camera": _framed, "grid": _gridded}.get(sampling):
+        sample = caster(corners, radius, rng)
+    else:
+        sample = _spread(corners, segments, radius, sampling, rng, uneven=not flawless and rng.random() < 0.35)
+    sample = sample[np.linalg.norm(sample.points, axis=1) < radius]
+    is_cut = not flawless and rng.random() < 0.12
+    if is_cut:
+        sample = sample[sample.points @ unit(rng.normal(size=3)) < rng.uniform(0, radius / 2)]
+    return sample, is_cut or sample.ray is not None
+
+
+def _measured(
+    surface: np.ndarray, sample: _Sample, sampling: str, noise: float | None, zoom: int, rng: Rng
+) -> np.ndarray:
+    """Where a scanner puts the points of `surface`."""
+    if noise is not None:
+        return surface + rng.normal(size=surface.shape) * noise * sample.spacing[:, None]
+    if sampling == "camera" and sample.ray is not None:
+        return filmed(surface, sample.ray, rng)
+    gain = zoom ** rng.uniform(0, 1.4)
+    return noisy(surface, np.nan_to_num(sample.normals), sample.spacing, sample.ray, gain, rng)
 
 
 def _spot(part: Part, rng: Rng) -> np.ndarray:
@@ -151,11 +189,7 @@ def _meshed(dense: _Sample, segments: np.ndarray, spacing: np.ndarray, radius: f
         gaps = local * np.repeat(np.where(counts[order] > 0, 0.3, 0.8 * pitch), 2 * pieces)
         kept = keep_apart(curve, 0 * curve, gaps, np.ones(1), 0) & (np.linalg.norm(curve, axis=1) < radius)
         curve, local = curve[kept], local[kept]
-    front = (
-        np.linalg.norm(nearest_on_segments(dense.points, segments) - dense.points, axis=1)
-        if len(curve)
-        else dense.points[:, 0]
-    )
+    front = distances_to(dense.points, segments) if len(curve) else dense.points[:, 0]
     dense = dense[np.argsort(front + rng.random(len(front)) * log_uniform(rng, 0.05, 2))]
     points, normals = np.concatenate([curve, dense.points]), np.concatenate([0 * curve, dense.normals])
     both = _Sample(points, np.concatenate([np.nan * curve, dense.normals]), np.r_[local, dense.spacing])
@@ -209,21 +243,12 @@ def _gridded(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     return _Sample.joined(views, None)
 
 
-def _seen_from_both_sides(segments: np.ndarray, sample: _Sample) -> np.ndarray:
+def _seen_from_both_sides(segments: np.ndarray, sample: _Sample, zoom: int) -> np.ndarray:
     """An edge of which only one face was sampled is an open border."""
-    distance, near = cKDTree(sample.points).query(segments.mean(1), 24, distance_upper_bound=5)
-    near = np.where(np.isinf(distance), near[:, :1], near) % len(sample.points)
-    agreement = np.abs((sample.normals[near] * sample.normals[near[:, :1]]).sum(2))
-    return segments[(agreement < np.cos(np.radians(17))).any(1) & (distance[:, 0] < 2.5)]
-
-
-def _spoil(scan: Scan, ray: np.ndarray | None, camera: bool, segments: np.ndarray, rng: Rng) -> Scan:
-    if len(scan.points) < 64:
-        return scan
-    if camera and ray is not None:
-        scan.points = filmed(scan.points, ray, rng)
-    else:
-        scan.points = noisy(scan.points, np.nan_to_num(scan.normal), scan.spacing, ray, rng)
-    loose = loose_points(scan.points, rng)
-    distance = np.linalg.norm(nearest_on_segments(loose, segments) - loose, axis=1) / np.median(scan.spacing)
-    return Scan.joined([scan, Scan.bounded(loose, distance, distance)])
+    some = sample[np.random.default_rng(0).random(len(sample.points)) < zoom**-2]
+    if not len(some.points):
+        return np.zeros(len(segments), bool)
+    distance, near = cKDTree(some.points / zoom).query(segments.mean(1) / zoom, 24, distance_upper_bound=5)
+    near = np.where(np.isinf(distance), near[:, :1], near) % len(some.points)
+    agreement = np.abs((some.normals[near] * some.normals[near[:, :1]]).sum(2))
+    return (agreement < np.cos(np.radians(17))).any(1) & (distance[:, 0] < 2.5)

@@ -11,8 +11,8 @@ Rng = np.random.Generator
 
 
 def random_shape(rng: Rng) -> Part:
-    makers = (extruded, turned, roof, room, faceted, rolling)
-    return makers[rng.choice(len(makers), p=(0.16, 0.16, 0.36, 0.15, 0.1, 0.07))](rng)
+    shares = {extruded: 12, turned: 12, roof: 29, room: 11, faceted: 7, rolling: 7, facade: 9, kerb: 5, pipes: 8}
+    return list(shares)[rng.choice(len(shares), p=np.array(list(shares.values())) / 100)](rng)
 
 
 def from_grid(nodes: np.ndarray, sharp: float = 18.0) -> Part:
@@ -141,6 +141,60 @@ def rolling(rng: Rng) -> Part:
     else:
         grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 60)] * 2), -1)
         waves = rng.normal(size=(2, 8)) * log_uniform(rng, 3, 14)
-        height = (np.sin(grid @ waves + rng.uniform(0, 7, 8)) / (np.hypot(*waves) + 5)).sum(-1) * rng.uniform(0, 0.5)
+        height = (np.sin(grid @ waves + rng.uniform(0, 7, 8)) / (np.hypot(*waves) + 5)).sum(-1) * rng.uniform(0, 0.7)
         part = from_grid(np.dstack([grid, height]))
     return Part(part.corners, part.segments[:0], part.angles[:0])
+
+
+def facade(rng: Rng) -> Part:
+    """A wall on a pavement, in metres, with window reveals, door frames, sills and a cornice."""
+    depth = rng.uniform(0.08, 0.4)
+    bay, storey = rng.uniform(1.8, 3.5), rng.uniform(2.6, 3.6)
+    pier, spandrel = bay * rng.uniform(0.3, 0.6), storey * rng.uniform(0.3, 0.55)
+    solids = [
+        box(np.array([bay, -0.5, storey]), np.array([2 * bay, 1, 2 * storey + 0.01])),
+        box(np.array([bay, 1, -0.5]), np.array([2 * bay + 0.02, 3, 1.02])),
+    ]
+    solids += [box(np.array([x * bay, 0, storey]), np.array([pier, 2 * depth, 2 * storey])) for x in range(3)]
+    for level in (1, 2):
+        proud = 2 * depth + rng.choice([-0.002, rng.uniform(-0.1, 0.4)])
+        solids.append(box(np.array([bay, 0, level * storey]), np.array([2 * bay + 0.04, proud, spandrel])))
+    for _ in range(rng.integers(4)):
+        size = np.array([log_uniform(rng, 0.05, 1.5), 2 * depth + rng.uniform(0.03, 0.4), log_uniform(rng, 0.05, 2)])
+        solids.append(box(np.array([rng.uniform(0, 2 * bay), 0, rng.uniform(0.3, 2 * storey)]), size))
+    return union(solids, lowest_normal=rng.choice([-2, -0.5]))
+
+
+def kerb(rng: Rng) -> Part:
+    """Kerbs or stairs, straight or round a corner, in metres."""
+    rise = rng.uniform(0.04, 0.2)
+    tread = rng.uniform(0.25, 0.4)
+    batter = rng.choice([0, rng.uniform(0, 0.08)])
+    outline = [[0, -0.03]]
+    for step in range(rng.choice([1, 1, 2, 5])):
+        outline += [[1 + step * tread, step * rise], [1 + step * tread + batter, (step + 1) * rise]]
+    profile = np.array([*outline, [outline[-1][0] + 1, outline[-1][1] + 0.02]])
+    if rng.random() < 0.5:
+        return from_grid(np.stack([np.c_[profile, np.full(len(profile), z)] for z in (0, 3)]))
+    angle = np.linspace(0, 1, 30) * rng.choice([-1, 1])
+    radius = profile[:, :1] - rng.choice([-1, profile[-1, 0] + 1])
+    return from_grid(np.stack([radius * np.cos(angle), radius * np.sin(angle), profile[:, 1:] + 0 * angle], -1))
+
+
+def pipes(rng: Rng) -> Part:
+    """Bent pipes, cables and trunks, perhaps before a wall; or a corrugated sheet. None has an edge."""
+    along = np.linspace(0, 1, 50)[:, None]
+    if rng.random() < 0.2:
+        phase = np.linspace(0, rng.uniform(15, 50), 200)
+        wave = np.c_[phase, np.sin(phase) * rng.uniform(0.3, 1.2)]
+        corners = [from_grid(np.stack([np.c_[wave, np.full(200, z)] for z in (0, 30)])).corners]
+    else:
+        corners = [from_grid(np.array([[[0, 0, 0], [0, 1, 0]], [[1, 0, 0], [1, 1, 0.0]]])).corners][: rng.integers(2)]
+        for index in range(rng.integers(1, 4)):
+            radius = log_uniform(rng, 0.008, 0.08)
+            sway = np.sin(along * rng.uniform(0, 6) + rng.uniform(0, 7)) * rng.choice([0, 0.08])
+            angle = np.linspace(0, 2 * np.pi, 25)
+            height = radius * (rng.uniform(2, 5) + np.sin(angle)) + 0 * along
+            tube = np.stack([along + 0 * angle, 0.15 + 0.35 * index + sway + radius * np.cos(angle), height], -1)
+            corners.append(from_grid(tube).corners)
+    return Part(np.concatenate(corners), np.empty((0, 2, 3)), np.empty(0))

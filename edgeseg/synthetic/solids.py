@@ -9,7 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from .part import Part, turn_about_z, unit
+from ..geometry.vectors import unit
+from .part import Part, turn_about_z
 
 _FAR = 1e3
 _TOUCH = 1e-6

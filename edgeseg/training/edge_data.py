@@ -12,27 +12,32 @@ from ..cloud import is_finite
 from ..edges.parts import read_part
 from ..errors import EdgesegError
 from ..geometry.farthest import farthest_points
+from ..geometry.thinning import draw_lots, means, thin
 from ..geometry.tree import build_tree
 from ..io.files import open_source
 from ..io.spool import Piece, Spool
 from ..model import Model
 from ..synthetic.part import Part, log_uniform
-from ..synthetic.scans import Scan, scan_patch, scan_whole
+from ..synthetic.scans import scan_patch, scan_whole
 from ..synthetic.shapes import random_shape
+from ..synthetic.truth import Scan
 from . import teachers
 from .holdout import balanced, families
 from .roughness import SWATCH, Roughness
 
 Rng = np.random.Generator
-_SHAPES = 1500  # generated ones; each is seen from many spots and at many densities
+_SHAPES = 3000  # generated ones; each is seen from many spots and at many densities
 _CONDITIONS = {"clean": ("random", 0.0), "noisy": ("random", 0.5), "even": ("even", 0.0), "mesh": ("mesh", 0.0)}
+# Held-out patches that are scored on their bends: noise, the rounding's half-width, and the level.
+BEND_CONDITIONS = {"rounded": (0.1, 1.8, 0), "thinned": (0.1, 1.2, 1), "furry": (3.0, 0.6, 2)}
+_LEVELS = (0.74, 0.16, 0.1)  # the shares of patches that are not thinned, thinned once, and twice
 _ROW = np.dtype([("point", "f8", 3), ("distance", "f4", 2)])
 _FEWEST = 64  # points in a patch
 _LOOK = 400_000  # points that a teacher looks at together
 _VALIDATION_FILES = 48
 _ROUGHENED = 0.55  # of the generated patches, in a weak run on clouds
 
-_part = lru_cache(1024)(read_part)
+_part = lru_cache(2048)(read_part)
 
 
 @lru_cache(_SHAPES)
@@ -45,6 +50,24 @@ def _roughened(shape: Part, swatches: list[Roughness], rng: Rng, size: int) -> S
     return swatches[rng.integers(len(swatches))].over(scan, rng)
 
 
+def _scale(rng: Rng) -> tuple[int, float]:
+    """How often a patch is thinned, and the half-width of its roundings."""
+    level = int(rng.choice(len(_LEVELS), p=_LEVELS))
+    if rng.random() < (0.35 if level else 0.8):
+        return level, 0.0
+    return level, log_uniform(rng, 0.5, 3) if rng.random() < 0.72 else rng.uniform(3, 7)
+
+
+def _thinned_if_edgeless(scan: Scan, level: int, size: int) -> Scan:
+    """Labels do not say how an edge looks from farther away, but foliage has none at any scale."""
+    if np.isfinite(scan.distance).any():
+        return Scan.bounded(scan.points[:size], *scan.distance[:size].T)
+    points = scan.points
+    for _ in range(level):
+        points = means(points, thin(points, draw_lots(points))[1])
+    return Scan.bounded(points, *np.full((2, len(points)), np.inf))
+
+
 @dataclass
 class EdgeData:
     training: list[Path]
@@ -52,6 +75,7 @@ class EdgeData:
     generated: float = 0.3
     weak: bool = False
     teacher: Model | None = None  # labels clouds if `weak`; without one, the eigenvalue method does
+    multiscale: bool = True  # whether the model also looks at thinned clouds
     _clouds: dict[Path, Piece] = field(default_factory=dict)
     _spool: Spool = field(default_factory=Spool)
 
@@ -66,16 +90,22 @@ class EdgeData:
     def draw(self, rng: Rng) -> Scan:
         while True:
             size = int(rng.uniform(1000, 3200))
+            level, half_width = _scale(rng) if self.multiscale else (0, 0.0)
+            size = int(size * 0.75**level)
+            room = max(half_width / 1.3, 1) ** 2  # a wide rounding needs wide faces
             if rng.random() < self.generated:
                 shape = _shape(int(rng.integers(_SHAPES)))
                 if self._swatches and rng.random() < _ROUGHENED:
                     scan = _roughened(shape, self._swatches, rng, size)
                 else:
-                    scan = scan_patch(shape, rng, log_uniform(rng, 700, 40_000), size)
+                    scan = scan_patch(
+                        shape, rng, room * log_uniform(rng, 700, 40_000), size, None, None, half_width, level
+                    )
             elif part := _part(path := self._pick(rng)):
-                scan = scan_patch(part, rng, 45_000 * np.exp(0.8 * rng.normal()), size)
+                whole = room * 45_000 * np.exp(0.8 * rng.normal()) * (0.6 if level else 1)
+                scan = scan_patch(part, rng, whole, size, None, None, half_width, level)
             else:
-                scan = self._cloud_patch(path, rng, size)
+                scan = _thinned_if_edgeless(self._cloud_patch(path, rng, size * 4**level), level, size)
             if len(scan.points) >= _FEWEST:
                 return scan
 
@@ -91,6 +121,8 @@ class EdgeData:
         }
         sets["mixed"] = [scan_patch(part, rng, 50_000, 4000) for part in parts]
         sets["camera"] = [scan_patch(part, rng, 200_000, 4000, "camera") for part in parts]
+        for name, how in BEND_CONDITIONS.items() if self.multiscale else ():
+            sets[name] = [scan_patch(part, rng, 40_000, 2500, "random", *how) for part in parts]
         if self.weak:  # pseudo-labels cannot show a gain, and weights that forgot ordinary parts must not be kept
             shapes, swatches = [_shape(_SHAPES + seed) for seed in range(32)], self._measured(self.validation)
             sets["generated"] = [scan_patch(shape, rng, 10_000, 3000, "random", 0.0) for shape in shapes]

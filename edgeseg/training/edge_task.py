@@ -10,29 +10,42 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..columns import BEND_WIDTHS, WIDTHS
 from ..geometry.surface import Surface
 from ..io.model_file import Description
 from ..nets.layers import mixed_precision
-from ..nets.voting import WIDTHS, Guess
+from ..nets.voting import Guess
 from ..synthetic.part import random_turn
-from ..synthetic.scans import Scan
-from .edge_data import EdgeData
+from ..synthetic.truth import Scan
+from .edge_data import BEND_CONDITIONS, EdgeData
 from .optimisers import muon_and_adam, warm_hold_decay
 
 _POINTS = 4500  # in a batch, at least
-_EMPHASIS = (0.5, 1.5, 1.0, 3.0, 1.0, 1.0, 0.7, 0.3)  # on each of WIDTHS
+_EMPHASIS = (0.5, 1.5, 1.0, 3.0, 1.0, 1.0, 0.7, 0.3, 2.0, 0.7)  # on each of WIDTHS, then of BEND_WIDTHS
+_IN_REACH = 4.5  # spacings from an edge, within which a point is to know where and how round it is
 
 
 @dataclass
-class Batch:
-    """A surface with its truth, in each point's frame and unit. NaN stands for not known."""
+class Truth:
+    """What the network should say of each point, in its frame and unit. NaN stands for not known."""
 
-    surface: Surface
-    distance: Tensor  # (m, 2) least and most
+    within: Tensor  # (m, 10) whether a crease lies within each of WIDTHS, and a bend within each of BEND_WIDTHS
     offset: Tensor
     normal: Tensor
     foot: Tensor  # (m, 3) the step onto the face
     log_spacing: Tensor
+    half_width: Tensor
+    log_radius: Tensor
+    root_noise: Tensor
+
+    def __getitem__(self, rows: Tensor) -> Truth:
+        return Truth(*(values.index_select(0, rows) for values in vars(self).values()))
+
+
+@dataclass
+class Batch:
+    surface: Surface
+    truth: Truth
 
     @classmethod
     def of(cls, scans: list[Scan], rng: np.random.Generator, device: torch.device) -> Batch:
@@ -46,13 +59,27 @@ class Batch:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.from_numpy(values[source]).float().to(device)
 
-        def turned(vectors: np.ndarray) -> Tensor:
+        def in_frame(vectors: np.ndarray) -> Tensor:
             return (surface.frame * tensor(vectors)[:, None]).sum(2)
 
-        normal = turned(scan.normal)
-        foot = normal * (normal * turned(scan.clean - scan.points)).sum(1, keepdim=True) / length
-        log_spacing = (tensor(scan.spacing) / length[:, 0]).log()
-        return cls(surface, tensor(scan.distance), turned(scan.edge - scan.points) / length, normal, foot, log_spacing)
+        in_reach = np.where(scan.bend_distance[:, 1] < _IN_REACH, 1, np.nan)
+        normal = in_frame(scan.normal)
+        truth = Truth(
+            within=tensor(np.c_[_within(scan.distance, WIDTHS), _within(scan.bend_distance, BEND_WIDTHS)]),
+            offset=in_frame((scan.edge - scan.points) * in_reach[:, None]) / length,
+            normal=normal,
+            foot=normal * (normal * in_frame(scan.clean - scan.points)).sum(1, keepdim=True) / length,
+            log_spacing=(tensor(scan.spacing) / length[:, 0]).log(),
+            half_width=tensor(scan.half_width * in_reach),
+            log_radius=tensor(np.log1p(scan.radius) * in_reach),
+            root_noise=tensor(np.sqrt(scan.noise)),
+        )
+        return cls(surface, truth)
+
+
+def _within(bounds: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
+    least, most = bounds[:, :1], bounds[:, 1:]
+    return np.where(most <= widths, 1, np.where(least >= widths, 0, np.nan))
 
 
 class VotingTask:
@@ -75,20 +102,9 @@ class VotingTask:
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
             first, *middle, last = net(batch.surface)
-        widths = batch.distance.new_tensor(WIDTHS)
-        within = batch.distance[:, 1:] <= widths
-        weight = (within | (batch.distance[:, :1] >= widths)) * widths.new_tensor(_EMPHASIS)
-        near = (batch.distance[:, 1] < 4.5) & batch.offset[:, 0].isfinite()
-        known = [near, *(values.isfinite() for values in (batch.normal[:, 0], batch.log_spacing))]
-        truth = [
-            within.float(),
-            weight,
-            *known,
-            *(t.nan_to_num() for t in (batch.offset, batch.normal, batch.foot, batch.log_spacing)),
-        ]
-        rest = [values.index_select(0, last.rows) for values in truth]
-        total = 0.4 * _loss(first, *truth) + _loss(last, *rest) + sum(0.2 * _loss(guess, *rest) for guess in middle)
-        return total / (4 * _POINTS)
+        rest = _Target(batch.truth[last.rows])
+        total = 0.4 * _Target(batch.truth).loss(first) + rest.loss(last)
+        return (total + sum(0.2 * rest.loss(guess) for guess in middle)) / (4 * _POINTS)
 
     @cached_property
     def _held_out(self) -> dict[str, list[Batch]]:
@@ -101,41 +117,54 @@ class VotingTask:
     def validate(self) -> dict[str, float]:
         scores = {}
         for name, batches in self._held_out.items():
-            width = 0.5 if name == "mesh" else 1.5
+            column = WIDTHS.index(0.5 if name == "mesh" else 1.5)
+            if name in BEND_CONDITIONS:
+                column = len(WIDTHS) + BEND_WIDTHS.index(1.5)
             hits = total = 0
             for batch in batches:
                 with mixed_precision(self.device):
                     first, *_, last = self.net(batch.surface)
-                said = first.logits.index_copy(0, last.rows, last.logits)[:, WIDTHS.index(width)] > 0
-                true, false = batch.distance[:, 1] <= width, batch.distance[:, 0] >= width
-                hits += int((said & true).sum())
-                total += int((said & (true | false)).sum() + true.sum())
+                predicted = _all_logits(first).index_copy(0, last.rows, _all_logits(last))[:, column] > 0
+                true = batch.truth.within[:, column]
+                hits += int((predicted & (true == 1)).sum())
+                total += int((predicted & true.isfinite()).sum() + (true == 1).sum())
             scores[name] = round(2 * hits / max(total, 1), 4)
         return {"score": round(float(np.mean(list(scores.values()))), 4), **scores}
+
+
+def _all_logits(guess: Guess) -> Tensor:
+    return torch.cat([guess.logits, guess.bend_logits], 1)
 
 
 def _length(vectors: Tensor, floor: float) -> Tensor:
     return (vectors.square().sum(1) + floor**2).sqrt()
 
 
-def _loss(
-    guess: Guess,
-    within: Tensor,
-    weight: Tensor,
-    near: Tensor,
-    has_normal: Tensor,
-    has_spacing: Tensor,
-    offset: Tensor,
-    normal: Tensor,
-    foot: Tensor,
-    log_spacing: Tensor,
-) -> Tensor:
-    said = guess.normal
-    tilt = (1.0004 - (said * normal).sum(1).square()).clamp(min=1e-4).sqrt()
-    face = tilt + 0.7 * _length(said * guess.depth[:, None] - foot, 0.03)
-    return (
-        functional.binary_cross_entropy_with_logits(guess.logits, within, weight, reduction="sum")
-        + 0.8 * (_length(guess.offset - offset, 0.05) * near).sum()
-        + (face * has_normal).sum()
-        + 2 * ((guess.log_spacing - log_spacing).abs() * has_spacing).sum()
-    )
+class _Target:
+    """The truth with zeros where it is not known, and the weight of each value. Every round is held to it."""
+
+    def __init__(self, truth: Truth) -> None:
+        self.truth = Truth(*(values.nan_to_num() for values in vars(truth).values()))
+        self.emphasis = truth.within.isfinite() * truth.within.new_tensor(_EMPHASIS)
+        self.has_offset = truth.offset[:, 0].isfinite()
+        self.has_face = truth.normal[:, 0].isfinite()
+        measures = self._measures(truth)
+        self.measures = measures.nan_to_num()
+        self.measure_weights = measures.isfinite() * measures.new_tensor([2, 0.4, 0.3, 0.5])
+
+    @staticmethod
+    def _measures(of: Truth | Guess) -> Tensor:
+        return torch.stack([of.log_spacing, of.half_width, of.log_radius, of.root_noise], 1)
+
+    def loss(self, guess: Guess) -> Tensor:
+        truth, normal = self.truth, guess.normal
+        tilt = (1.0004 - (normal * truth.normal).sum(1).square()).clamp(min=1e-4).sqrt()
+        face = tilt + 0.7 * _length(normal * guess.depth[:, None] - truth.foot, 0.03)
+        return (
+            functional.binary_cross_entropy_with_logits(
+                _all_logits(guess), truth.within, self.emphasis, reduction="sum"
+            )
+            + 0.8 * (_length(guess.offset - truth.offset, 0.05) * self.has_offset).sum()
+            + (face * self.has_face).sum()
+            + ((self._measures(guess) - self.measures).abs() * self.measure_weights).sum()
+        )

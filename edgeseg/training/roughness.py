@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..synthetic.part import random_turn
-from ..synthetic.scans import Scan
+from ..synthetic.truth import Scan
 
 SWATCH = 900  # points to measure on
 _INNER = 0.6  # half the side of the square that is kept, in radii: the rim of a ball lacks the far points

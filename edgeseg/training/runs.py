@@ -83,7 +83,7 @@ def train(request: Request, watch: Callable[[Progress], None] | None = None) -> 
 
 def _description(request: Request, start: Model | None) -> Description:
     if start:
-        return replace(start.description)
+        return replace(start.description, settings=start.description.settings | request.settings)
     arch = request.arch or _DEFAULT_ARCH[request.task or "edges"]
     fitting = [name for name, (task, _, _) in ARCHITECTURES.items() if task == request.task]
     if arch not in fitting:
@@ -121,7 +121,7 @@ def _edge_task(
         rate = request.learning_rate or (0.0003 if start else 0.001)
         return EdcNetTask(net, description, EdgeData(training, validation, weak=request.weak), rate, tuning=bool(start))
     generated = (0.85 if request.weak else 0.3) if request.generated is None else request.generated
-    data = EdgeData(training, validation, generated, request.weak, start)
+    data = EdgeData(training, validation, generated, request.weak, start, description.settings["levels"] > 1)
     return VotingTask(net, description, data, request.learning_rate or (0.0005 if start else 0.003))
 
 

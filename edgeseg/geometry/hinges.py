@@ -1,0 +1,68 @@
+"""The sides that two triangles of a mesh share. Winding does not matter, nor do repeated vertices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from .vectors import lengths, unit
+
+
+def triangle_areas(corners: np.ndarray) -> np.ndarray:
+    return lengths(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])) / 2
+
+
+def components(pairs: np.ndarray, count: int) -> np.ndarray:
+    """The connected component of each of `count` nodes, which the (k, 2) `pairs` link."""
+    graph = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+@dataclass
+class Hinges:
+    vertices: np.ndarray  # (v, 3) distinct
+    inverse: np.ndarray  # the row of `vertices` for each vertex that was given
+    triangles: np.ndarray  # (t, 3) distinct, and with an area
+    ends: np.ndarray  # (h, 2) the vertices of each shared side
+    faces: np.ndarray  # (h, 2) its triangles
+    wings: np.ndarray  # (h, 2, 3) unit vectors that lead from the side into each triangle
+    heights: np.ndarray  # (h, 2) of the triangles over the side
+    open_sides: np.ndarray  # (b, 2) the vertices of the sides that only one triangle has
+
+    @classmethod
+    def of(cls, vertices: np.ndarray, triangles: np.ndarray) -> Hinges:
+        vertices, inverse = np.unique(np.asarray(vertices, float), axis=0, return_inverse=True)
+        inverse = inverse.ravel()
+        triangles = inverse[triangles]
+        triangles = triangles[np.unique(np.sort(triangles, axis=1), axis=0, return_index=True)[1]]
+        triangles = triangles[triangle_areas(vertices[triangles]) > 0]
+
+        # Each row has the two ends of a side, then the third corner.
+        sides = np.sort(triangles, axis=1)[:, [[0, 1, 2], [0, 2, 1], [1, 2, 0]]].reshape(-1, 3)
+        order = np.lexsort((sides[:, 1], sides[:, 0]))
+        repeats = (sides[order[1:], :2] == sides[order[:-1], :2]).all(1)
+        twins = np.c_[order[:-1][repeats], order[1:][repeats]]
+        is_open = np.ones(len(sides), bool)
+        is_open[twins] = False
+
+        ends = sides[twins[:, 0], :2]
+        along = unit(vertices[ends[:, 1]] - vertices[ends[:, 0]])[:, None]
+        to_corner = vertices[sides[twins, 2]] - vertices[ends[:, :1]]
+        across = to_corner - along * (to_corner * along).sum(2, keepdims=True)
+        return cls(vertices, inverse, triangles, ends, twins // 3, unit(across), lengths(across), sides[is_open, :2])
+
+    @property
+    def segments(self) -> np.ndarray:
+        return self.vertices[self.ends]
+
+    @property
+    def angles(self) -> np.ndarray:
+        """(h,) degrees by which the surface turns there."""
+        return np.degrees(2 * np.arcsin((lengths(self.wings.sum(1)) / 2).clip(0, 1)))
+
+    def regions(self, joined: np.ndarray) -> np.ndarray:
+        """(t,) the region of each triangle, where those at the `joined` hinges belong together."""
+        return components(self.faces[joined], len(self.triangles))

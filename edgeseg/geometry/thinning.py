@@ -1,0 +1,69 @@
+"""Thinning a cloud to a quarter of its points, which doubles its spacing and smooths its noise.
+
+There is no grid, so no direction is favoured. Each point draws a lot from its coordinates, so neither
+the order of the points nor the chunk that they fall in matters.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..compiled import kernel
+from .neighbours import nearest
+from .tree import build_tree
+
+RIVALS = 4  # a point is kept if it has the lowest lot among this many, itself included
+SMOOTHED_OVER = 16  # neighbours, to whose mean it moves
+# Smoothing rounds a sharp crease. This is the half-width of that rounding, in the thinned spacing.
+OWN_ROUNDING = 0.85
+
+
+@kernel
+def draw_lots(points: np.ndarray) -> np.ndarray:
+    """For each point, a number from 0 to 1 that depends on its coordinates alone."""
+    lots = np.empty(len(points))
+    for i in range(len(points)):
+        mixed = np.uint64(1)
+        for axis in range(3):
+            bits = np.float64(points[i, axis] + 0.0).view(np.uint64)
+            mixed = (mixed ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+            mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+            mixed ^= mixed >> np.uint64(32)
+        lots[i] = (mixed >> np.uint64(11)) * 2.0**-53
+    return lots
+
+
+def thin(points: np.ndarray, lots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are kept, in order, and for each the (k, 16) rows that it is the mean of.
+
+    Of exact duplicates, only the first counts.
+    """
+    tree = build_tree(points)
+    first_row = np.empty(len(tree.points), np.int32)
+    first_row[tree.place[::-1]] = np.arange(len(points))[::-1]
+    knn = nearest(tree, SMOOTHED_OVER)
+    winners = np.flatnonzero(_has_lowest_lot(lots[first_row], knn))
+    winners = winners[first_row[winners].argsort()]
+    return first_row[winners], first_row[knn[winners]]
+
+
+@kernel
+def _has_lowest_lot(lots: np.ndarray, knn: np.ndarray) -> np.ndarray:
+    wins = np.ones(len(knn), np.bool_)
+    for i in range(len(knn)):
+        for rank in range(1, RIVALS):
+            wins[i] &= lots[i] <= lots[knn[i, rank]]
+    return wins
+
+
+@kernel
+def means(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(k, 3) the mean of each row of `groups`, summed from its first member so as to keep all digits."""
+    out = np.zeros((len(groups), 3))
+    for i, group in enumerate(groups):
+        for axis in range(3):
+            total = 0.0
+            for j in group:
+                total += vectors[j, axis] - vectors[group[0], axis]
+            out[i, axis] = vectors[group[0], axis] + total / len(group)
+    return out
