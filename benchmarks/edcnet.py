@@ -13,9 +13,9 @@ import edgeseg
 from edgeseg.geometry.farthest import farthest_points
 from edgeseg.io.model_file import locate
 from edgeseg.nets.edcnet import BAND
-from edgeseg.synthetic.part import random_turn
-from edgeseg.synthetic.sampling import nearest_on_segments, normals_of, scatter
-from edgeseg.training.teachers import by_eigenvalues
+from edgeseg.synthetic.part import random_rotation
+from edgeseg.synthetic.sampling import distances_to, normals_of, scatter
+from edgeseg.training.pseudo_labels import by_eigenvalues
 
 SIZES, NOISES = (1024, 2048), (0.0, 0.02, 0.05, 0.08, 0.12)
 LOSSES, NEIGHBOURS = ((0.0, 1.0), (0.6, 0.4), (0.9, 0.1), (1.0, 0.0)), (10, 20, 40)
@@ -23,8 +23,8 @@ Clouds = list[tuple[np.ndarray, np.ndarray]]
 
 
 def patches(folder: Path, size: int, noise: float = 0.0) -> Clouds:
-    """Four from each part. In the paper's unit, a patch is 4,096 points that lie 0.02 apart, an edge reaches
-    0.1 to each side, and noise moves a point along its normal by up to `noise`.
+    """Four from each part. In the paper's unit, a patch is 4,096 points that lie 0.02 apart, an
+    edge reaches 0.1 to each side, and noise moves a point along its normal by up to `noise`.
     """
     rng, made = np.random.default_rng(0), []
     for part in parts_in(folder, 200):
@@ -34,8 +34,14 @@ def patches(folder: Path, size: int, noise: float = 0.0) -> Clouds:
             near = ((dense - centre) ** 2).sum(1).argpartition(4 * 4096)[: 4 * 4096]
             kept = near[farthest_points(dense[near], size)]
             points, normals = dense[kept], normals_of(part.corners[face[kept]])
-            edge = np.linalg.norm(nearest_on_segments(points, part.segments) - points, axis=1) < 0.1 * unit
-            made.append(((points + normals * rng.uniform(-1, 1, (size, 1)) * noise * unit) @ random_turn(rng), edge))
+            edge = distances_to(points, part.segments) < 0.1 * unit
+            made.append(
+                (
+                    (points + normals * rng.uniform(-1, 1, (size, 1)) * noise * unit)
+                    @ random_rotation(rng),
+                    edge,
+                )
+            )
     return made
 
 
@@ -62,7 +68,9 @@ def score(clouds: Clouds, model: str | Path) -> float:
 
 def weakly_tuned(model: str | Path, name: str, steps: int, args: argparse.Namespace) -> Path:
     tuned = args.work / f"{name}-weak.safetensors"
-    learn(tuned, "finetune", args.shapes / "train", "--weak", f"--model={model}", f"--steps={steps}")
+    learn(
+        tuned, "finetune", args.shapes / "train", "--weak", f"--model={model}", f"--steps={steps}"
+    )
     return tuned
 
 
@@ -70,7 +78,12 @@ def accuracy(args: argparse.Namespace) -> None:
     tuned = weakly_tuned("edcnet", "edcnet", args.steps, args)
     sets = [patches(args.parts / "test", size) for size in SIZES]
     sets += [shapes(args.shapes / "test", size) for size in SIZES]
-    models: dict[str, str | Path] = {"edges": "edges", "edcnet": "edcnet", "weakly tuned": tuned, "label": "label"}
+    models: dict[str, str | Path] = {
+        "edges": "edges",
+        "edcnet": "edcnet",
+        "weakly tuned": tuned,
+        "label": "label",
+    }
     print_table(
         ["F1", *(f"{kind}, {size}" for kind in ("parts", "shapes") for size in SIZES)],
         [[name, *(score(clouds, model) for clouds in sets)] for name, model in models.items()],
@@ -81,7 +94,10 @@ def noise(args: argparse.Namespace) -> None:
     rows = []
     for size in SIZES:
         sets = [patches(args.parts / "test", size, level) for level in NOISES]
-        rows += [[f"{m}, {size}", *(score(clouds, m) for clouds in sets)] for m in ("edges", "edcnet", "label")]
+        rows += [
+            [f"{m}, {size}", *(score(clouds, m) for clouds in sets)]
+            for m in ("edges", "edcnet", "label")
+        ]
     print_table(["F1 with noise of", *map(str, NOISES)], rows)
 
 
@@ -91,7 +107,9 @@ def cost(args: argparse.Namespace) -> None:
         found(clouds[0][0], model)
         start = time.perf_counter()
         score(clouds, model)
-        rows.append([model, (time.perf_counter() - start) / len(clouds), locate(model).stat().st_size / 1e6])
+        rows.append(
+            [model, (time.perf_counter() - start) / len(clouds), locate(model).stat().st_size / 1e6]
+        )
     print_table(["", "seconds a patch", "MB"], rows)
 
 
@@ -100,14 +118,24 @@ def ablations(args: argparse.Namespace) -> None:
 
     def trained(alpha: float, gamma: float, k: int) -> tuple[Path, list[dict[str, float]]]:
         model = args.work / f"alpha{alpha}-k{k}.safetensors"
-        settings = [f"--set={name}={value}" for name, value in (("alpha", alpha), ("gamma", gamma), ("k", k))]
+        settings = [
+            f"--set={name}={value}"
+            for name, value in (("alpha", alpha), ("gamma", gamma), ("k", k))
+        ]
         options = "--task=edges", "--arch=edcnet", f"--steps={args.steps}"
         return model, learn(model, "train", args.parts / "train", *options, *settings)
 
     rows: list[list[object]] = []
     for alpha, gamma in LOSSES:
         model, log = trained(alpha, gamma, 20)
-        rows.append([f"{alpha}, {gamma}", log[len(log) // 2]["score"], log[-1]["score"], score(parts, model)])
+        rows.append(
+            [
+                f"{alpha}, {gamma}",
+                log[len(log) // 2]["score"],
+                log[-1]["score"],
+                score(parts, model),
+            ]
+        )
     print_table(["alpha, gamma", "validation, halfway", "validation, at the end", "parts"], rows)
     rows = []
     for k in NEIGHBOURS:
@@ -121,9 +149,15 @@ def main() -> None:
     tables = {table.__name__: table for table in (accuracy, noise, cost, ablations)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("--parts", type=Path, default=Path("parts"), help="holds train/ and test/, with CAD parts")
-    parser.add_argument("--shapes", type=Path, default=Path("shapes"), help="holds train/ and test/, with meshes")
-    parser.add_argument("--work", type=Path, default=Path("runs"), help="for the models that are trained")
+    parser.add_argument(
+        "--parts", type=Path, default=Path("parts"), help="holds train/ and test/, with CAD parts"
+    )
+    parser.add_argument(
+        "--shapes", type=Path, default=Path("shapes"), help="holds train/ and test/, with meshes"
+    )
+    parser.add_argument(
+        "--work", type=Path, default=Path("runs"), help="for the models that are trained"
+    )
     parser.add_argument("--steps", type=int, default=90, help="of a short run")
     args = parser.parse_args()
     tables[args.table](args)

@@ -1,4 +1,6 @@
-"""What five minutes of `finetune` make of `aerial`: on half of a tile, and on street classes. Prints Markdown."""
+"""What five minutes of `finetune` make of `aerial`: on half of a tile, and on street classes.
+Prints Markdown.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +21,14 @@ def ious(model: str | Path, data: Path, *options: str) -> dict[str, float]:
 
 
 def tuned_on_streets(streets: Path, work: Path, budget: str = "--minutes=5") -> Path:
-    learn(model := work / "streets.safetensors", "finetune", streets / "train", "--model=aerial", STREETS, budget)
+    learn(
+        model := work / "streets.safetensors",
+        "finetune",
+        streets / "train",
+        "--model=aerial",
+        STREETS,
+        budget,
+    )
     return model
 
 
@@ -42,12 +51,16 @@ def main() -> None:
     tables = {table.__name__: table for table in (site, streets)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("data", type=Path, help="a classified tile, or train/ and test/ with Semantic3D's codes")
+    parser.add_argument(
+        "data", type=Path, help="a classified tile, or train/ and test/ with Semantic3D's codes"
+    )
     parser.add_argument("--work", type=Path, default=Path("runs"), help="for the models")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     rows = tables[args.table](args)
-    print_table(["IoU", *rows["after"]], [[name, *row.values()] for name, row in rows.items()], digits=1)
+    print_table(
+        ["IoU", *rows["after"]], [[name, *row.values()] for name, row in rows.items()], digits=1
+    )
 
 
 if __name__ == "__main__":

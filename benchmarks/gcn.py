@@ -1,4 +1,6 @@
-"""The table and ablations of the spatial GCN's paper, on your own rooms and streets. Prints Markdown."""
+"""The table and ablations of the spatial GCN's paper, on your own rooms and streets. Prints
+Markdown.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +31,9 @@ def scores(model: str | Path, data: Path, classes: str) -> list[float]:
     return [row["mIoU"], row["accuracy"]]
 
 
-def trained(model: Path, data: Path, classes: str, setting: str, steps: int) -> list[dict[str, float]]:
+def trained(
+    model: Path, data: Path, classes: str, setting: str, steps: int
+) -> list[dict[str, float]]:
     options = "--task=segment", "--arch=gcn", f"--set={setting}", f"--steps={steps}"
     return learn(model, "train", data / "train", classes, *options)
 
@@ -38,11 +42,17 @@ def accuracy(args: argparse.Namespace) -> None:
     rooms, streets = (args.work / f"gcn-{name}.safetensors" for name in ("rooms", "streets"))
     trained(rooms, args.rooms, ROOMS, "order=5", args.steps or 7000)
     trained(streets, args.streets, STREETS, "block=10.0", args.steps or 1000)
-    tuned = tuned_on_streets(args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5")
+    tuned = tuned_on_streets(
+        args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5"
+    )
     print_table(
         ["", "rooms, mIoU", "accuracy", "streets, mIoU", "accuracy"],
         [
-            ["pyramid", *scores("indoor", args.rooms, ROOMS), *scores(tuned, args.streets, STREETS)],
+            [
+                "pyramid",
+                *scores("indoor", args.rooms, ROOMS),
+                *scores(tuned, args.streets, STREETS),
+            ],
             ["gcn", *scores(rooms, args.rooms, ROOMS), *scores(streets, args.streets, STREETS)],
         ],
         digits=1,
@@ -66,26 +76,49 @@ def ablations(args: argparse.Namespace) -> None:
 
 
 def folds(args: argparse.Namespace) -> None:
-    """S3DIS as downloaded. Weights are chosen on rooms of the other areas, never on the area that is scored."""
+    """S3DIS as downloaded. Weights are chosen on rooms of the other areas, never on the area that
+    is scored.
+    """
     areas, rows, total = sorted(args.rooms.glob("Area_*")), [], 0
     for area in areas:
-        model, others = args.work / f"gcn-{area.name}.safetensors", [other for other in areas if other != area]
-        learn(model, "train", *others, ROOMS, "--task=segment", "--arch=gcn", f"--steps={args.steps or 20_000}")
+        model, others = (
+            args.work / f"gcn-{area.name}.safetensors",
+            [other for other in areas if other != area],
+        )
+        learn(
+            model,
+            "train",
+            *others,
+            ROOMS,
+            "--task=segment",
+            "--arch=gcn",
+            f"--steps={args.steps or 20_000}",
+        )
         pooled = run("eval", area, f"--model={model}", ROOMS)["pooled"]
         rows.append([area.name, 100 * pooled["miou"], 100 * pooled["accuracy"]])
         total += np.array(pooled["confusion"]["counts"])
     counts = np.asarray(total)
     pooled = ClassCounts(pooled["confusion"]["true"], counts, np.zeros_like(counts[:2])).scores()
-    print_table(["", "mIoU", "accuracy"], [*rows, ["all", 100 * pooled["miou"], 100 * pooled["accuracy"]]], digits=1)
+    print_table(
+        ["", "mIoU", "accuracy"],
+        [*rows, ["all", 100 * pooled["miou"], 100 * pooled["accuracy"]]],
+        digits=1,
+    )
 
 
 def main() -> None:
     tables = {table.__name__: table for table in (accuracy, ablations, folds)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("--rooms", type=Path, default=Path("rooms"), help="train/ and test/, with S3DIS's codes")
-    parser.add_argument("--streets", type=Path, default=Path("streets"), help="the same, with Semantic3D's")
-    parser.add_argument("--work", type=Path, default=Path("runs"), help="for the models and the curves")
+    parser.add_argument(
+        "--rooms", type=Path, default=Path("rooms"), help="train/ and test/, with S3DIS's codes"
+    )
+    parser.add_argument(
+        "--streets", type=Path, default=Path("streets"), help="the same, with Semantic3D's"
+    )
+    parser.add_argument(
+        "--work", type=Path, default=Path("runs"), help="for the models and the curves"
+    )
     parser.add_argument("--steps", type=int, help="of every run, in place of its own")
     args = parser.parse_args()
     tables[args.table](args)

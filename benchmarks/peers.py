@@ -1,4 +1,6 @@
-"""What people run today in place of `label` and `detect-edges`: python peers.py pgeof|open3d IN.ply OUT.ply"""
+"""What people run today in place of `label` and `detect-edges`: python peers.py pgeof|open3d IN.ply
+OUT.ply
+"""
 
 import sys
 
@@ -31,6 +33,7 @@ if __name__ == "__main__":
     xyz = np.c_[vertex["x"], vertex["y"], vertex["z"]].astype(np.float32)
     variation = {"pgeof": with_pgeof, "open3d": with_open3d}[peer](xyz)
     table = np.rec.fromarrays(
-        [*xyz.T, variation.astype(np.float32)], dtype=[(name, "f4") for name in ("x", "y", "z", "variation")]
+        [*xyz.T, variation.astype(np.float32)],
+        dtype=[(name, "f4") for name in ("x", "y", "z", "variation")],
     )
     plyfile.PlyData([plyfile.PlyElement.describe(table, "vertex")]).write(result)

@@ -9,11 +9,12 @@ from typing import TypeVar
 
 import torch
 
-from edgeseg.geometry.pyramid import TRAITS, Pyramid
+from edgeseg.architectures import load_model
+from edgeseg.columns import Attribute
+from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.surface import NEIGHBOURS, Surface
 from edgeseg.geometry.tensors import sorted_neighbours
 from edgeseg.machine import reuse_freed_memory
-from edgeseg.model import load_model, voxel_of
 from edgeseg.nets.layers import mixed_precision
 from edgeseg.synthetic.examples import example_scan, example_tile
 
@@ -39,15 +40,17 @@ def main(device: str = "auto") -> None:
         .double()
         .to(edges.device)
     )
-    tile = torch.from_numpy(example_tile(160, 18)[0] / voxel_of(aerial.description)).to(edges.device)
+    tile = torch.from_numpy(example_tile(160, 18)[0] / aerial.settings.voxel).to(edges.device)
     print(f"| on {edges.device.type} | µs a point |\n| --- | ---: |")
     with torch.no_grad():
-        timed("edges: sorting and neighbour search", scan, lambda: sorted_neighbours(scan, NEIGHBOURS))
+        timed(
+            "edges: sorting and neighbour search", scan, lambda: sorted_neighbours(scan, NEIGHBOURS)
+        )
         surface = timed("edges: that, with frames and features", scan, lambda: Surface.of(scan))
         pyramid = timed(
             "classes: voxels, ground estimates and features",
             tile,
-            lambda: Pyramid.of(tile, tile.new_zeros(len(tile), TRAITS).float()),
+            lambda: Pyramid.of(tile, tile.new_zeros(len(tile), Attribute.COUNT).float()),
         )
         with mixed_precision(edges.device):
             timed("edges: network", scan, lambda: edges.net(surface))

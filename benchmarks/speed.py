@@ -1,4 +1,5 @@
-"""Time and memory of edgeseg beside pgeof, Open3D and PDAL, as whole processes. Run it on a quiet machine.
+"""Time and memory of edgeseg beside pgeof, Open3D and PDAL, as whole processes. Run it on a quiet
+machine.
 
 Prints a Markdown table. A peer that is not installed is left out.
 """
@@ -33,7 +34,7 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
     """Copies of one generated scan or town of about a million points, side by side."""
     import numpy as np
 
-    from edgeseg.io.files import save_points
+    from edgeseg.io.formats import save_points
     from edgeseg.synthetic.examples import example_scan, example_tile
 
     is_tile = path.suffix == ".laz"
@@ -48,7 +49,9 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
         for axis, step in enumerate(cell):  # mirrored, so that the land is continuous
             along = part[:, axis] - low[axis]
             part[:, axis] = (
-                low[axis] + (size[axis] - along if step % 2 else along) + step * size[axis] * (1 if is_tile else 1.2)
+                low[axis]
+                + (size[axis] - along if step % 2 else along)
+                + step * size[axis] * (1 if is_tile else 1.2)
             )
         parts.append(part.round(3) if is_tile else part)
     rows = np.random.default_rng(0).permutation(count) if shuffled else np.arange(count)
@@ -60,7 +63,7 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
 
 
 def count_points(path: Path) -> int:
-    from edgeseg.io.files import open_source
+    from edgeseg.io.formats import open_source
 
     return open_source(path).count
 
@@ -69,7 +72,15 @@ def commands(source: Path, result: Path, peers: bool, device: str) -> dict[str, 
     files = [str(source), str(result)]
     ours = ["segment"] if source.suffix in (".las", ".laz") else ["label", "detect-edges"]
     found = {
-        f"edgeseg {name}": [*EDGESEG, name, files[0], "-o", files[1], "--device", "cpu" if name == "label" else device]
+        f"edgeseg {name}": [
+            *EDGESEG,
+            name,
+            files[0],
+            "-o",
+            files[1],
+            "--device",
+            "cpu" if name == "label" else device,
+        ]
         for name in ours
     }
     if peers and ours == ["segment"] and shutil.which("pdal"):
@@ -83,20 +94,29 @@ def commands(source: Path, result: Path, peers: bool, device: str) -> dict[str, 
         ]
     for peer in ("pgeof", "Open3D") if peers and source.suffix == ".ply" else ():
         if importlib.util.find_spec(peer.lower()):
-            found[peer] = [sys.executable, str(Path(__file__).with_name("peers.py")), peer.lower(), *files]
+            found[peer] = [
+                sys.executable,
+                str(Path(__file__).with_name("peers.py")),
+                peer.lower(),
+                *files,
+            ]
     return found
 
 
 def measure(command: list[str], result: Path) -> tuple[float, float]:
     """Seconds and peak GiB. Each command is a single process."""
     result.unlink(missing_ok=True)
-    with tempfile.TemporaryFile() as said:
+    with tempfile.TemporaryFile() as messages:
         start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=said, stderr=said).pid, 0)
+        _, status, usage = os.wait4(
+            subprocess.Popen(command, stdout=messages, stderr=messages).pid, 0
+        )
         if status:
-            said.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{said.read().decode(errors='replace')}")
-    return time.perf_counter() - start, usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
+            messages.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{messages.read().decode(errors='replace')}")
+    return time.perf_counter() - start, usage.ru_maxrss / 2 ** (
+        30 if sys.platform == "darwin" else 20
+    )
 
 
 def plot(runs: list[Run], path: Path) -> None:
@@ -104,7 +124,10 @@ def plot(runs: list[Run], path: Path) -> None:
 
     figure = Figure(figsize=(9.5, 3.8), layout="constrained")
     for axes, key, title in zip(
-        figure.subplots(1, 2), ("seconds", "gibibytes"), ("time (s)", "peak memory (GiB)"), strict=True
+        figure.subplots(1, 2),
+        ("seconds", "gibibytes"),
+        ("time (s)", "peak memory (GiB)"),
+        strict=True,
     ):
         for name in dict.fromkeys(run.name for run in runs):
             own = [run for run in runs if run.name == name]
@@ -122,27 +145,50 @@ def plot(runs: list[Run], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="your own PLY or LAS/LAZ files, in place of generated ones")
-    parser.add_argument("--points", nargs="+", type=float, default=[1e6, 4e6], help="sizes of the generated files")
     parser.add_argument(
-        "--peers-up-to", type=float, default=2e7, help="points; the peers hold the whole cloud in memory"
+        "files",
+        nargs="*",
+        type=Path,
+        help="your own PLY or LAS/LAZ files, in place of generated ones",
     )
-    parser.add_argument("--shuffled", action="store_true", help="generate the points in random order")
+    parser.add_argument(
+        "--points", nargs="+", type=float, default=[1e6, 4e6], help="sizes of the generated files"
+    )
+    parser.add_argument(
+        "--peers-up-to",
+        type=float,
+        default=2e7,
+        help="points; the peers hold the whole cloud in memory",
+    )
+    parser.add_argument(
+        "--shuffled", action="store_true", help="generate the points in random order"
+    )
     parser.add_argument("--device", default="auto")
     parser.add_argument("--runs", type=int, default=2, help="the fastest counts")
     parser.add_argument("--plot", type=Path, help="a PNG of time and memory against size")
     options, runs = parser.parse_args(), []
     print("| command | points | seconds | points/s | GiB |\n| --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as work:
-        generated = [(Path(work, f"in{suffix}"), int(size)) for suffix in (".ply", ".laz") for size in options.points]
+        generated = [
+            (Path(work, f"in{suffix}"), int(size))
+            for suffix in (".ply", ".laz")
+            for size in options.points
+        ]
         for source, size in [(path, 0) for path in options.files] or generated:
-            with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # a child's peak memory starts at its parent's
+            # A child's peak memory starts at its parent's.
+            with ProcessPoolExecutor(1, get_context("spawn")) as apart:
                 if size:
                     apart.submit(generate, source, size, options.shuffled).result()
                 size = apart.submit(count_points, source).result()
             result = Path(work, f"out{source.suffix}")
-            for name, command in commands(source, result, size <= options.peers_up_to, options.device).items():
-                runs.append(run := Run(name, size, *min(measure(command, result) for _ in range(options.runs))))
+            for name, command in commands(
+                source, result, size <= options.peers_up_to, options.device
+            ).items():
+                runs.append(
+                    run := Run(
+                        name, size, *min(measure(command, result) for _ in range(options.runs))
+                    )
+                )
                 print(
                     f"| {name} | {size:,} | {run.seconds:.1f} | {size / run.seconds / 1e3:,.0f}k | "
                     f"{run.gibibytes:.2f} |",

@@ -14,7 +14,7 @@ import numpy as np
 from common import f1, learn, parts_in, print_table
 
 import edgeseg
-from edgeseg.io.files import save_points
+from edgeseg.io.formats import save_points
 from edgeseg.synthetic.scans import scan_whole
 from edgeseg.synthetic.truth import Scan
 
@@ -25,7 +25,9 @@ Rng = np.random.Generator
 def cast(scan: Scan, rng: Rng) -> np.ndarray:
     """A surface like a sand casting's: bumps six spacings across, with a spread of 0.6."""
     waves = rng.normal(size=(3, 24))
-    phases = scan.points / scan.spacing[0] @ (waves * 1.1 / np.linalg.norm(waves, axis=0)) + rng.uniform(0, 7, 24)
+    phases = scan.points / scan.spacing[0] @ (
+        waves * 1.1 / np.linalg.norm(waves, axis=0)
+    ) + rng.uniform(0, 7, 24)
     return np.sin(phases).sum(1) * 0.6 / 12**0.5
 
 
@@ -43,7 +45,9 @@ def main() -> None:
     parser.add_argument("unlabelled", type=Path, help="parts to scan and adapt to")
     parser.add_argument("test", type=Path, help="other parts, to score on")
     parser.add_argument("--parts", type=int, default=67, help="how many to score on, at most")
-    parser.add_argument("--budget", default="--minutes=10", help="or, for example, --budget=--steps=400")
+    parser.add_argument(
+        "--budget", default="--minutes=10", help="or, for example, --budget=--steps=400"
+    )
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as work:
@@ -55,7 +59,10 @@ def main() -> None:
         for bumpy in (True, False):
             clouds = scans(args.test, args.parts, bumpy)
             scores = [
-                f1((edgeseg.detect_edges(points, model=model).edge, true) for points, true in clouds)
+                f1(
+                    (edgeseg.detect_edges(points, model=model).edge, true)
+                    for points, true in clouds
+                )
                 for model in (Path("edges"), adapted)
             ]
             rows.append(["bumpy scans" if bumpy else "exact points", *scores])

@@ -1,4 +1,6 @@
-"""Messages and progress on standard error, results on standard output. Users' text is never markup."""
+"""Messages and progress on standard error, results on standard output. Users' text is
+never markup.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +35,10 @@ def print_json(value: Any) -> None:
 
 
 def print_table(
-    title: str | None, header: list[str] | None, rows: Iterable[Iterable[object]], numbers: bool = True
+    title: str | None,
+    header: list[str] | None,
+    rows: Iterable[Iterable[object]],
+    numbers: bool = True,
 ) -> None:
     table = Table(
         title=title and Text(plain(title), "bold"),
@@ -43,7 +48,9 @@ def print_table(
         pad_edge=False,
     )
     for index, name in enumerate(header or ()):
-        table.add_column(Text(plain(name)), justify="right" if index and numbers else "left", overflow="fold")
+        table.add_column(
+            Text(plain(name)), justify="right" if index and numbers else "left", overflow="fold"
+        )
     for row in rows:
         table.add_row(*(Text(plain(cell), overflow="fold") for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 1000, highlight=False)

@@ -13,9 +13,9 @@ EXAMPLES = o.examples("demo", "demo -o somewhere/")
 
 
 def demo(
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="Where its files go.")] = Path(
-        "demo"
-    ),
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FOLDER", help="Where its files go.")
+    ] = Path("demo"),
     overwrite: o.Overwrite = False,
     device: o.Device = o.DeviceName.auto,
     quiet: o.Quiet = False,
@@ -40,6 +40,7 @@ def demo(
     )
     if not quiet:
         say(
-            f"Look at {output / 'scan_edges.png'} and {output / 'tile_classes.png'}, or open the .html reports "
+            f"Look at {output / 'scan_edges.png'} and {output / 'tile_classes.png'}, or open the "
+            ".html reports "
             "beside them."
         )

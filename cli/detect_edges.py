@@ -24,7 +24,9 @@ def detect_edges(
         str, typer.Option(metavar="NAME|FILE", help="A shipped model, or one that you trained.")
     ] = "edges",
     width: o.Width = 1.5,
-    lines: Annotated[LinesName | None, typer.Option(help="Also trace the edges as 3-D polylines.")] = None,
+    lines: Annotated[
+        LinesName | None, typer.Option(help="Also trace the edges as 3-D polylines.")
+    ] = None,
     borders: Annotated[
         bool, typer.Option("--borders", help="Also mark open borders, such as a roof's outline.")
     ] = False,
@@ -44,13 +46,26 @@ def detect_edges(
 ) -> None:
     """Find the sharp edges of a scan, in any pose, unit and density."""
     from edgeseg.io.model_file import reference
-    from edgeseg.running.edge_jobs import EdgeJob
+    from edgeseg.running.jobs.edge_jobs import EdgeJob
 
     from .marking import run
 
     job = EdgeJob(reference(model), width, borders, lines is not None, device.value)
     run(
-        job, inputs, output=output, format=format, overwrite=overwrite, skip_existing=skip_existing,
-        keep_colors=keep_colors, minimal=minimal, report=report, json=json, mosaic=mosaic,
-        chunk_points=chunk_points, jobs=jobs, scheduler=scheduler, quiet=quiet, lines=lines,
-    )  # fmt: skip
+        job,
+        inputs,
+        output=output,
+        format=format,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        keep_colors=keep_colors,
+        minimal=minimal,
+        report=report,
+        json=json,
+        mosaic=mosaic,
+        chunk_points=chunk_points,
+        jobs=jobs,
+        scheduler=scheduler,
+        quiet=quiet,
+        lines=lines,
+    )

@@ -16,9 +16,13 @@ EXAMPLES = o.examples(
 
 def finetune(
     data: o.Data,
-    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="The model to start from.", show_default=False)],
+    model: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="The model to start from.", show_default=False)
+    ],
     output: o.ModelOutput,
-    weak: Annotated[bool, typer.Option("--weak", help="The data has no labels: make them by model.")] = False,
+    weak: Annotated[
+        bool, typer.Option("--weak", help="The data has no labels: make them by model.")
+    ] = False,
     minutes: o.Minutes = 5,
     classes: o.Classes = None,
     validate: o.Validate = None,
@@ -26,6 +30,8 @@ def finetune(
     overwrite: o.Overwrite = False,
     report: o.Report = False,
     json: o.Json = False,
+    settings: o.Settings = None,
+    scene: o.Scene = None,
     steps: o.Steps = None,
     seed: o.Seed = 0,
     generated: o.Generated = None,
@@ -36,15 +42,27 @@ def finetune(
     quiet: o.Quiet = False,
 ) -> None:
     """Adapt a model to your own scans or classes, in minutes."""
-    from edgeseg.io.layouts import find_data
+    from edgeseg.io.datasets import find_data
+    from edgeseg.running.training_run import Request
     from edgeseg.training.loop import Budget
-    from edgeseg.training.runs import Request
 
     from .learning import learn
 
     request = Request(
-        find_data(data), output, Budget(minutes, steps, seed), start=model, weak=weak,
-        classes=classes, validate=validate or [], generated=generated, learning_rate=learning_rate,
-        intensity=not no_intensity, resume=resume, device=device.value, credit=credit,
-    )  # fmt: skip
+        find_data(data),
+        output,
+        Budget(minutes, steps, seed),
+        start=model,
+        weak=weak,
+        settings=o.parsed_settings(settings),
+        scene=scene,
+        classes=classes,
+        validate=validate or [],
+        generated=generated,
+        learning_rate=learning_rate,
+        intensity=not no_intensity,
+        resume=resume,
+        device=device.value,
+        credit=credit,
+    )
     learn(request, overwrite, report, json, quiet)

@@ -25,10 +25,11 @@ def info(
     ] = None,
     json: o.Json = False,
 ) -> None:
-    """Show what is in a cloud or a model. With no argument, list the shipped models and the device."""
-    from edgeseg.io.files import standard_input
+    """Show what is in a cloud or a model. With no argument, list the shipped models and
+    the device.
+    """
+    from edgeseg.io.formats import READABLE, standard_input
     from edgeseg.io.model_file import SUFFIX, locate, shipped_models
-    from edgeseg.io.suffixes import READABLE
     from edgeseg.reporting.facts import about_cloud, about_installation, about_model
     from edgeseg.running.plan import files_under
 
@@ -39,7 +40,13 @@ def info(
             print_json(facts)
         else:
             print_table(
-                None, None, ([name, _in_words(value)] for name, value in facts.items() if value not in (None, [], {}))
+                None,
+                None,
+                (
+                    [name, _in_words(value)]
+                    for name, value in facts.items()
+                    if value not in (None, [], {})
+                ),
             )
 
     if not paths:
@@ -47,10 +54,18 @@ def info(
     failed = False
     for given in paths or ():
         is_model = given in shipped_models() or given.endswith((SUFFIX, ".checkpoint"))
-        for path in files_under(Path(given), READABLE) if Path(given).is_dir() and not is_model else [Path(given)]:
+        for path in (
+            files_under(Path(given), READABLE)
+            if Path(given).is_dir() and not is_model
+            else [Path(given)]
+        ):
             try:
                 with standard_input(given == "-") as piped:
-                    show(about_model(locate(given)) if is_model else about_cloud(piped or path) | {"file": str(path)})
+                    show(
+                        about_model(locate(given))
+                        if is_model
+                        else about_cloud(piped or path) | {"file": str(path)}
+                    )
             except EdgesegError as error:
                 say_error(str(error))
                 failed = True

@@ -17,11 +17,15 @@ def label(
     inputs: o.Inputs,
     output: o.Output = None,
     k: Annotated[
-        int | None, typer.Option("-k", metavar="N", help="Neighbours. Default: from the cloud's noise.")
+        int | None,
+        typer.Option("-k", metavar="N", help="Neighbours. Default: from the cloud's noise."),
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(metavar="T", help="Surface variation from which a point is an edge. Default: from the noise."),
+        typer.Option(
+            metavar="T",
+            help="Surface variation from which a point is an edge. Default: from the noise.",
+        ),
     ] = None,
     width: o.Width = 1.5,
     format: o.Format = None,
@@ -40,14 +44,28 @@ def label(
 ) -> None:
     """Mark edges by the eigenvalue method: no model, and faster but rougher than detect-edges."""
     if device == o.DeviceName.cuda:
-        raise UsageError("label uses no network and runs on the CPU, never on CUDA. Leave out --device.")
-    from edgeseg.running.edge_jobs import LabelJob
+        raise UsageError(
+            "label uses no network and runs on the CPU, never on CUDA. Leave out --device."
+        )
+    from edgeseg.running.jobs.edge_jobs import LabelJob
 
     from .marking import run
 
     job = LabelJob(k, threshold, width)
     run(
-        job, inputs, output=output, format=format, overwrite=overwrite, skip_existing=skip_existing,
-        keep_colors=keep_colors, minimal=minimal, report=report, json=json, mosaic=mosaic,
-        chunk_points=chunk_points, jobs=jobs, scheduler=scheduler, quiet=quiet,
-    )  # fmt: skip
+        job,
+        inputs,
+        output=output,
+        format=format,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        keep_colors=keep_colors,
+        minimal=minimal,
+        report=report,
+        json=json,
+        mosaic=mosaic,
+        chunk_points=chunk_points,
+        jobs=jobs,
+        scheduler=scheduler,
+        quiet=quiet,
+    )

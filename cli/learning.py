@@ -5,8 +5,8 @@ from __future__ import annotations
 from edgeseg.errors import UsageError
 from edgeseg.io.model_file import locate
 from edgeseg.running.plan import check_target
+from edgeseg.running.training_run import Request, train
 from edgeseg.training.loop import Progress, checkpoint_path, is_leader, log_path
-from edgeseg.training.runs import Request, train
 
 from .console import print_json, print_table, progress_bar, say
 
@@ -17,7 +17,12 @@ def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bo
         raise UsageError(f"a model's name ends in .safetensors, and {output} does not.")
     inputs = [*request.files, *([locate(request.start)] if request.start else [])]
     for path in (
-        (output, checkpoint_path(output), log_path(output), *([output.with_suffix(".html")] if report else []))
+        (
+            output,
+            checkpoint_path(output),
+            log_path(output),
+            *([output.with_suffix(".html")] if report else []),
+        )
         if is_leader()
         else ()
     ):
@@ -33,7 +38,8 @@ def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bo
             bar.update(
                 task,
                 completed=progress.share,
-                status=f"loss {progress.loss:.3f}, best {progress.best.get('score', 0):.3f}, {rate:.1f} steps/s",
+                status=f"loss {progress.loss:.3f}, best {progress.best.get('score', 0):.3f}, "
+                f"{rate:.1f} steps/s",
             )
             for row in progress.history[told:] if not quiet else ():
                 say(
@@ -61,9 +67,13 @@ def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bo
         )
     if after["score"] <= before["score"] and not quiet:
         say(
-            f"The result is no better on the held-out data, so {output} holds the weights that training started "
+            f"The result is no better on the held-out data, so {output} holds the weights that "
+            "training started "
             "from. More data or --minutes may help.",
             "yellow",
         )
     elif not quiet:
-        say(f"wrote {output}, with the weights of step {after['step']:,}; the log is {log_path(output)}")
+        say(
+            f"wrote {output}, with the weights of step {after['step']:,}; "
+            f"the log is {log_path(output)}"
+        )

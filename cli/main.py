@@ -1,4 +1,6 @@
-"""The edgeseg command. Heavy packages are imported by each subcommand, once its arguments are checked."""
+"""The edgeseg command. Heavy packages are imported by each subcommand, once its arguments are
+checked.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +51,8 @@ def _show_version(asked: bool) -> None:
 def _root(
     context: typer.Context,
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
     ] = False,
 ) -> None:
     """Sharp edges and point classes for 3D scans. To see it work, run: edgeseg demo"""
@@ -63,12 +66,15 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main() -> None:
-    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # leave as after Ctrl-C, with temporary files removed
+    # Leave as after Ctrl-C, with temporary files removed.
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
         if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     warnings.showwarning = _show_warning
-    gc.set_threshold(100_000)  # or it searches torch's modules for garbage again and again as they load
-    sys.setswitchinterval(0.0005)  # so that a thread that reads files is not held up by one that imports torch
+    # Or it searches torch's modules for garbage again and again as they load.
+    gc.set_threshold(100_000)
+    # So that a thread that reads files is not held up by one that imports torch.
+    sys.setswitchinterval(0.0005)
     atexit.register(gc.freeze)  # and once more on the way out
     try:
         app(prog_name="edgeseg")

@@ -1,4 +1,6 @@
-"""What detect-edges, segment and label share: planning a batch, running it, and telling the user."""
+"""What detect-edges, segment and label share: planning a batch, running it, and telling
+the user.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +16,11 @@ from pathlib import Path
 import typer
 
 from edgeseg.errors import UsageError
-from edgeseg.io.files import standard_input
+from edgeseg.io.formats import standard_input
 from edgeseg.running.batch import run_batch
-from edgeseg.running.files import Advance, Options, Outcome
-from edgeseg.running.job import Job
+from edgeseg.running.jobs.job import Job
 from edgeseg.running.plan import STREAM, Destination, Item, check_target, plan
+from edgeseg.running.processing import Advance, Options, Outcome
 
 from .console import print_json, progress_bar, say, say_error
 
@@ -26,26 +28,54 @@ INDEX = "edgeseg_index.html"
 
 
 def run(
-    job: Job, inputs: list[str], *, output: str | None, format: str | None, overwrite: bool, skip_existing: bool,
-    keep_colors: bool, minimal: bool, report: bool, json: bool, mosaic: bool, chunk_points: int | None,
-    jobs: int | None, scheduler: str | None, quiet: bool, lines: str | None = None,
-) -> None:  # fmt: skip
+    job: Job,
+    inputs: list[str],
+    *,
+    output: str | None,
+    format: str | None,
+    overwrite: bool,
+    skip_existing: bool,
+    keep_colors: bool,
+    minimal: bool,
+    report: bool,
+    json: bool,
+    mosaic: bool,
+    chunk_points: int | None,
+    jobs: int | None,
+    scheduler: str | None,
+    quiet: bool,
+    lines: str | None = None,
+) -> None:
     job.check()
     to_stream = output == STREAM or (output is None and STREAM in inputs)
     if json and to_stream:
-        raise UsageError("--json and the cloud cannot both go to standard output. Give -o with a file or a folder.")
+        raise UsageError(
+            "--json and the cloud cannot both go to standard output. "
+            "Give -o with a file or a folder."
+        )
     if to_stream and sys.stdout.isatty():
         raise UsageError("standard output is a terminal. Redirect it, or give -o with a file.")
     if scheduler and (to_stream or STREAM in inputs):
-        raise UsageError("--scheduler needs files that the workers can see, not standard input or output.")
+        raise UsageError(
+            "--scheduler needs files that the workers can see, not standard input or output."
+        )
     companions = (*([f".{lines}"] if lines else []), *([".html"] if report else []))
     options = Options(keep_colors, minimal, lines, report, format, chunk_points)
     with standard_input(STREAM in inputs) as piped:
-        items = plan(inputs, job.ending, Destination(output, format, overwrite, skip_existing, companions), piped)
-        index = _index_path(items, overwrite or skip_existing) if report and len(items) > 1 else None
+        items = plan(
+            inputs,
+            job.ending,
+            Destination(output, format, overwrite, skip_existing, companions),
+            piped,
+        )
+        index = (
+            _index_path(items, overwrite or skip_existing) if report and len(items) > 1 else None
+        )
         if scheduler:
             items = [
-                replace(item, input=item.input.absolute(), output=item.output and item.output.absolute())
+                replace(
+                    item, input=item.input.absolute(), output=item.output and item.output.absolute()
+                )
                 for item in items
             ]
         start, outcomes = time.monotonic(), []
@@ -69,7 +99,9 @@ def run(
 
 @contextmanager
 def counting(quiet: bool, files: int) -> Iterator[tuple[Advance, Callable[[], None]]]:
-    """A progress bar over points. Files not yet opened are taken to be as large as those that were."""
+    """A progress bar over points. Files not yet opened are taken to be as large as
+    those that were.
+    """
     lock, tally, start = threading.Lock(), Counter[str](), time.monotonic()
     with progress_bar(quiet) as bar:
         task = bar.add_task("working", total=None, status="")
@@ -77,21 +109,35 @@ def counting(quiet: bool, files: int) -> Iterator[tuple[Advance, Callable[[], No
         def advance(done: int, known: int, finished: int = 0) -> None:
             with lock:
                 tally.update(done=done, known=known, opened=bool(known), finished=finished)
-                status = f"{tally['done'] / max(time.monotonic() - start, 1e-3) / 1e3:,.0f}k points/s"
+                status = (
+                    f"{tally['done'] / max(time.monotonic() - start, 1e-3) / 1e3:,.0f}k points/s"
+                )
                 if not tally["opened"]:  # on a cluster, only whole files are heard of
                     bar.update(
-                        task, completed=tally["finished"], total=files, status=f"{tally['finished']} of {files} files"
+                        task,
+                        completed=tally["finished"],
+                        total=files,
+                        status=f"{tally['finished']} of {files} files",
                     )
                 else:
                     bar.update(
-                        task, completed=tally["done"], total=tally["known"] * files / tally["opened"], status=status
+                        task,
+                        completed=tally["done"],
+                        total=tally["known"] * files / tally["opened"],
+                        status=status,
                     )
 
         yield advance, lambda: advance(0, 0, 1)
 
 
 def _index_path(items: list[Item], overwrite: bool) -> Path:
-    path = min((item.output.parent for item in items if item.output), key=lambda folder: len(folder.parts)) / INDEX
+    path = (
+        min(
+            (item.output.parent for item in items if item.output),
+            key=lambda folder: len(folder.parts),
+        )
+        / INDEX
+    )
     check_target(path, [item.input for item in items], overwrite)
     return path
 
@@ -128,7 +174,10 @@ def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
 
 
 def _sum_up(outcomes: list[Outcome], seconds: float, index: Path | None, quiet: bool) -> None:
-    states, points = Counter(outcome.status for outcome in outcomes), sum(outcome.points for outcome in outcomes)
+    states, points = (
+        Counter(outcome.status for outcome in outcomes),
+        sum(outcome.points for outcome in outcomes),
+    )
     if not quiet:
         where = f"; see {index}" if index else ""
         say(

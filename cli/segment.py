@@ -25,17 +25,24 @@ def segment(
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME|FILE", help="A shipped model, or your own. Default: aerial or indoor, as the cloud looks."
+            metavar="NAME|FILE",
+            help="A shipped model, or your own. Default: aerial or indoor, as the cloud looks.",
         ),
     ] = None,
     units: Annotated[
-        UnitName | None, typer.Option(help="Of the coordinates. Default: from the CRS, or else metres.")
+        UnitName | None,
+        typer.Option(help="Of the coordinates. Default: from the CRS, or else metres."),
     ] = None,
     keep_classes: Annotated[
         str | None,
-        typer.Option(metavar="CODES", help="The input's classes that stay, or none. Default: 7,18 in ASPRS files."),
+        typer.Option(
+            metavar="CODES",
+            help="The input's classes that stay, or none. Default: 7,18 in ASPRS files.",
+        ),
     ] = None,
-    height: Annotated[bool, typer.Option("--height", help="Also write each point's height over the ground.")] = False,
+    height: Annotated[
+        bool, typer.Option("--height", help="Also write each point's height over the ground.")
+    ] = False,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
     skip_existing: o.SkipExisting = False,
@@ -52,22 +59,46 @@ def segment(
 ) -> None:
     """Give every point a class: ground, vegetation, building and more, or the parts of a room."""
     from edgeseg.io.model_file import reference
-    from edgeseg.running.segment_job import SegmentJob
+    from edgeseg.running.jobs.segment_job import SegmentJob
 
     from .marking import run
 
-    job = SegmentJob(model and reference(model), units and units.value, _codes(keep_classes), height, device.value)
+    job = SegmentJob(
+        model and reference(model),
+        units and units.value,
+        _codes(keep_classes),
+        height,
+        device.value,
+    )
     run(
-        job, inputs, output=output, format=format, overwrite=overwrite, skip_existing=skip_existing,
-        keep_colors=keep_colors, minimal=minimal, report=report, json=json, mosaic=mosaic,
-        chunk_points=chunk_points, jobs=jobs, scheduler=scheduler, quiet=quiet,
-    )  # fmt: skip
+        job,
+        inputs,
+        output=output,
+        format=format,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        keep_colors=keep_colors,
+        minimal=minimal,
+        report=report,
+        json=json,
+        mosaic=mosaic,
+        chunk_points=chunk_points,
+        jobs=jobs,
+        scheduler=scheduler,
+        quiet=quiet,
+    )
 
 
 def _codes(text: str | None) -> tuple[int, ...] | None:
     if text is None:
         return None
     try:
-        return tuple(int(code) for code in text.lower().replace(",", " ").replace(";", " ").split() if code != "none")
+        return tuple(
+            int(code)
+            for code in text.lower().replace(",", " ").replace(";", " ").split()
+            if code != "none"
+        )
     except ValueError as error:
-        raise UsageError(f"--keep-classes takes codes such as 2,7,18, or none; not {text}.") from error
+        raise UsageError(
+            f"--keep-classes takes codes such as 2,7,18, or none; not {text}."
+        ) from error

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import tomllib
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-
-from edgeseg.errors import UsageError
 
 from . import options as o
 
@@ -26,18 +23,12 @@ def train(
     arch: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="voting or edcnet for edges; pyramid or gcn for segment. Default: the first."
+            metavar="NAME",
+            help="voting or edcnet for edges; pyramid or gcn for segment. Default: the first.",
         ),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="NAME=VALUE",
-            help="A setting of the architecture, such as voxel=0.1.",
-            rich_help_panel=o.TUNING,
-        ),
-    ] = None,
+    settings: o.Settings = None,
+    scene: o.Scene = None,
     minutes: o.Minutes = 30,
     classes: o.Classes = None,
     validate: o.Validate = None,
@@ -55,26 +46,28 @@ def train(
     quiet: o.Quiet = False,
 ) -> None:
     """Train a model from nothing. To adapt one that exists, finetune is quicker."""
-    chosen = dict(map(_setting, settings or []))
-    from edgeseg.io.layouts import find_data
+    chosen = o.parsed_settings(settings)
+    from edgeseg.io.datasets import find_data
+    from edgeseg.running.training_run import Request
     from edgeseg.training.loop import Budget
-    from edgeseg.training.runs import Request
 
     from .learning import learn
 
     request = Request(
-        find_data(data), output, Budget(minutes, steps, seed), task.value, arch, settings=chosen,
-        classes=classes, validate=validate or [], generated=generated, learning_rate=learning_rate,
-        intensity=not no_intensity, resume=resume, device=device.value, credit=credit,
-    )  # fmt: skip
+        find_data(data),
+        output,
+        Budget(minutes, steps, seed),
+        task.value,
+        arch,
+        settings=chosen,
+        scene=scene,
+        classes=classes,
+        validate=validate or [],
+        generated=generated,
+        learning_rate=learning_rate,
+        intensity=not no_intensity,
+        resume=resume,
+        device=device.value,
+        credit=credit,
+    )
     learn(request, overwrite, report, json, quiet)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise UsageError(f"--set takes NAME=VALUE, not {text}.")
-    try:
-        return name.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return name.strip(), value

@@ -15,13 +15,23 @@ EXAMPLES = o.examples("view scan_edges.ply", "view tile_classes.laz -o picture.p
 
 
 def view(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A result, or any cloud.", show_default=False)],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A result, or any cloud.", show_default=False)
+    ],
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="PNG", help="Draw a picture instead; needs no display.")
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="PNG", help="Draw a picture instead; needs no display."
+        ),
     ] = None,
-    turn: Annotated[float, typer.Option(metavar="DEGREES", help="Of the picture's viewpoint, about z.")] = 30,
+    turn: Annotated[
+        float, typer.Option(metavar="DEGREES", help="Of the picture's viewpoint, about z.")
+    ] = 30,
     tilt: Annotated[
-        float, typer.Option(min=-90, max=90, metavar="DEGREES", help="Of the viewpoint; 90 looks straight down.")
+        float,
+        typer.Option(
+            min=-90, max=90, metavar="DEGREES", help="Of the viewpoint; 90 looks straight down."
+        ),
     ] = 35,
     overwrite: o.Overwrite = False,
 ) -> None:

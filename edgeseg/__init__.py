@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any
 from .errors import EdgesegError
 
 if TYPE_CHECKING:
-    from .api import Classified, Cloud, Edges, Labels, detect_edges, label, read, segment, trace_lines
+    from .api import (
+        Classified,
+        Cloud,
+        Edges,
+        Labels,
+        detect_edges,
+        label,
+        read,
+        segment,
+        trace_lines,
+    )
 
 __version__ = "0.1.0"
 __all__ = [

@@ -12,9 +12,44 @@ COLOURS = ("red", "green", "blue")
 
 # For each meaning, the names that exporters give it, in the form that `plain_name` leaves.
 _NAMES = {
-    "x": ("x", "easting", "east", "e", "longitude", "lon", "long", "cartesianx", "pointx", "xcoord", "xcoordinate"),
-    "y": ("y", "northing", "north", "n", "latitude", "lat", "cartesiany", "pointy", "ycoord", "ycoordinate"),
-    "z": ("z", "elevation", "elev", "height", "h", "altitude", "alt", "cartesianz", "pointz", "zcoord", "zcoordinate"),
+    "x": (
+        "x",
+        "easting",
+        "east",
+        "e",
+        "longitude",
+        "lon",
+        "long",
+        "cartesianx",
+        "pointx",
+        "xcoord",
+        "xcoordinate",
+    ),
+    "y": (
+        "y",
+        "northing",
+        "north",
+        "n",
+        "latitude",
+        "lat",
+        "cartesiany",
+        "pointy",
+        "ycoord",
+        "ycoordinate",
+    ),
+    "z": (
+        "z",
+        "elevation",
+        "elev",
+        "height",
+        "h",
+        "altitude",
+        "alt",
+        "cartesianz",
+        "pointz",
+        "zcoord",
+        "zcoordinate",
+    ),
     "red": ("red", "r", "diffusered", "colorred", "rf"),
     "green": ("green", "g", "diffusegreen", "colorgreen", "gf"),
     "blue": ("blue", "b", "diffuseblue", "colorblue", "bf"),
@@ -52,7 +87,8 @@ def is_finite(points: np.ndarray) -> np.ndarray:
 @dataclass
 class Cloud:
     points: np.ndarray  # (n, 3) float64
-    fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # as stored, coordinates included
+    # As stored, coordinates included.
+    fields: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -68,4 +104,6 @@ class Cloud:
         values = self.get("classification")
         if values is None:
             return None
-        return np.where((values == np.round(values)) & (values >= 0) & (values < 2**31), values, -1).astype(np.int64)
+        return np.where(
+            (values == np.round(values)) & (values >= 0) & (values < 2**31), values, -1
+        ).astype(np.int64)

@@ -22,13 +22,17 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile into the kernels that call it. It may not allocate, and pays no reference counting."""
+    """Compile into the kernels that call it. It may not allocate, and pays no reference
+    counting.
+    """
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
     return numba.njit(**options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use. The code is cached beside the source, or else in the user's cache folder."""
+    """Compile on first use. The code is cached beside the source, or else in the user's cache
+    folder.
+    """
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither place can be written
@@ -53,10 +57,15 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _instruction(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn `emit(builder, *values)` into a function of one to three arguments that kernels can call."""
+    """Turn `emit(builder, *values)` into a function of one to three arguments that kernels can
+    call.
+    """
 
     def define(emit: Callable[..., Any]) -> Any:
-        typed = result(*arguments), lambda context, builder, signature, values: emit(builder, *values)
+        typed = (
+            result(*arguments),
+            lambda context, builder, signature, values: emit(builder, *values),
+        )
         forms = (lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed)
         return intrinsic(forms[len(arguments) - 1])
 
@@ -71,7 +80,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Sixteen floats of a C-contiguous float32 array, from the flat index `start`."""
-    return _lanes(array, types.int64), lambda c, b, s, v: b.load(_address(c, b, s, v), align=4, typ=_VECTOR)
+    return _lanes(array, types.int64), lambda c, b, s, v: b.load(
+        _address(c, b, s, v), align=4, typ=_VECTOR
+    )
 
 
 @_intrinsic
@@ -85,7 +96,9 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 @_instruction(_lanes, types.float32)
 def splat(builder: Any, value: Any) -> Any:
     first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+    return builder.shuffle_vector(
+        first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+    )
 
 
 @_instruction(_lanes, _lanes, _lanes, _lanes)

@@ -1,8 +1,8 @@
 """A step of aerial's recipe: python narrow.py SURVEYS COPY [MODEL]
 
-Some surveys leave roofs, trees and wires under one code. This copies the surveys, and gives such a point a
-class of its own where the survey allows it and a model is sure of it from every side. These points are
-model-labelled, and get codes of their own, which aerial.toml lists.
+Some surveys leave roofs, trees and wires under one code. This copies the surveys, and gives such a
+point a class of its own where the survey allows it and a model is sure of it from every side. These
+points are model-labelled, and get codes of their own, which aerial.toml lists.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ import laspy
 import numpy as np
 
 import edgeseg
-from edgeseg.semantic.classes import read_scheme
-from edgeseg.synthetic.part import turn_about_z
+from edgeseg.semantic.classes_file import read_scheme
+from edgeseg.synthetic.part import rotation_about_z
 
 _SAID = {"vegetation": 5, "building": 6, "wire": 14, "other": 1}  # low plants are too like ground
 _CODES = {"vegetation": 21, "building": 22, "wire": 23, "other": 24}
@@ -27,7 +27,7 @@ def narrowed(las: laspy.LasData, vague: dict[int, list[str]], units: str, model:
     codes, points = np.array(las.classification), las.xyz - las.header.mins
     views = [
         edgeseg.segment(
-            points @ turn_about_z(angle),
+            points @ rotation_about_z(angle),
             model=model,
             units=units,
             return_number=las.return_number,
@@ -35,11 +35,11 @@ def narrowed(las: laspy.LasData, vague: dict[int, list[str]], units: str, model:
         )
         for angle in _TURNS
     ]
-    sure = np.mean([view.confidence for view in views], axis=0) >= _SURE
-    for name, said in _SAID.items():
-        agreed = np.all([view.classification == said for view in views], axis=0)
+    confidence = np.mean([view.confidence for view in views], axis=0) >= _SURE
+    for name, predicted in _SAID.items():
+        agreed = np.all([view.classification == predicted for view in views], axis=0)
         allowed = np.isin(codes, [code for code, names in vague.items() if name in names])
-        codes[sure & agreed & allowed] = _CODES[name]
+        codes[confidence & agreed & allowed] = _CODES[name]
     return codes
 
 
@@ -48,7 +48,11 @@ def main(surveys: str, copy: str, model: str = "aerial") -> None:
     shutil.copytree(surveys, copy, copy_function=shutil.copyfile)
     for path in sorted(Path(copy).glob("*/*.laz")):
         meanings = scheme.meanings(path)
-        if vague := {code: names for code, names in meanings.codes.items() if {"building", "vegetation"} <= set(names)}:
+        if vague := {
+            code: names
+            for code, names in meanings.codes.items()
+            if {"building", "vegetation"} <= set(names)
+        }:
             las = laspy.read(path)
             las.classification = codes = narrowed(las, vague, meanings.units or "m", model)
             las.write(path)

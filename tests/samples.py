@@ -15,15 +15,17 @@ def cube(count=3000, noise=0.0, seed=0):
     points = rng.uniform(-1, 1, (count, 3))
     points[np.arange(count), rng.integers(3, size=count)] = rng.choice([-1, 1], count)
     spacing = (24 / count) ** 0.5
-    return points + rng.normal(size=points.shape) * noise * spacing, (1 - np.sort(np.abs(points), 1)[:, 1]) / spacing
+    return points + rng.normal(size=points.shape) * noise * spacing, (
+        1 - np.sort(np.abs(points), 1)[:, 1]
+    ) / spacing
 
 
-def f1(said, true):
-    return 2 * np.sum((said > 0) & (true > 0)) / (np.sum(said > 0) + np.sum(true > 0))
+def f1(predicted, true):
+    return 2 * np.sum((predicted > 0) & (true > 0)) / (np.sum(predicted > 0) + np.sum(true > 0))
 
 
-def iou(said, true):
-    return np.sum(said & true) / np.sum(said | true)
+def iou(predicted, true):
+    return np.sum(predicted & true) / np.sum(predicted | true)
 
 
 def write_ply(path, points, extra=(), options=None, **fields):

@@ -21,7 +21,9 @@ POINTS = cube(800)[0]
 
 
 def names(folder="."):
-    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*") if path.is_file())
+    return sorted(
+        str(path.relative_to(folder)) for path in Path(folder).rglob("*") if path.is_file()
+    )
 
 
 def test_a_folder_is_mirrored_without_edgesegs_own_outputs(cli):
@@ -41,7 +43,13 @@ def test_one_bad_file_does_not_stop_the_rest(cli):
     Path("c.las").touch()
     write_ply("e.ply", POINTS)
     result = cli("label", "a.ply", "b.ply", "c.las", "d.laz", "e.ply", "--json", status=1)
-    assert [line["status"] for line in result.json] == ["done", "failed", "failed", "failed", "done"]
+    assert [line["status"] for line in result.json] == [
+        "done",
+        "failed",
+        "failed",
+        "failed",
+        "done",
+    ]
     assert "does not exist" in result.json[3]["error"] and "failed: b.ply" in result.err
     assert "\x1b" not in result.err
     assert names() == ["a.ply", "a_labels.ply", "b.ply", "c.las", "e.ply", "e_labels.ply"]
@@ -53,7 +61,9 @@ def test_an_existing_output_is_refused_skipped_or_replaced(cli):
     Path("b_labels.ply").write_text("mine")
     assert "--overwrite" in cli("label", "a.ply", "b.ply", status=2).err
     assert not Path("a_labels.ply").exists()
-    assert [line["status"] for line in cli("label", "a.ply", "b.ply", "--skip-existing", "--json").json] == [
+    assert [
+        line["status"] for line in cli("label", "a.ply", "b.ply", "--skip-existing", "--json").json
+    ] == [
         "done",
         "skipped",
     ]
@@ -87,7 +97,9 @@ def test_curves_never_replace_the_mesh_that_they_come_from(cli):
     Path("a.obj").write_text("v 0 0 0\n")
     assert (
         "never writes to an input"
-        in cli("detect-edges", "a.obj", "-o", "a.ply", "--lines", "obj", "--overwrite", status=2).err
+        in cli(
+            "detect-edges", "a.obj", "-o", "a.ply", "--lines", "obj", "--overwrite", status=2
+        ).err
     )
 
 
@@ -125,7 +137,9 @@ def test_a_damaged_model_is_refused(cli, damage):
     description["settings"]["hidden"] *= 10**7 if damage == "huge" else 1
     description["format"] = FORMAT_VERSION + (damage == "later")
     arrays["flat"] *= np.nan if damage == "nan" else 1
-    rebuilt = safetensors.numpy.save(arrays, None if damage == "foreign" else {"edgeseg": json.dumps(description)})
+    rebuilt = safetensors.numpy.save(
+        arrays, None if damage == "foreign" else {"edgeseg": json.dumps(description)}
+    )
     Path("m.safetensors").write_bytes(data[:100_000] if damage == "cut" else rebuilt)
     assert ("later edgeseg" if damage == "later" else "damaged") in cli(
         "detect-edges", "a.ply", "--model", "m.safetensors", status=1
@@ -145,7 +159,9 @@ def test_standard_input_and_output_carry_what_files_do(cli, name):
     np.savetxt("a.xyz", POINTS)
     output = cli("label", name, "--json").json[0]["output"]
     assert (
-        subprocess.run([*EDGESEG, "label", "-"], input=Path(name).read_bytes(), capture_output=True, check=True).stdout
+        subprocess.run(
+            [*EDGESEG, "label", "-"], input=Path(name).read_bytes(), capture_output=True, check=True
+        ).stdout
         == Path(output).read_bytes()
     )
 
@@ -175,7 +191,9 @@ def test_an_interrupted_output_does_not_appear(cli, stop):
         run.send_signal(stop)
         assert b"Traceback" not in run.stderr.read()
     assert run.returncode != 0
-    assert [name for name in names() if stop != signal.SIGKILL or not name.endswith(".part")] == ["a.ply"]
+    assert [name for name in names() if stop != signal.SIGKILL or not name.endswith(".part")] == [
+        "a.ply"
+    ]
 
 
 @pytest.mark.parametrize("output", ["out.ply", "out.laz"])
@@ -207,18 +225,27 @@ def test_a_full_disk_leaves_the_old_output(cli, output):
 def test_light_commands_load_neither_torch_nor_open3d(cli, arguments):
     write_ply("a.ply", POINTS, edge=np.ones(800, "u1"))
     run = subprocess.run(
-        [sys.executable, "-X", "importtime", *EDGESEG[1:], *arguments], capture_output=True, text=True, check=True
+        [sys.executable, "-X", "importtime", *EDGESEG[1:], *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
     )
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "typer" in loaded and not loaded & {"torch", "open3d", *(["numpy"] if "--help" in arguments else [])}
+    assert "typer" in loaded and not loaded & {
+        "torch",
+        "open3d",
+        *(["numpy"] if "--help" in arguments else []),
+    }
 
 
 def test_a_fault_of_edgesegs_own_fails_that_file_alone(cli, monkeypatch):
-    from edgeseg.running import edge_jobs
+    from edgeseg.running.jobs import edge_jobs
 
     label_edges = edge_jobs.label_edges
     monkeypatch.setattr(
-        edge_jobs, "label_edges", lambda points, k: label_edges(points, k) if len(points) > 99 else 1 / 0
+        edge_jobs,
+        "label_edges",
+        lambda points, k: label_edges(points, k) if len(points) > 99 else 1 / 0,
     )
     write_ply("a.ply", POINTS[:99])
     write_ply("b.ply", POINTS)

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 import edgeseg
 from edgeseg.synthetic.examples import example_scan
-from edgeseg.synthetic.part import random_turn
+from edgeseg.synthetic.part import random_rotation
 from edgeseg.synthetic.scans import scan_whole
 from edgeseg.synthetic.shapes import revolve
 
@@ -34,7 +34,9 @@ def test_label_takes_more_neighbours_under_noise_unless_told(cli):
     clean, noisy = cli("label", "clean.ply", "noisy.ply", "--json").json
     assert noisy["k"] > 1.5 * clean["k"] and noisy["threshold"] > clean["threshold"]
     assert (
-        cli("label", "noisy.ply", "-k", 17, "--threshold", 0.1, "--json", "--overwrite").json[0].items()
+        cli("label", "noisy.ply", "-k", 17, "--threshold", 0.1, "--json", "--overwrite")
+        .json[0]
+        .items()
         >= {"k": 17, "threshold": 0.1}.items()
     )
 
@@ -72,7 +74,9 @@ def test_what_is_no_edge(name):
 def test_a_depth_cameras_blotches_and_steps_do_not_show_but_the_ridge_it_rounds_does():
     x, y = np.mgrid[-80:80.0, -80:80.0]
     blotches = gaussian_filter(np.random.default_rng(0).normal(size=x.shape), 2)
-    depth = np.round(gaussian_filter(np.abs(x - y / 5) * 0.9, 2) + y / 3 + 0.6 * blotches / blotches.std())
+    depth = np.round(
+        gaussian_filter(np.abs(x - y / 5) * 0.9, 2) + y / 3 + 0.6 * blotches / blotches.std()
+    )
     edge = edgeseg.detect_edges(np.dstack([x, y, depth]).reshape(-1, 3)).edge.reshape(x.shape)
     beside = np.abs(x - y / 5)
     assert edge[beside > 5].mean() < 0.002 and (edge & (beside < 3)).any(0).mean() > 0.8
@@ -83,7 +87,7 @@ def test_pose_unit_order_and_a_far_shift_do_not_matter(scan, method):
     points = scan[0].astype(float)
     usual, order = method(points).edge, rng.permutation(len(points))
     assert (method(points + 5e6).edge == usual).mean() > 0.99
-    assert (method(points @ random_turn(rng) / 0.3048).edge == usual).mean() > 0.99
+    assert (method(points @ random_rotation(rng) / 0.3048).edge == usual).mean() > 0.99
     assert (method(points * 1e-15).edge == usual).mean() > 0.99
     assert (method(points[order]).edge == usual[order]).mean() > 0.999
 
@@ -91,11 +95,15 @@ def test_pose_unit_order_and_a_far_shift_do_not_matter(scan, method):
 @METHODS
 def test_duplicates_and_nan_rows_disturb_nothing(scan, method):
     points, spot = scan[0], int(scan[1].argmax())
-    crowded = method(np.concatenate([np.full((7, 3), np.nan), points, points[:5000], points[[spot] * 5000]]))
+    crowded = method(
+        np.concatenate([np.full((7, 3), np.nan), points, points[:5000], points[[spot] * 5000]])
+    )
     own = crowded.score[7 : 7 + len(points)]
     assert not crowded.edge[:7].any()
     assert ((own > 0.5) == method(points).edge).mean() > 0.999
-    np.testing.assert_array_equal(crowded.score[7 + len(points) :], np.r_[own[:5000], own[[spot] * 5000]])
+    np.testing.assert_array_equal(
+        crowded.score[7 + len(points) :], np.r_[own[:5000], own[[spot] * 5000]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,28 +131,41 @@ def test_tiny_and_degenerate_clouds_work(cli, command):
         written = vertices(result["output"])
         assert (
             len(written) == len(points)
-            and np.isfinite(written["confidence" if command[0] == "segment" else "edge_score"]).all()
+            and np.isfinite(
+                written["confidence" if command[0] == "segment" else "edge_score"]
+            ).all()
         )
         assert "edge" not in result["counts"]
 
 
 def test_withheld_and_noise_points_are_no_ones_neighbours(cli):
     strays = PLANE[:600] + [0, 0, 1.5]
-    flags = {"classification": np.repeat([2, 7, 1], [5000, 300, 300]), "withheld": np.repeat([0, 1], [5300, 300])}
+    flags = {
+        "classification": np.repeat([2, 7, 1], [5000, 300, 300]),
+        "withheld": np.repeat([0, 1], [5300, 300]),
+    }
     make_las(np.r_[PLANE, strays], **flags).write("flagged.las")
     make_las(np.r_[PLANE, strays]).write("plain.las")
-    flagged, plain = cli("label", "flagged.las", "plain.las", "-k", 20, "--threshold", 0.03, "--json").json
+    flagged, plain = cli(
+        "label", "flagged.las", "plain.las", "-k", 20, "--threshold", 0.03, "--json"
+    ).json
     assert "edge" not in flagged["counts"] and plain["counts"]["edge"] > 500
 
 
 def test_degrees_and_mixed_units_give_the_same_edges(cli):
     points = cube(8000)[0] * 20 + [500_000, 5_400_000, 0]
     lon, lat = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform(*points[:, :2].T)
-    with_keys(make_las(np.c_[lon, lat, points[:, 2]], scale=[1e-9, 1e-9, 1e-4]), k2048=4326).write("degrees.las")
-    with_keys(make_las(points / [1, 1, 0.3048], scale=1e-4), k3072=32632, k4099=9002).write("mixed.las")
+    with_keys(make_las(np.c_[lon, lat, points[:, 2]], scale=[1e-9, 1e-9, 1e-4]), k2048=4326).write(
+        "degrees.las"
+    )
+    with_keys(make_las(points / [1, 1, 0.3048], scale=1e-4), k3072=32632, k4099=9002).write(
+        "mixed.las"
+    )
     cli("detect-edges", ".", "--lines", "geojson")
     for name in ("degrees", "mixed"):
-        assert (edgeseg.read(f"{name}_edges.las").fields["edge"] == edgeseg.detect_edges(points).edge).mean() > 0.99
+        assert (
+            edgeseg.read(f"{name}_edges.las").fields["edge"] == edgeseg.detect_edges(points).edge
+        ).mean() > 0.99
         lines = np.array(
             [
                 feature["geometry"]["coordinates"]
@@ -160,7 +181,10 @@ def test_a_cube_gives_12_lines_that_meet_at_8_corners(cli, noise):
     write_ply("cube.ply", cube(24_000, noise)[0] + 1000)
     cli("detect-edges", "cube.ply", "--lines", "dxf", "--chunk-points", 5000)
     lines = np.array(
-        [[tuple(point) for point in line.points()] for line in ezdxf.readfile("cube_edges.dxf").modelspace()]
+        [
+            [tuple(point) for point in line.points()]
+            for line in ezdxf.readfile("cube_edges.dxf").modelspace()
+        ]
     )
     assert lines.shape == (12, 2, 3)
     corners = np.unique(lines.reshape(-1, 3), axis=0)
@@ -173,13 +197,18 @@ def test_a_cylinder_gives_two_closed_loops(cli, noise):
     write_ply(
         "can.ply",
         scan_whole(
-            revolve(np.array([[0, 0], [1, 0], [1, 2], [0, 2.0]]), 180), np.random.default_rng(0), 20_000, noise
+            revolve(np.array([[0, 0], [1, 0], [1, 2], [0, 2.0]]), 180),
+            np.random.default_rng(0),
+            20_000,
+            noise,
         ).points,
     )
     cli("detect-edges", "can.ply", "--lines", "obj")
     rows = [line.split() for line in Path("can_edges.obj").read_text().splitlines()]
     assert [row[1] == row[-1] for row in rows if row[0] == "l"] == [True, True]
-    np.testing.assert_allclose([np.hypot(float(row[1]), float(row[2])) for row in rows if row[0] == "v"], 1, atol=0.03)
+    np.testing.assert_allclose(
+        [np.hypot(float(row[1]), float(row[2])) for row in rows if row[0] == "v"], 1, atol=0.03
+    )
 
 
 def test_an_open_border_is_its_own_field_and_layer(cli):
@@ -188,7 +217,10 @@ def test_an_open_border_is_its_own_field_and_layer(cli):
     found, inset = vertices("roof_edges.ply"), 35 - np.abs(PLANE[:, :2] - 35).max(1)
     assert f1(found["border"], inset < 1.6) > 0.75
     assert np.abs(PLANE[found["edge"] > 0, 0] - 35).max() < 3
-    assert {line.dxf.layer for line in ezdxf.readfile("roof_edges.dxf").modelspace()} == {"EDGES", "BORDERS"}
+    assert {line.dxf.layer for line in ezdxf.readfile("roof_edges.dxf").modelspace()} == {
+        "EDGES",
+        "BORDERS",
+    }
 
 
 def test_label_does_not_take_a_thin_wall_for_noise(cli):

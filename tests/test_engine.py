@@ -11,10 +11,10 @@ import torch
 from samples import EDGESEG, classes, cube, make_las, vertices, write_ply
 
 from edgeseg.io import source, spool
-from edgeseg.running import survey
-from edgeseg.running.devices import halving
-from edgeseg.running.stage import Margin
-from edgeseg.running.zones import Zones
+from edgeseg.running.tiling import survey
+from edgeseg.running.tiling.chunks import Chunks
+from edgeseg.running.tiling.devices import halving
+from edgeseg.running.tiling.stage import Halo
 
 
 def from_a_tripod():
@@ -62,10 +62,10 @@ def test_classes_have_no_seams(cli, as_if_huge, tile):
 
 def test_chunks_follow_the_density():
     points = from_a_tripod()
-    zones = Zones.for_chunks(points[::10], 0.1, 5000, Margin(spacings=10))
+    zones = Chunks.for_chunks(points[::10], 0.1, 5000, Halo(spacings=10))
     sizes = np.bincount(zones.owners(points))
     assert sizes.min() > 2500 and sizes.max() < 7500
-    assert len(zones.onlookers(points, zones.owners(points))[0]) < 1.5 * len(points)
+    assert len(zones.halo_pairs(points, zones.owners(points))[0]) < 1.5 * len(points)
 
 
 def test_a_mosaic_agrees_with_one_file_along_its_borders(cli, tile):
@@ -74,9 +74,10 @@ def test_a_mosaic_agrees_with_one_file_along_its_borders(cli, tile):
     make_las(points, **fields).write("whole.las")
     Path("tiles").mkdir()
     for index in range(4):
-        make_las(points[quarter == index], **{name: values[quarter == index] for name, values in fields.items()}).write(
-            f"tiles/{index}.laz"
-        )
+        make_las(
+            points[quarter == index],
+            **{name: values[quarter == index] for name, values in fields.items()},
+        ).write(f"tiles/{index}.laz")
     cli("segment", "whole.las")
     near = (np.abs(points[:, :2] - [500_080, 5_400_080]) < 5).any(1)
     agreement = {}
@@ -97,7 +98,9 @@ def test_a_mosaic_finds_an_edge_that_lies_between_two_files(cli):
     cli("detect-edges", ".", "--mosaic")
     write_ply("whole.ply", points)
     cli("detect-edges", "whole.ply")
-    assert (vertices("top_edges.ply")["edge"] == vertices("whole_edges.ply")["edge"][top]).mean() > 0.995
+    assert (
+        vertices("top_edges.ply")["edge"] == vertices("whole_edges.ply")["edge"][top]
+    ).mean() > 0.995
 
 
 def test_running_out_of_gpu_memory_halves_the_chunk():
@@ -110,7 +113,7 @@ def test_running_out_of_gpu_memory_halves_the_chunk():
         sizes.append(len(some))
         return some
 
-    np.testing.assert_array_equal(halving(compute, rows, Margin(spacings=3)), rows)
+    np.testing.assert_array_equal(halving(compute, rows, Halo(spacings=3)), rows)
     assert len(sizes) > 2 and sum(sizes) > 9000
 
 
@@ -118,7 +121,9 @@ def test_running_out_of_gpu_memory_halves_the_chunk():
 def cluster(tmp_path):
     """A real scheduler and two worker processes, on loopback."""
     distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", scheduler_port=0, dashboard_address=None) as local:
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", scheduler_port=0, dashboard_address=None
+    ) as local:
         command = [
             sys.executable,
             "-m",

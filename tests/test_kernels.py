@@ -5,16 +5,16 @@ import pytest
 import torch
 from samples import cube
 
-from edgeseg.edges.detector import detect_edges
+from edgeseg.architectures import load_model
+from edgeseg.edges.detector import predict
 from edgeseg.edges.eigenvalues import Settings, label_edges
 from edgeseg.geometry import cells, floors, moments, tensors
 from edgeseg.geometry.farthest import farthest_points
-from edgeseg.geometry.neighbours import nearest
+from edgeseg.geometry.knn import nearest
 from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.surface import Surface
 from edgeseg.geometry.tensors import plain_torch
 from edgeseg.geometry.tree import build_tree
-from edgeseg.model import load_model
 from edgeseg.nets.messages import gather_messages
 from edgeseg.semantic.segmenter import classify
 
@@ -51,16 +51,20 @@ def test_neighbours_are_the_nearest_in_order(name, k):
 @pytest.mark.parametrize("name", CLOUDS)
 def test_plain_torch_neighbours_are_the_nearest_in_order(name):
     with plain_torch():
-        points, place, near = (t.numpy() for t in tensors.sorted_neighbours(torch.from_numpy(CLOUDS[name]), 12))
+        points, place, near = (
+            t.numpy() for t in tensors.sorted_neighbours(torch.from_numpy(CLOUDS[name]), 12)
+        )
     np.testing.assert_array_equal(points[place], CLOUDS[name])
-    np.testing.assert_allclose(distances_to(points, near), nearest_distances(points, 12), rtol=1.5e-3)
+    np.testing.assert_allclose(
+        distances_to(points, near), nearest_distances(points, 12), rtol=1.5e-3
+    )
 
 
 def test_the_tree_merges_duplicates_and_finds_each_point_again():
     points = np.concatenate([CLOUDS["surface"], CLOUDS["surface"][:400], np.zeros((3000, 3))])
     tree = build_tree(points)
     assert len(tree.points) == 1501
-    np.testing.assert_array_equal(tree.points[tree.place], points)
+    np.testing.assert_array_equal(tree.points[tree.inverse], points)
 
 
 def test_moments_and_eigenvalues_are_numpys():
@@ -81,7 +85,9 @@ def test_cells_group_and_reduce_as_numpy_does():
     keys = np.floor(points[:, :2] / 4 + 1e-5)
     assert count == len(np.unique(keys, axis=0)) == len(np.unique(np.c_[keys, ids], axis=0))
     groups = [points[ids.numpy() == index] for index in range(count)]
-    np.testing.assert_allclose(cells.mean(torch.from_numpy(points), ids, count), [group.mean(0) for group in groups])
+    np.testing.assert_allclose(
+        cells.mean(torch.from_numpy(points), ids, count), [group.mean(0) for group in groups]
+    )
     lowest = points[cells.lowest(torch.from_numpy(points), ids, count, 1.0), 2]
     np.testing.assert_allclose(lowest, [group[:, 2].min() for group in groups], atol=2e-4)
 
@@ -106,13 +112,19 @@ def test_farthest_points_are_those_of_the_plain_algorithm():
 def test_fused_messages_and_their_gradients_are_plain_torchs():
     torch.manual_seed(0)
     inputs = [torch.randn(*shape, requires_grad=True) for shape in ((50, 32), (70, 32), (8, 32))]
-    pairs, near, weights = torch.randn(50, 8, 12), torch.randint(70, (50, 12), dtype=torch.int32), torch.randn(50, 64)
+    pairs, near, weights = (
+        torch.randn(50, 8, 12),
+        torch.randint(70, (50, 12), dtype=torch.int32),
+        torch.randn(50, 64),
+    )
     fused = gather_messages(*inputs, pairs, near)
     with plain_torch():
         plain = gather_messages(*inputs, pairs, near)
     torch.testing.assert_close(fused, plain)
     torch.testing.assert_close(
-        *(torch.autograd.grad((out * weights).sum(), inputs) for out in (fused, plain)), atol=1e-4, rtol=1e-4
+        *(torch.autograd.grad((out * weights).sum(), inputs) for out in (fused, plain)),
+        atol=1e-4,
+        rtol=1e-4,
     )
 
 
@@ -121,7 +133,9 @@ def test_plain_torch_gives_the_same_surface():
     compiled = Surface.of(points)
     with plain_torch():
         plain = Surface.of(points)
-    same = (compiled.features[compiled.place] - plain.features[plain.place]).abs().amax(1) < 0.01
+    same = (compiled.features[compiled.inverse] - plain.features[plain.inverse]).abs().amax(
+        1
+    ) < 0.01
     assert same.float().mean() > 0.98
 
 
@@ -131,9 +145,9 @@ def test_plain_torch_gives_the_same_pyramid(tile):
     with plain_torch():
         plain = Pyramid.of(points, torch.zeros(len(points), 9))
     for rows in (
-        lambda p: p.features[p.place],
-        lambda p: p.voxels[0].features[p.voxels[0].owner[p.place]],
-        lambda p: p.voxels[0].pairs[p.voxels[0].owner[p.place]].sum(2),
+        lambda p: p.features[p.inverse],
+        lambda p: p.voxels[0].features[p.voxels[0].owner[p.inverse]],
+        lambda p: p.voxels[0].pairs[p.voxels[0].owner[p.inverse]].sum(2),
     ):
         assert ((rows(compiled) - rows(plain)).abs().amax(1) < 0.01).float().mean() > 0.98
 
@@ -141,9 +155,9 @@ def test_plain_torch_gives_the_same_pyramid(tile):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_the_gpus_code_finds_the_same_edges(device):
     points = cube(6000, noise=0.2)[0]
-    compiled = detect_edges(points, load_model("edges", "cpu"), borders=True)
+    compiled = predict(points, load_model("edges", "cpu"), borders=True)
     with plain_torch():
-        plain = detect_edges(points, load_model("edges", device), borders=True)
+        plain = predict(points, load_model("edges", device), borders=True)
     assert compiled.edge.sum() > 1000
     assert (compiled.edge == plain.edge).mean() > 0.995
 
@@ -151,10 +165,10 @@ def test_the_gpus_code_finds_the_same_edges(device):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_the_gpus_code_finds_the_same_classes(tile, device):
     points = tile[0][tile[0][:, 0] < 500_040]
-    traits = np.zeros((len(points), 9), np.float32)
-    compiled = classify(points, traits, load_model("aerial", "cpu"))
+    attributes = np.zeros((len(points), 9), np.float32)
+    compiled = classify(points, attributes, load_model("aerial", "cpu"))
     with plain_torch():
-        plain = classify(points, traits, load_model("aerial", device))
+        plain = classify(points, attributes, load_model("aerial", device))
     assert len(np.unique(compiled.classification)) > 3
     assert (compiled.classification == plain.classification).mean() > 0.995
 

@@ -9,7 +9,7 @@ import pytest
 from laspy.vlrs.vlrlist import VLRList
 from samples import classes, cube, make_las, vertices, with_keys, write_ply
 
-from edgeseg.io.files import open_source
+from edgeseg.io.formats import open_source
 
 POINTS = cube(600)[0] * 10 + [500_000, 5_400_000, 100]
 COLOURED = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
@@ -38,7 +38,9 @@ def filled(point_format, version, channels=4):
     ],
 )
 def test_every_dimension_survives(cli, version, point_format, suffix):
-    filled(point_format, version, 1 if suffix == ".laz" and point_format > 8 else 4).write(f"in{suffix}")
+    filled(point_format, version, 1 if suffix == ".laz" and point_format > 8 else 4).write(
+        f"in{suffix}"
+    )
     told = cli("label", f"in{suffix}").err
     old, new = laspy.read(f"in{suffix}"), laspy.read(f"in_labels{suffix}")
     assert new.point_format.id == COLOURED.get(point_format, point_format)
@@ -47,7 +49,9 @@ def test_every_dimension_survives(cli, version, point_format, suffix):
         np.testing.assert_array_equal(
             new[f"orig_{name}" if name in ("red", "green", "blue") else name], old[name], name
         )
-    assert (new.header.scales == old.header.scales).all() and (new.header.offsets == old.header.offsets).all()
+    assert (new.header.scales == old.header.scales).all() and (
+        new.header.offsets == old.header.offsets
+    ).all()
 
 
 def test_waveforms_of_several_channels_are_not_garbled_into_laz(cli):
@@ -66,7 +70,9 @@ def test_version_1_0_stays_when_the_format_does(cli):
 
 def test_extra_bytes_records_and_the_crs_survive(cli):
     las = make_las(POINTS)
-    las.add_extra_dim(laspy.ExtraBytesParams("depth", "i2", scales=[0.01], offsets=[5], no_data=[-999]))
+    las.add_extra_dim(
+        laspy.ExtraBytesParams("depth", "i2", scales=[0.01], offsets=[5], no_data=[-999])
+    )
     las.points.array["depth"] = np.arange(600) - 999
     las.header.add_crs(pyproj.CRS(25832))
     las.vlrs.append(laspy.VLR("someone", 7, "", b"short"))
@@ -90,7 +96,9 @@ def test_waveforms_inside_the_file_are_still_pointed_at(cli):
     Path("in.las").write_bytes(data + waves)
     cli("label", "in.las")
     assert (
-        Path("in_labels.las").read_bytes()[laspy.read("in_labels.las").header.start_of_waveform_data_packet_record :]
+        Path("in_labels.las").read_bytes()[
+            laspy.read("in_labels.las").header.start_of_waveform_data_packet_record :
+        ]
         == waves
     )
 
@@ -145,7 +153,9 @@ def test_minimal_changes_nothing_but_the_classes(cli):
 def test_class_40_in_point_format_3_upgrades_the_format(cli):
     old = filled(3, "1.2")
     old.write("in.las")
-    write_ply("taught.ply", POINTS, classification=np.where(POINTS[:, 2] > 100, 40, 200).astype("u1"))
+    write_ply(
+        "taught.ply", POINTS, classification=np.where(POINTS[:, 2] > 100, 40, 200).astype("u1")
+    )
     cli(
         "finetune",
         "taught.ply",
@@ -164,7 +174,17 @@ def test_class_40_in_point_format_3_upgrades_the_format(cli):
     np.testing.assert_allclose(np.asarray(new.scan_angle) * 0.006, old.scan_angle_rank, atol=0.004)
     np.testing.assert_array_equal(new.key_point, old.key_point)
     assert (
-        "above 31" in cli("segment", "in.las", "--model", "m.safetensors", "--minimal", "-o", "fixed.las", status=1).err
+        "above 31"
+        in cli(
+            "segment",
+            "in.las",
+            "--model",
+            "m.safetensors",
+            "--minimal",
+            "-o",
+            "fixed.las",
+            status=1,
+        ).err
     )
 
 
@@ -222,7 +242,11 @@ def test_a_header_that_promises_too_much_is_refused(cli, name, damage):
     data = bytearray(Path(name).read_bytes())
     if damage != "cut":
         struct.pack_into(
-            *{"count": ("<Q", data, 247), "records": ("<I", data, 100), "extended": ("<I", data, 243)}[damage],
+            *{
+                "count": ("<Q", data, 247),
+                "records": ("<I", data, 100),
+                "extended": ("<I", data, 243),
+            }[damage],
             3_000_000_000,
         )
     Path(name).write_bytes(data[: len(data) // 2] if damage == "cut" else data)
@@ -248,7 +272,9 @@ def test_float_colours_fill_the_range_of_las(cli, shade):
 
 def test_extra_fields_with_a_colon_or_a_results_name_come_through(cli):
     las = make_las(POINTS)
-    las.add_extra_dims([laspy.ExtraBytesParams("nor:x", "f4"), laspy.ExtraBytesParams("edge", "3u1")])
+    las.add_extra_dims(
+        [laspy.ExtraBytesParams("nor:x", "f4"), laspy.ExtraBytesParams("edge", "3u1")]
+    )
     las["nor:x"], las["edge"] = np.full(600, 0.5), np.full((600, 3), 7)
     las.write("in.laz")
     cli("label", "in.laz", "-o", "out.las")
@@ -268,5 +294,7 @@ def test_geocentric_coordinates_are_refused_by_segment_and_placed_by_geojson(cli
     las.write("in.las")
     assert "geocentric" in cli("segment", "in.las", status=1).err
     cli("detect-edges", "in.las", "--lines", "geojson")
-    line = json.loads(Path("in_edges.geojson").read_text())["features"][0]["geometry"]["coordinates"]
+    line = json.loads(Path("in_edges.geojson").read_text())["features"][0]["geometry"][
+        "coordinates"
+    ]
     assert line[0] == pytest.approx([11, 50, 300], rel=0.01)

@@ -56,12 +56,18 @@ def test_lists_in_vertices_and_elements_before_them_survive(cli, encoding):
     vertex["x"], vertex["y"], vertex["z"] = POINTS.T
     vertex["views"] = [np.arange(index % 3 + 1, dtype="i4") for index in range(500)]
     PlyData(
-        [PlyElement.describe(lists("ids", [[4], [5, 6]]), "first"), PlyElement.describe(vertex, "vertex")],
+        [
+            PlyElement.describe(lists("ids", [[4], [5, 6]]), "first"),
+            PlyElement.describe(vertex, "vertex"),
+        ],
         **ENCODINGS[encoding],
     ).write("in.ply")
     cli("label", "in.ply")
     new = PlyData.read("in_labels.ply")
-    assert new["vertex"]["views"][5].tolist() == [0, 1, 2] and new["first"]["ids"][1].tolist() == [5, 6]
+    assert new["vertex"]["views"][5].tolist() == [0, 1, 2] and new["first"]["ids"][1].tolist() == [
+        5,
+        6,
+    ]
     np.testing.assert_array_equal(new["vertex"]["y"], vertex["y"])
 
 
@@ -79,7 +85,7 @@ def test_real_colours_are_kept_though_an_earlier_run_left_them_in_place(cli):
 
 
 def test_painted_colours_are_never_taken_for_real_ones(cli):
-    from edgeseg.io.files import open_source
+    from edgeseg.io.formats import open_source
 
     write_ply("in.ply", POINTS)
     cli("label", "in.ply")
@@ -90,16 +96,22 @@ def test_painted_colours_are_never_taken_for_real_ones(cli):
 @pytest.mark.parametrize("encoding", ["ascii", "little"])
 def test_a_cut_off_file_says_how_far_it_got(cli, encoding):
     write_ply("in.ply", POINTS, options=ENCODINGS[encoding])
-    Path("in.ply").write_bytes(Path("in.ply").read_bytes().replace(b"vertex 500", b"vertex 3999999999"))
+    Path("in.ply").write_bytes(
+        Path("in.ply").read_bytes().replace(b"vertex 500", b"vertex 3999999999")
+    )
     assert "ends after 500 of the 3,999,999,999 points" in cli("label", "in.ply", status=1).err
 
 
 def test_cut_off_faces_are_refused(cli):
-    write_ply("in.ply", POINTS, [PlyElement.describe(lists("vertex_indices", [[0, 1, 2]] * 9), "face")])
+    write_ply(
+        "in.ply", POINTS, [PlyElement.describe(lists("vertex_indices", [[0, 1, 2]] * 9), "face")]
+    )
     Path("in.ply").write_bytes(Path("in.ply").read_bytes()[:-5])
     assert "8 of the 9 face" in cli("label", "in.ply", status=1).err
 
 
 def test_no_coordinates_names_the_fields_that_there_are(cli):
-    PlyData([PlyElement.describe(np.zeros(3, [("u", "f4"), ("v", "f4")]), "vertex")]).write("in.ply")
+    PlyData([PlyElement.describe(np.zeros(3, [("u", "f4"), ("v", "f4")]), "vertex")]).write(
+        "in.ply"
+    )
     assert "u, v" in cli("label", "in.ply", status=1).err

@@ -17,7 +17,9 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"__main__"},
     {"cli", "api"},
-    {"running", "training"},
+    {"running"},
+    {"architectures"},
+    {"training"},
     {"reporting"},
     {"edges"},
     {"synthetic"},
@@ -25,7 +27,7 @@ LAYERS = [
     {"model"},
     {"nets", "io"},
     {"geometry"},
-    {"cloud", "compiled", "machine"},
+    {"classes", "cloud", "columns", "compiled", "machine"},
     {"errors", "__version__"},
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -33,14 +35,27 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def test_imports_point_one_way():
     depth, upward = {name: index for index, names in enumerate(LAYERS) for name in names}, []
-    for path in {*ROOT.glob("edgeseg/**/*.py"), *ROOT.glob("cli/*.py")} - {ROOT / "edgeseg/__init__.py"}:
-        parts = ["edgeseg", *path.relative_to(ROOT).with_suffix("").parts[path.parent.name != "cli" :]]
+    for path in {*ROOT.glob("edgeseg/**/*.py"), *ROOT.glob("cli/*.py")} - {
+        ROOT / "edgeseg/__init__.py"
+    }:
+        parts = [
+            "edgeseg",
+            *path.relative_to(ROOT).with_suffix("").parts[path.parent.name != "cli" :],
+        ]
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom | ast.Import):
-                base = "." * node.level + (node.module or "") if isinstance(node, ast.ImportFrom) else ""
+                base = (
+                    "." * node.level + (node.module or "")
+                    if isinstance(node, ast.ImportFrom)
+                    else ""
+                )
                 base = base and importlib.util.resolve_name(base, ".".join(parts[:-1])) + "."
                 for target in ((base + name.name).split(".") for name in node.names):
-                    if target[0] == "edgeseg" and target[1] != parts[1] and depth[target[1]] <= depth[parts[1]]:
+                    if (
+                        target[0] == "edgeseg"
+                        and target[1] != parts[1]
+                        and depth[target[1]] <= depth[parts[1]]
+                    ):
                         upward.append(f"{'.'.join(parts)} imports {'.'.join(target)}")
     assert upward == []
 
@@ -58,13 +73,19 @@ def examples(cli, tile):
     for name in ("scan.ply", "scans/a.ply", "scans/b.ply"):
         write_ply(name, points)
     write_ply("checked.ply", points, edge=(distance < 1.5).astype("u1"))
-    for index, name in enumerate(("tile.las", "tiles/a.laz", "tiles/b.laz", "corrected/a.laz", "corrected/b.laz")):
+    for index, name in enumerate(
+        ("tile.las", "tiles/a.laz", "tiles/b.laz", "corrected/a.laz", "corrected/b.laz")
+    ):
         rows = (np.abs(town[:, 0] - 500_015 - 30 * index) < 15) & (town[:, 1] < 5_400_060)
         make_las(town[rows], **{key: values[rows] for key, values in fields.items()}).write(name)
-    Path("meshes/wedge.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\nf 1 2 4\nf 1 3 4\nf 2 3 4\n")
+    Path("meshes/wedge.obj").write_text(
+        "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\nf 1 2 4\nf 1 3 4\nf 2 3 4\n"
+    )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
+)
 def test_the_examples_run(examples, page):
     """Blocks marked sh or python. Those marked console install, or need other machines or data."""
     script = re.sub(r"--minutes \d+", "--steps 2", "".join(blocks(page, "sh")))
@@ -76,7 +97,9 @@ def test_the_examples_run(examples, page):
         ["bash", "-euo", "pipefail", "-c", script],
         [sys.executable, "-c", "".join(blocks(page, "python"))],
     ):
-        run = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+        run = subprocess.run(
+            command, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        )
         assert run.returncode == 0, run.stderr
 
 
@@ -93,7 +116,9 @@ def test_the_demo_scores_both_models_and_draws_them(cli):
     shown = cli("demo").out
     assert float(re.search(r"F1\n\S+ +\S+ +(\S+)", shown)[1]) > 0.92
     assert float(re.search(r"building +\S+ +(\S+)", shown)[1]) > 0.8
-    assert {"scan_edges.ply", "scan_edges.png", "tile_classes.las", "tile_classes.png"} <= set(os.listdir("demo"))
+    assert {"scan_edges.ply", "scan_edges.png", "tile_classes.las", "tile_classes.png"} <= set(
+        os.listdir("demo")
+    )
 
 
 def test_the_demo_leaves_a_users_file_of_the_same_name_alone(cli):

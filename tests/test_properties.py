@@ -14,7 +14,7 @@ from samples import cube, make_las, write_ply
 
 from edgeseg import EdgesegError, read
 from edgeseg.io.additions import Additions
-from edgeseg.io.files import open_source, save_points, write
+from edgeseg.io.formats import open_source, save_points, write
 
 SUFFIXES = [".ply", ".las", ".laz", ".xyz", ".csv", ".pts"]
 
@@ -40,13 +40,20 @@ def convert(source_path, path):
 )
 def test_points_and_fields_survive_any_two_formats(first, second, count, seed, shift, size, kind):
     rng = np.random.default_rng(seed)
-    points, extra = rng.normal(size=(count, 3)) * size + shift, (rng.uniform(0, 120, count)).astype(kind)
+    points, extra = (
+        rng.normal(size=(count, 3)) * size + shift,
+        (rng.uniform(0, 120, count)).astype(kind),
+    )
     with tempfile.TemporaryDirectory() as folder:
-        save_points(Path(folder, "a" + first), points, extra=extra, intensity=np.arange(count, dtype="u2"))
+        save_points(
+            Path(folder, "a" + first), points, extra=extra, intensity=np.arange(count, dtype="u2")
+        )
         convert(Path(folder, "a" + first), Path(folder, "b" + second))
         cloud = read(Path(folder, "b" + second))
     quantised = {first, second} & {".las", ".laz"}
-    np.testing.assert_allclose(cloud.points, points, rtol=0, atol=size * 1e-7 + abs(shift) * 1e-14 if quantised else 0)
+    np.testing.assert_allclose(
+        cloud.points, points, rtol=0, atol=size * 1e-7 + abs(shift) * 1e-14 if quantised else 0
+    )
     np.testing.assert_array_equal(cloud.fields["extra"].astype(kind), extra)
     np.testing.assert_array_equal(cloud.fields["intensity"], np.arange(count))
     assert cloud.fields["edge"].sum() == count
@@ -58,25 +65,52 @@ def originals(tmp_path_factory):
     faces = np.array([([0, 1, 2],), ([2, 3, 4],)], [("vertex_indices", "i4", 3)])
     for name, text in (("binary.ply", False), ("ascii.ply", True)):
         write_ply(
-            folder / name, points, [PlyElement.describe(faces, "face")], {"text": text}, red=np.arange(12, dtype="u1")
+            folder / name,
+            points,
+            [PlyElement.describe(faces, "face")],
+            {"text": text},
+            red=np.arange(12, dtype="u1"),
         )
     make_las(points).write(folder / "a.las")
     lines = "".join(f"{x} {y} {z}\n" for x, y, z in points)
-    (folder / "a.csv").write_text("x,y,z,name\n" + lines.replace(" ", ",").replace("\n", ',"a b"\n'))
+    (folder / "a.csv").write_text(
+        "x,y,z,name\n" + lines.replace(" ", ",").replace("\n", ',"a b"\n')
+    )
     (folder / "a.pts").write_text("12\n" + lines)
-    (folder / "a.pcd").write_text("FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nPOINTS 12\nDATA ascii\n" + lines)
-    (folder / "a.obj").write_text("".join(f"v {line}\n" for line in lines.splitlines()) + "f 1 2 3\n")
+    (folder / "a.pcd").write_text(
+        "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nPOINTS 12\nDATA ascii\n" + lines
+    )
+    (folder / "a.obj").write_text(
+        "".join(f"v {line}\n" for line in lines.splitlines()) + "f 1 2 3\n"
+    )
     return folder
 
 
-@pytest.mark.parametrize("name", ["binary.ply", "ascii.ply", "a.las", "a.csv", "a.pts", "a.pcd", "a.obj"])
+@pytest.mark.parametrize(
+    "name", ["binary.ply", "ascii.ply", "a.las", "a.csv", "a.pts", "a.pcd", "a.obj"]
+)
 @settings(max_examples=150)
 @given(
     st.lists(
         st.tuples(
             st.floats(0, 1),
             st.integers(0, 3),
-            st.sampled_from([b"", b"\n", b" ", b",", b'"', b"9" * 25, b"-", b"\xff", b"\0", b"x", b"1e999", b"7"]),
+            st.sampled_from(
+                [
+                    b"",
+                    b"\n",
+                    b" ",
+                    b",",
+                    b'"',
+                    b"9" * 25,
+                    b"-",
+                    b"\xff",
+                    b"\0",
+                    b"x",
+                    b"1e999",
+                    b"7",
+                ]
+            ),
         ),
         min_size=1,
         max_size=4,

@@ -11,10 +11,10 @@ from safetensors.numpy import save_file
 from samples import classes, cube, f1, iou, make_las, vertices, write_ply
 
 import edgeseg
+from edgeseg.architectures import load_model
 from edgeseg.geometry.tensors import neighbours
 from edgeseg.io.model_file import describe, locate, read_arrays
-from edgeseg.model import load_model
-from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
+from edgeseg.nets.edcnet import EdcNet, EdcNetSettings, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
 from edgeseg.synthetic.rooms import scan_room
 from edgeseg.training.published import balancing_weights
@@ -25,7 +25,7 @@ POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise
 @pytest.fixture
 def edcnet():
     torch.manual_seed(0)
-    return EdcNet(routing=3).eval()
+    return EdcNet(EdcNetSettings()).eval()
 
 
 def test_edcnet_ignores_the_order_and_scale_of_points_and_its_capsules_differ(edcnet):
@@ -42,7 +42,9 @@ def test_the_chamfer_loss_alone_moves_the_weights_and_is_least_for_the_truth(edc
     edge = DISTANCE < 1
     chamfer_loss(POINTS, edcnet(features_graph(POINTS, 20)).sigmoid(), edge).backward()
     assert all(parameter.grad.abs().sum() > 0 for parameter in edcnet.parameters())
-    right, wrong, silent = (chamfer_loss(POINTS, said.float(), edge) for said in (edge, ~edge, edge & False))
+    right, wrong, silent = (
+        chamfer_loss(POINTS, predicted.float(), edge) for predicted in (edge, ~edge, edge & False)
+    )
     assert right < 1e-3 < min(wrong, silent)
     assert chamfer_loss(POINTS, torch.rand(1, 400), edge & False).isfinite()
 
@@ -51,13 +53,21 @@ def test_chebyshev_filters_equal_those_of_a_dense_eigendecomposition():
     points, layer = POINTS[0, :150], Chebyshev(3, 2, order=4)
     gaps, near = torch.cdist(points, points), neighbours(points, 11)[:, 1:].long()
     linked = torch.zeros(150, 150, dtype=bool).scatter(1, near, True)
-    weights = torch.exp(-(gaps**2) / (2 * gaps.gather(1, near)[:, -1].mean() ** 2)) * (linked | linked.T)
-    values, vectors = torch.linalg.eigh(torch.eye(150) - weights / torch.outer(weights.sum(1), weights.sum(1)).sqrt())
+    weights = torch.exp(-(gaps**2) / (2 * gaps.gather(1, near)[:, -1].mean() ** 2)) * (
+        linked | linked.T
+    )
+    values, vectors = torch.linalg.eigh(
+        torch.eye(150) - weights / torch.outer(weights.sum(1), weights.sum(1)).sqrt()
+    )
     terms = [
-        vectors @ (torch.cos(k * (values - 1).clamp(-1, 1).acos())[:, None] * (vectors.T @ points)) for k in range(4)
+        vectors @ (torch.cos(k * (values - 1).clamp(-1, 1).acos())[:, None] * (vectors.T @ points))
+        for k in range(4)
     ]
     torch.testing.assert_close(
-        layer(points, scaled_laplacian(points[None], 10)), layer.mix(torch.cat(terms, 1).float()), atol=1e-4, rtol=0
+        layer(points, scaled_laplacian(points[None], 10)),
+        layer.mix(torch.cat(terms, 1).float()),
+        atol=1e-4,
+        rtol=0,
     )
 
 
@@ -68,7 +78,8 @@ def test_edcnet_learns_and_runs_on_a_whole_cloud(cli):
     )
     result = cli(
         *split(
-            "train box.obj --task edges --arch edcnet --set points=256 --set k=12 --learning-rate 0.01 --steps 60"
+            "train box.obj --task edges --arch edcnet --set points=256 --set k=12 --learning-rate "
+            "0.01 --steps 60"
             " -o m.safetensors --json"
         )
     ).json[0]
@@ -96,7 +107,8 @@ def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
     make_las(points, classification=true).write("room.las")
     cli(
         *split(
-            f"train room.las --task segment --arch gcn --set variant={variant} --set points=256 --set k=10 "
+            f"train room.las --task segment --arch gcn --set variant={variant} --set points=256 "
+            "--set k=10 "
             "--steps 60 -o m.safetensors"
         )
     )
@@ -114,26 +126,45 @@ def test_a_spatial_gcn_of_format_1_gives_a_block_the_classes_that_it_gave(cli):
     rng, shapes = np.random.default_rng(0), {"heads.weight": (3, 128), "heads.bias": 3}
     shapes |= {"join.weight": (64, 320), "join.bias": 64}
     for index, shape in enumerate([(64, 3), (64, 64), (128, 64), (256, 128)]):
-        shapes |= {f"pointnet.{index}.{name}": shape[0] for name in ("0.bias", "1.weight", "1.bias")}
+        shapes |= {
+            f"pointnet.{index}.{name}": shape[0] for name in ("0.bias", "1.weight", "1.bias")
+        }
         shapes[f"pointnet.{index}.0.weight"] = shape
     for index, shape in enumerate([(64, 201), (64, 192), (128, 192)]):
         shapes |= {f"graph.{index}.mix.weight": shape, f"graph.{index}.mix.bias": shape[0]}
         shapes |= {f"after.{index}.0.{name}": shape[0] for name in ("weight", "bias")}
-    weights = {name: rng.normal(size=shape).astype("f4") * 0.4 * ("weight" in name) for name, shape in shapes.items()}
+    weights = {
+        name: rng.normal(size=shape).astype("f4") * 0.4 * ("weight" in name)
+        for name, shape in shapes.items()
+    }
     description = {
         "format": 1,
         "task": "segment",
         "arch": "gcn",
-        "settings": {"block": 1.0, "points": 4096, "k": 4, "order": 3, "variant": "full", "dropout": 0.2},
-        "classes": [{"name": name, "code": code, "colour": "#808080"} for code, name in enumerate("abc")],
+        "settings": {
+            "block": 1.0,
+            "points": 4096,
+            "k": 4,
+            "order": 3,
+            "variant": "full",
+            "dropout": 0.2,
+        },
+        "classes": [
+            {"name": name, "code": code, "colour": "#808080"} for code, name in enumerate("abc")
+        ],
         "provenance": {},
     }
     save_file(weights, "old.safetensors", {"edgeseg": json.dumps(description)})
     points = rng.random((200, 3))
-    block = as_block(torch.from_numpy(points), torch.full((3,), 0.5, dtype=torch.float64), 1.0)[None]
+    block = as_block(torch.from_numpy(points), torch.full((3,), 0.5, dtype=torch.float64), 1.0)[
+        None
+    ]
     with torch.no_grad():
         confidence, index = (
-            load_model("old.safetensors", "cpu").net(block, scaled_laplacian(block, 4))[0].softmax(1).max(1)
+            load_model("old.safetensors", "cpu")
+            .net(block, scaled_laplacian(block, 4))[0]
+            .softmax(1)
+            .max(1)
         )
     assert (index[:5] == 2).all()
     np.testing.assert_allclose(confidence[:5], [0.8786, 0.8111, 0.8422, 0.8332, 0.7366], atol=0.01)
@@ -145,19 +176,31 @@ def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(c
     make_las(points, classification=true).write("room.las")
     train = split("train room.las --task segment --arch gcn")
     for name in "ab":
-        cli(*train, *split(f"--set points=64 --set k=4 --set waves=0 --steps 3 -o {name}.safetensors"))
+        cli(
+            *train,
+            *split(f"--set points=64 --set k=4 --set waves=0 --steps 3 -o {name}.safetensors"),
+        )
     first, second = (read_arrays(Path(f"{name}.safetensors.checkpoint")) for name in "ab")
-    np.testing.assert_array_equal(first["net/after.0.0.running_var"], second["net/after.0.0.running_var"])
+    np.testing.assert_array_equal(
+        first["net/after.0.0.running_var"], second["net/after.0.0.running_var"]
+    )
     cli(*train, *split("--steps 5 --resume -o a.safetensors"))
     resumed = describe(Path("a.safetensors.checkpoint"))
     assert (resumed.settings["waves"], resumed.provenance["progress"]["step"]) == (0, 5)
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
-def test_a_spatial_gcn_trains_and_runs_whether_or_not_the_processor_has_bfloat16(cli, monkeypatch, bfloat16):
+def test_a_spatial_gcn_trains_and_runs_whether_or_not_the_processor_has_bfloat16(
+    cli, monkeypatch, bfloat16
+):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
     points, true = (values[::40] for values in scan_room(np.random.default_rng(3)))
     make_las(points, classification=true).write("room.las")
-    cli(*split("train room.las --task segment --arch gcn --set points=64 --set k=4 --steps 2 -o m.safetensors"))
+    cli(
+        *split(
+            "train room.las --task segment --arch gcn --set points=64 --set k=4 --steps 2 -o "
+            "m.safetensors"
+        )
+    )
     cli("segment", "room.las", "--model", "m.safetensors")
     assert set(classes("room_classes.las")) <= set(true)

@@ -9,8 +9,8 @@ import pytest
 from matplotlib.image import imread
 from samples import cube, make_las, write_ply
 
-from edgeseg.reporting.glimpse import Glimpse
 from edgeseg.reporting.pages import write_result, write_training
+from edgeseg.reporting.preview import Preview
 
 HOSTILE = "<img src=x onerror=alert(1)>&'#?"
 DRAWN = """async () => {
@@ -31,17 +31,23 @@ def browser():
         pytest.skip("Chromium is not installed")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(
-            executable_path=chromium, chromium_sandbox=os.geteuid() != 0, args=["--disable-gpu", "--disable-quic"]
+            executable_path=chromium,
+            chromium_sandbox=os.geteuid() != 0,
+            args=["--disable-gpu", "--disable-quic"],
         )
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file in a narrow window. It may log no error, load nothing, and not scroll sideways."""
+    """Opens a file in a narrow window. It may log no error, load nothing, and not
+    scroll sideways.
+    """
     page, faults = browser.new_page(viewport={"width": 420, "height": 800}, offline=True), []
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+    page.on(
+        "request", lambda request: request.is_navigation_request() or faults.append(request.url)
+    )
 
     def open_page(name):
         page.goto(Path(name).absolute().as_uri())
@@ -56,14 +62,19 @@ def visit(browser):
 def test_the_view_shows_points_and_every_control_changes_it(cli, visit):
     points = cube(9000)[0]
     write_ply(
-        f"{HOSTILE}.ply", points, **{name: (points[:, 0] * 100 + 120).astype("u1") for name in ("red", "green", "blue")}
+        f"{HOSTILE}.ply",
+        points,
+        **{name: (points[:, 0] * 100 + 120).astype("u1") for name in ("red", "green", "blue")},
     )
     cli("detect-edges", ".", "--report", "--lines", "obj")
     page = visit(f"{HOSTILE}_edges.html")
     assert page.inner_text("h1") == f"{HOSTILE}.ply"
     states = [page.evaluate(DRAWN)]
     box = page.locator("canvas").bounding_box()
-    actions = [lambda mode=mode: page.select_option("#colour", mode) for mode in ("confidence", "height", "original")]
+    actions = [
+        lambda mode=mode: page.select_option("#colour", mode)
+        for mode in ("confidence", "height", "original")
+    ]
     actions += [lambda: page.uncheck("#curves"), lambda: page.uncheck("[data-code='0']")]
     actions += [
         lambda: (
@@ -85,20 +96,32 @@ def test_a_tile_gets_a_map_and_a_batch_an_index(cli, visit, tile):
     Path("broken.las").write_text("oops")
     cli("segment", ".", "--report", status=1)
     page = visit("edgeseg_index.html")
-    assert "1 done, 0 skipped, 1 failed" in page.inner_text("body") and page.locator(".cards img").count() == 1
+    assert (
+        "1 done, 0 skipped, 1 failed" in page.inner_text("body")
+        and page.locator(".cards img").count() == 1
+    )
     page.click(".cards a")
     assert (
-        page.locator("img[alt='Where to check']").evaluate("image => image.decode().then(() => image.naturalWidth)")
+        page.locator("img[alt='Where to check']").evaluate(
+            "image => image.decode().then(() => image.naturalWidth)"
+        )
         > 500
     )
     assert "high vegetation" in page.inner_text("body") and page.evaluate(DRAWN)[0] > 10_000
 
 
-@pytest.mark.parametrize(("field", "figure"), [("edge", "Precision and recall"), ("classification", "Confusion")])
+@pytest.mark.parametrize(
+    ("field", "figure"), [("edge", "Precision and recall"), ("classification", "Confusion")]
+)
 def test_eval_shows_its_figure_and_the_errors(cli, visit, field, figure):
     points, distance = cube(5000)
     write_ply("truth.ply", points, **{field: (distance < 1.5).astype("u1")})
-    write_ply("result.ply", points, **{field: (distance < 2).astype("u1")}, edge_score=np.exp(-distance / 3))
+    write_ply(
+        "result.ply",
+        points,
+        **{field: (distance < 2).astype("u1")},
+        edge_score=np.exp(-distance / 3),
+    )
     cli("eval", "result.ply", "--truth", "truth.ply", "--report", "scores.html")
     page = visit("scores.html")
     assert page.locator(f"img[alt='{figure}']").count() == 1
@@ -109,7 +132,13 @@ def test_eval_shows_its_figure_and_the_errors(cli, visit, field, figure):
 
 def test_training_shows_its_curves(tmp_path, visit):
     history = [
-        {"step": step, "minutes": step, "loss": 1 / (step + 1), "score": step / 4, f"iou {HOSTILE}$\\x$": 0.5}
+        {
+            "step": step,
+            "minutes": step,
+            "loss": 1 / (step + 1),
+            "score": step / 4,
+            f"iou {HOSTILE}$\\x$": 0.5,
+        }
         for step in range(4)
     ]
     write_training(tmp_path / "m.html", "m.safetensors", history, history[-1])
@@ -118,18 +147,18 @@ def test_training_shows_its_curves(tmp_path, visit):
 
 
 def test_a_huge_cloud_stays_under_15_mb_and_keeps_its_rare_class(tmp_path):
-    glimpse, rng = Glimpse(), np.random.default_rng(0)
+    preview, rng = Preview(), np.random.default_rng(0)
     for _ in range(6):
-        glimpse.add(
+        preview.add(
             rng.random((500_000, 3)),
             np.repeat([0, 1], [499_900, 100]),
             rng.random(500_000),
             list(rng.random((3, 500_000))),
         )
-    assert (glimpse.rows["code"] == 1).sum() == 600
+    assert (preview.rows["code"] == 1).sum() == 600
     write_result(
         tmp_path / "r.html",
-        glimpse,
+        preview,
         {},
         np.zeros((2, 3), np.uint8),
         {},

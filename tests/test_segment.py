@@ -23,10 +23,13 @@ def usual(tile):
 
 @pytest.mark.parametrize("bare", [False, True])
 def test_accuracy_on_a_generated_town(tile, usual, bare):
-    said, true = (edgeseg.segment(tile[0], model="aerial") if bare else usual).classification, tile[1]["classification"]
-    assert iou(said == 2, true == 2) > 0.9
-    assert iou(np.isin(said, (3, 4, 5)), true == 5) > 0.92
-    assert iou(said == 6, true == 6) > 0.85
+    predicted, true = (
+        (edgeseg.segment(tile[0], model="aerial") if bare else usual).classification,
+        tile[1]["classification"],
+    )
+    assert iou(predicted == 2, true == 2) > 0.9
+    assert iou(np.isin(predicted, (3, 4, 5)), true == 5) > 0.92
+    assert iou(predicted == 6, true == 6) > 0.85
 
 
 def test_vegetation_bands_follow_the_height_over_the_ground(usual):
@@ -44,13 +47,16 @@ def test_height_is_in_the_files_units_and_right_over_a_wide_roof(cli):
     cli("segment", "hall.ply", "--units", "ft", "--height", "--chunk-points", 3000)
     found = vertices("hall_classes.ply")
     assert (found["classification"][roof] == 6).mean() > 0.97
-    assert (found["classification"][~roof] == 2).mean() > 0.97  # the level plain around it is no water
+    # The level plain around it is no water.
+    assert (found["classification"][~roof] == 2).mean() > 0.97
     assert np.percentile(np.abs(found["height"][roof] - 9 / 0.3048), 95) < 0.7
 
 
 def test_a_far_shift_and_the_order_do_not_matter(tile, usual):
     order = rng.permutation(len(tile[0]))
-    shuffled = edgeseg.segment(tile[0][order], **{name: values[order] for name, values in recorded(tile).items()})
+    shuffled = edgeseg.segment(
+        tile[0][order], **{name: values[order] for name, values in recorded(tile).items()}
+    )
     assert (shuffled.classification == usual.classification[order]).mean() > 0.999
     shifted = edgeseg.segment(tile[0] + [3_141_592.65, -2_718_281.83, 1234.56], **recorded(tile))
     assert (shifted.classification == usual.classification).mean() > 0.97
@@ -59,28 +65,41 @@ def test_a_far_shift_and_the_order_do_not_matter(tile, usual):
 def test_feet_mixed_units_and_degrees_give_the_same_classes(cli, tile, usual):
     points = tile[0]
     lon, lat = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform(*points[:, :2].T)
-    with_keys(make_las(points / 0.3048, **recorded(tile)), k3072=32632, k3076=9002).write("feet.las")
-    with_keys(make_las(points / [1, 1, 0.3048], **recorded(tile)), k3072=32632, k4099=9002).write("mixed.las")
-    with_keys(make_las(np.c_[lon, lat, points[:, 2]], scale=[1e-8, 1e-8, 1e-3], **recorded(tile)), k2048=4326).write(
-        "degrees.las"
+    with_keys(make_las(points / 0.3048, **recorded(tile)), k3072=32632, k3076=9002).write(
+        "feet.las"
     )
+    with_keys(make_las(points / [1, 1, 0.3048], **recorded(tile)), k3072=32632, k4099=9002).write(
+        "mixed.las"
+    )
+    with_keys(
+        make_las(np.c_[lon, lat, points[:, 2]], scale=[1e-8, 1e-8, 1e-3], **recorded(tile)),
+        k2048=4326,
+    ).write("degrees.las")
     for result in cli("segment", ".", "--json").json:
         assert (classes(result["output"]) == usual.classification).mean() > 0.97, result["input"]
 
 
 def test_duplicates_get_one_class_and_disturb_nothing(tile):
     points = tile[0][tile[0][:, 0] < 500_060]
-    crowded = edgeseg.segment(np.r_[points, points[[5] * 4000], points[:2000]], model="aerial").classification
-    np.testing.assert_array_equal(crowded[len(points) :], np.r_[crowded[[5] * 4000], crowded[:2000]])
-    assert (crowded[: len(points)] == edgeseg.segment(points, model="aerial").classification).mean() > 0.999
+    crowded = edgeseg.segment(
+        np.r_[points, points[[5] * 4000], points[:2000]], model="aerial"
+    ).classification
+    np.testing.assert_array_equal(
+        crowded[len(points) :], np.r_[crowded[[5] * 4000], crowded[:2000]]
+    )
+    assert (
+        crowded[: len(points)] == edgeseg.segment(points, model="aerial").classification
+    ).mean() > 0.999
 
 
 def test_points_far_above_and_below_become_noise_and_leave_the_ground_alone():
     ground = np.c_[rng.uniform(0, 80, (25_000, 2)), rng.normal(0, 0.03, 25_000)]
     strays = ground[:8] + np.outer([-40, -15, -300, -8, 400, 150, 900, 2000], [0, 0, 1])
-    said = edgeseg.segment(np.r_[ground, strays], model="aerial", intensity=rng.normal(100, 9, 25_008)).classification
-    assert said[-8:].tolist() == [7] * 4 + [18] * 4
-    assert (said[:-8] == 2).mean() > 0.99
+    predicted = edgeseg.segment(
+        np.r_[ground, strays], model="aerial", intensity=rng.normal(100, 9, 25_008)
+    ).classification
+    assert predicted[-8:].tolist() == [7] * 4 + [18] * 4
+    assert (predicted[:-8] == 2).mean() > 0.99
 
 
 def test_noise_and_withheld_points_keep_their_class(cli, tile):
@@ -137,11 +156,15 @@ def test_a_part_of_a_rooms_size_is_refused_for_its_sloping_underside(cli):
 
 def test_8_bit_colour_in_16_bit_fields_means_the_same(cli):
     points, true = scan_room(np.random.default_rng(100_002))
-    colours = {name: (true * step + 40) % 256 for name, step in (("red", 37), ("green", 11), ("blue", 90))}
+    colours = {
+        name: (true * step + 40) % 256 for name, step in (("red", 37), ("green", 11), ("blue", 90))
+    }
     make_las(points, 7, **colours).write("8.las")
     make_las(points, 7, **{name: values * 256 for name, values in colours.items()}).write("16.las")
     cli("segment", ".", "--model", "indoor")
-    np.testing.assert_array_equal(laspy.read("8_classes.las").confidence, laspy.read("16_classes.las").confidence)
+    np.testing.assert_array_equal(
+        laspy.read("8_classes.las").confidence, laspy.read("16_classes.las").confidence
+    )
 
 
 def test_a_room_in_millimetres_is_no_landscape(cli):

@@ -64,7 +64,9 @@ def test_unnamed_columns_are_kept_and_colours_recognised(cli):
 
 
 def test_text_identifiers_and_long_whole_numbers_come_through(cli):
-    Path("in.csv").write_text("x,y,z,code,id,time,gap\n" + rows('{},{},{},"OAK, old",007,1700000000123456789,'))
+    Path("in.csv").write_text(
+        "x,y,z,code,id,time,gap\n" + rows('{},{},{},"OAK, old",007,1700000000123456789,')
+    )
     cli("label", "in.csv")
     first = next(csv.DictReader(Path("in_labels.csv").read_text().splitlines()))
     assert (first["code"], first["id"], first["time"], first["gap"]) == (
@@ -107,7 +109,10 @@ def test_names_stay_text_in_a_spreadsheet(cli):
         (rows("{:,.3f}\t{:,.3f}\t{}").replace(",", " "), "thousands separators"),
         (rows("{:_.3f};{:_.3f};{}").replace(".", ",").replace("_", "."), "thousands separators"),
         (rows("{} {}"), "three or more numbers"),
-        ("".join(f"{(index + 9) % 300} {x} {y} {z}\n" for index, (x, y, z) in enumerate(POINTS)), "point number"),
+        (
+            "".join(f"{(index + 9) % 300} {x} {y} {z}\n" for index, (x, y, z) in enumerate(POINTS)),
+            "point number",
+        ),
         (rows("{},{},{}").replace(".", ","), "commas both"),
         ("a,b,c,d\n" + rows("1,{},{},{}"), "which of its columns"),
         ("1 " * 600_000, "line of over"),

@@ -14,7 +14,7 @@ from samples import cube, f1, make_las, write_ply
 
 import edgeseg
 from edgeseg.edges.parts import read_part
-from edgeseg.io.layouts import find_data, open_labelled
+from edgeseg.io.datasets import find_data, open_labelled
 from edgeseg.io.model_file import describe, write_model
 from edgeseg.synthetic.examples import example_part
 from edgeseg.training import holdout, loop, optimisers
@@ -52,26 +52,42 @@ def tiles(cli, tile):
     Path("tiles").mkdir()
     points, fields = tile
     for name, rows in (("north", points[:, 1] > 5_400_070), ("south", points[:, 1] <= 5_400_070)):
-        make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write(f"tiles/{name}.las")
+        make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write(
+            f"tiles/{name}.las"
+        )
     return "tiles"
 
 
 def test_a_short_run_learns_edges(cli, parts):
-    result = cli(*split(f"train data --task edges -o m.safetensors --steps 50 --json --report {SMALL}")).json[0]
+    result = cli(
+        *split(f"train data --task edges -o m.safetensors --steps 50 --json --report {SMALL}")
+    ).json[0]
     assert result["after"]["score"] > max(0.7, result["before"]["score"] + 0.2)
     points, distance = cube(8000, seed=5)
     assert f1(edgeseg.detect_edges(points, model="m.safetensors").edge, distance < 1.5) > 0.7
     log = [json.loads(line) for line in Path("m.log.jsonl").read_text().splitlines()]
     assert log[-1]["step"] == 50 and log[-1]["loss"] < log[1]["loss"]
     assert (
-        cli("eval", "data/box.obj", "--model", "m.safetensors", "--points", 5000, "--json").json[0]["pooled"]["f1"]
+        cli("eval", "data/box.obj", "--model", "m.safetensors", "--points", 5000, "--json").json[0][
+            "pooled"
+        ]["f1"]
         > 0.7
     )
 
 
 def test_a_short_run_learns_classes(cli, tiles):
     result = cli(
-        "train", tiles, "--task", "segment", "-o", "m.safetensors", "--steps", 24, "--validate", "south.las", "--json"
+        "train",
+        tiles,
+        "--task",
+        "segment",
+        "-o",
+        "m.safetensors",
+        "--steps",
+        24,
+        "--validate",
+        "south.las",
+        "--json",
     ).json[0]
     assert result["before"]["iou ground"] < 0.7 < result["after"]["iou ground"]
     assert result["after"]["iou high vegetation"] > 0.7
@@ -83,22 +99,48 @@ def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):
         '[codes]\n2 = "ground"\n5 = "<b>trees"\n6 = "drop"\n'
     )
     result = cli(
-        *split("finetune tiles/north.las --model aerial --classes mine.toml -o m.safetensors --steps 15 --json")
+        *split(
+            "finetune tiles/north.las --model aerial --classes mine.toml -o m.safetensors --steps "
+            "15 --json"
+        )
     ).json[0]
     assert result["after"]["score"] > 0.8
-    assert cli("info", "m.safetensors", "--json").json[0]["classes"] == {"20": "ground", "77": "<b>trees"}
-    cli("segment", "tiles/south.las", "--model", "m.safetensors", "-o", "out.ply", "--keep-classes", "none")
+    assert cli("info", "m.safetensors", "--json").json[0]["classes"] == {
+        "20": "ground",
+        "77": "<b>trees",
+    }
+    cli(
+        "segment",
+        "tiles/south.las",
+        "--model",
+        "m.safetensors",
+        "-o",
+        "out.ply",
+        "--keep-classes",
+        "none",
+    )
     found = edgeseg.read("out.ply").fields
-    assert set(found["classification"]) == {20, 77} and set(found["blue"][found["classification"] == 77]) == {0x30}
+    assert set(found["classification"]) == {20, 77} and set(
+        found["blue"][found["classification"] == 77]
+    ) == {0x30}
 
 
 @pytest.mark.parametrize("options", ["", "--generated 0"])
-def test_finetune_rehearses_classes_that_the_files_lack_and_scores_only_the_files(cli, tile, monkeypatch, options):
+def test_finetune_rehearses_classes_that_the_files_lack_and_scores_only_the_files(
+    cli, tile, monkeypatch, options
+):
     points, fields = tile
     rows, tasks = fields["classification"] == 2, []
-    make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write("bare.las")
-    monkeypatch.setattr("edgeseg.training.runs.fit", lambda task, *rest: tasks.append(task) or loop.fit(task, *rest))
-    result = cli(*split(f"finetune bare.las --model aerial -o m.safetensors --steps 1 --json {options}")).json[0]
+    make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write(
+        "bare.las"
+    )
+    monkeypatch.setattr(
+        "edgeseg.running.training_run.fit",
+        lambda task, *rest: tasks.append(task) or loop.fit(task, *rest),
+    )
+    result = cli(
+        *split(f"finetune bare.las --model aerial -o m.safetensors --steps 1 --json {options}")
+    ).json[0]
     assert [name for name in result["after"] if name.startswith("iou")] == ["iou ground"]
     rng = np.random.default_rng(0)
     taught = np.unique(np.concatenate([tasks[0].data.draw(rng).inner.allowed for _ in range(40)]))
@@ -106,35 +148,62 @@ def test_finetune_rehearses_classes_that_the_files_lack_and_scores_only_the_file
 
 
 def test_finetune_says_so_when_the_result_is_no_better(cli, tiles):
-    told = cli("finetune", tiles, "--model", "aerial", "-o", "m.safetensors", "--steps", 4, "--learning-rate", 1).err
+    told = cli(
+        "finetune",
+        tiles,
+        "--model",
+        "aerial",
+        "-o",
+        "m.safetensors",
+        "--steps",
+        4,
+        "--learning-rate",
+        1,
+    ).err
     assert "no better" in told
     np.testing.assert_array_equal(
-        weights("m.safetensors")["lift.weight"], weights(edgeseg.io.model_file.locate("aerial"))["lift.weight"]
+        weights("m.safetensors")["lift.weight"],
+        weights(edgeseg.io.model_file.locate("aerial"))["lift.weight"],
     )
 
 
 def test_a_score_that_only_equals_the_first_leaves_the_starting_weights(cli, tiles, monkeypatch):
-    monkeypatch.setattr("edgeseg.training.class_task.PyramidTask.validate", lambda self: {"score": 0.5})
-    assert "no better" in cli(*split("finetune tiles --model aerial -o m.safetensors --steps 2 --generated 0")).err
+    monkeypatch.setattr(
+        "edgeseg.training.class_task.PyramidTask.validate", lambda self: {"score": 0.5}
+    )
+    assert (
+        "no better"
+        in cli(*split("finetune tiles --model aerial -o m.safetensors --steps 2 --generated 0")).err
+    )
     np.testing.assert_array_equal(
-        weights("m.safetensors")["lift.weight"], weights(edgeseg.io.model_file.locate("aerial"))["lift.weight"]
+        weights("m.safetensors")["lift.weight"],
+        weights(edgeseg.io.model_file.locate("aerial"))["lift.weight"],
     )
 
 
 @pytest.mark.parametrize(
-    ("command", "heeded"), [("train --task segment --no-intensity", False), ("finetune --model aerial", True)]
+    ("command", "heeded"),
+    [("train --task segment --no-intensity", False), ("finetune --model aerial", True)],
 )
-def test_a_model_heeds_intensity_once_it_is_trained_with_it(cli, tile, tiles, monkeypatch, command, heeded):
+def test_a_model_heeds_intensity_once_it_is_trained_with_it(
+    cli, tile, tiles, monkeypatch, command, heeded
+):
     scores = iter(range(9))
-    monkeypatch.setattr("edgeseg.training.class_task.PyramidTask.validate", lambda self: {"score": next(scores)})
+    monkeypatch.setattr(
+        "edgeseg.training.class_task.PyramidTask.validate", lambda self: {"score": next(scores)}
+    )
     cli(*split(f"{command} tiles -o m.safetensors --steps 3 --generated 0"))
     points, intensity = tile[0][::9], tile[1]["intensity"][::9]
-    plain, lit = (edgeseg.segment(points, model="m.safetensors", intensity=given) for given in (None, intensity))
+    plain, lit = (
+        edgeseg.segment(points, model="m.safetensors", intensity=given)
+        for given in (None, intensity)
+    )
     assert (plain.confidence != lit.confidence).any() == heeded
 
 
 def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts, monkeypatch):
-    monkeypatch.setattr(loop, "threads_to_use", lambda: 2)  # more would add their gradients in any order
+    # More would add their gradients in any order.
+    monkeypatch.setattr(loop, "threads_to_use", lambda: 2)
     options = ["train", parts, "--task", "edges", "--steps", 6, *split(SMALL)]
     cli(*options, "-o", "whole.safetensors")
     with monkeypatch.context() as patch:
@@ -146,7 +215,9 @@ def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts
     cli(*options, "-o", "cut.safetensors", status=2)
     cli(*options, "-o", "cut.safetensors", "--resume")
     whole, resumed = weights("whole.safetensors.checkpoint"), weights("cut.safetensors.checkpoint")
-    assert whole.keys() == resumed.keys() and all((whole[name] == resumed[name]).all() for name in whole)
+    assert whole.keys() == resumed.keys() and all(
+        (whole[name] == resumed[name]).all() for name in whole
+    )
 
 
 def test_the_model_holds_a_mean_of_the_last_steps_weights(cli, parts, monkeypatch):
@@ -156,33 +227,50 @@ def test_the_model_holds_a_mean_of_the_last_steps_weights(cli, parts, monkeypatc
         seen.append(self._live["heads.0.bias"].numpy().copy())
         follow(self, step)
 
-    monkeypatch.setattr("edgeseg.training.edge_task.VotingTask.validate", lambda self: {"score": next(scores)})
+    monkeypatch.setattr(
+        "edgeseg.training.edge_task.VotingTask.validate", lambda self: {"score": next(scores)}
+    )
     monkeypatch.setattr(MeanWeights, "follow", watched)
     cli("train", parts, "--task", "edges", "--steps", 3, "-o", "m.safetensors", *split(SMALL))
     shares = np.array([1, 10, 55]) / 66
-    np.testing.assert_allclose(weights("m.safetensors")["heads.0.bias"], np.tensordot(shares, seen, 1), atol=1e-6)
+    np.testing.assert_allclose(
+        weights("m.safetensors")["heads.0.bias"], np.tensordot(shares, seen, 1), atol=1e-6
+    )
     np.testing.assert_array_equal(weights("m.safetensors.checkpoint")["net/heads.0.bias"], seen[-1])
 
 
 def test_a_checkpoint_without_means_resumes_from_its_weights(cli, parts):
-    options, path = split(f"train data --task edges -o m.safetensors {SMALL}"), Path("m.safetensors.checkpoint")
+    options, path = (
+        split(f"train data --task edges -o m.safetensors {SMALL}"),
+        Path("m.safetensors.checkpoint"),
+    )
     cli(*options, "--steps", 30)
     old = {name: values for name, values in weights(path).items() if not name.startswith("mean/")}
     write_model(path, describe(path), old)
     cli(*options, "--steps", 31, "--resume")
     new = weights(path)
     np.testing.assert_allclose(
-        new["mean/heads.0.bias"], 0.75 * old["net/heads.0.bias"] + 0.25 * new["net/heads.0.bias"], atol=1e-6
+        new["mean/heads.0.bias"],
+        0.75 * old["net/heads.0.bias"] + 0.25 * new["net/heads.0.bias"],
+        atol=1e-6,
     )
 
 
 def test_minutes_end_the_run(cli, parts):
-    assert cli(*split(f"train data --task edges -o m.safetensors --minutes 0.001 --json {SMALL}")).json[0]["steps"] <= 3
+    assert (
+        cli(
+            *split(f"train data --task edges -o m.safetensors --minutes 0.001 --json {SMALL}")
+        ).json[0]["steps"]
+        <= 3
+    )
 
 
 def test_weak_finetuning_needs_no_labels_and_keeps_what_the_model_knew(cli):
     write_ply("bare.ply", cube(20_000, noise=0.3)[0])
-    assert "--weak" in cli("finetune", "bare.ply", "--model", "edges", "-o", "m.safetensors", status=1).err
+    assert (
+        "--weak"
+        in cli("finetune", "bare.ply", "--model", "edges", "-o", "m.safetensors", status=1).err
+    )
     cli("finetune", "bare.ply", "--model", "edges", "--weak", "-o", "m.safetensors", "--steps", 4)
     points, distance = cube(8000, seed=5)
     assert f1(edgeseg.detect_edges(points, model="m.safetensors").edge, distance < 1.5) > 0.95
@@ -192,9 +280,13 @@ def test_weak_finetuning_needs_no_labels_and_keeps_what_the_model_knew(cli):
 def test_torchrun_trains_two_processes_as_one(cli, parts, tiles, task):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    torchrun = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
     data = f"data {SMALL} --steps 40" if task == "edges" else "tiles --steps 12"
-    command = f"{torchrun} -m edgeseg train {data} --task {task} -o m.safetensors --device cpu --json"
+    command = (
+        f"{torchrun} -m edgeseg train {data} --task {task} -o m.safetensors --device cpu --json"
+    )
     run = subprocess.run([sys.executable, *split(command)], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     result = json.loads(run.stdout)
@@ -208,7 +300,11 @@ def test_variants_of_one_part_are_held_out_together():
         for index in range(3)
     ]
     training, validation = holdout.split(paths, [], 0.2)
-    assert len(validation) == 3 and len({path.stem[:3] for path in validation}) == 1 and len(training) == 15
+    assert (
+        len(validation) == 3
+        and len({path.stem[:3] for path in validation}) == 1
+        and len(training) == 15
+    )
 
 
 def test_mesh_edges_come_from_dihedral_angles_whatever_the_winding(cli):
@@ -222,7 +318,8 @@ def test_the_abc_layout_gives_its_sharp_curves(cli):
         Path(folder).mkdir(parents=True)
     Path("abc/obj/001/001_a_trimesh_000.obj").write_text(BOX)
     Path("abc/feat/001/001_a_features_000.yml").write_text(
-        "curves:\n- {sharp: true, vert_indices: [0, 1, 3, 99]}\n- {sharp: false, vert_indices: [4, 5]}\n"
+        "curves:\n- {sharp: true, vert_indices: [0, 1, 3, 99]}\n- {sharp: false, vert_indices: "
+        "[4, 5]}\n"
     )
     (path,) = find_data([Path("abc")])
     assert read_part(path).segments.tolist() == [[[0, 0, 0], [0, 0, 1]], [[0, 0, 1], [0, 1, 1]]]

@@ -12,9 +12,9 @@ from edgeseg.synthetic.landscape import BUILDING
 from edgeseg.synthetic.scans import scan_whole
 from edgeseg.synthetic.solids import box, union
 from edgeseg.synthetic.town import random_town
-from edgeseg.training.earthworks import Earthworks
+from edgeseg.training.augment.objects import ObjectAugmenter
+from edgeseg.training.augment.terrain import TerrainAugmenter
 from edgeseg.training.edge_data import EdgeData
-from edgeseg.training.rebuilding import Rebuilder
 from edgeseg.training.roughness import Roughness
 from edgeseg.training.sites import Points, Site, Window
 
@@ -39,13 +39,19 @@ def test_a_swatch_holds_the_noise_of_a_curved_surface_in_any_unit(noise):
 def test_weak_data_measures_the_faces_of_a_scan_and_not_its_edges(tmp_path):
     write_ply(tmp_path / "cube.ply", cube(30_000, noise=0.3)[0])
     data = EdgeData([tmp_path / "cube.ply"], [tmp_path / "cube.ply"], weak=True)
-    heights = [((scan.points - scan.clean) * scan.normal).sum(1) for scan in data.held_out()["roughened"]]
+    heights = [
+        ((scan.points - scan.clean) * scan.normal).sum(1) for scan in data.held_out()["roughened"]
+    ]
     assert np.nanstd(np.concatenate(heights)) == pytest.approx(0.3, abs=0.06)
 
 
 def test_a_stored_mesh_without_curves_gets_its_creases(tmp_path):
     corners = union([box(np.zeros(3), np.ones(3))]).corners
-    np.savez(tmp_path / "a.npz", vertices=corners.reshape(-1, 3), triangles=np.arange(corners.size // 3).reshape(-1, 3))
+    np.savez(
+        tmp_path / "a.npz",
+        vertices=corners.reshape(-1, 3),
+        triangles=np.arange(corners.size // 3).reshape(-1, 3),
+    )
     assert read_part(tmp_path / "a.npz").lengths.sum() == pytest.approx(12)
 
 
@@ -53,10 +59,14 @@ def test_a_stored_mesh_without_curves_gets_its_creases(tmp_path):
 def test_a_flood_puts_level_water_under_all_the_land_that_is_left(seed):
     rng = np.random.default_rng(seed)
     spots, is_tree = rng.uniform(-40, 40, (6000, 2)), rng.random(6000) < 0.3
-    hill = Points(np.c_[spots, spots[:, 0] / 2 + 15 * is_tree], np.zeros((6000, 9), np.float32), 1 + is_tree)
+    hill = Points(
+        np.c_[spots, spots[:, 0] / 2 + 15 * is_tree], np.zeros((6000, 9), np.float32), 1 + is_tree
+    )
     window = Window(hill, hill[:0], 1.0, 40.0)
-    Rebuilder(lambda name: BITS.get(name, 0), 0.5).flood(window, rng)
-    water, land = (window.inner.points[(window.inner.allowed == BITS["water"]) == wet] for wet in (True, False))
+    ObjectAugmenter(lambda name: BITS.get(name, 0), 0.5).flood(window, rng)
+    water, land = (
+        window.inner.points[(window.inner.allowed == BITS["water"]) == wet] for wet in (True, False)
+    )
     assert len(water) and abs(np.polyfit(water[:, 0], water[:, 2], 1)[0]) < 0.03
     assert land[:, 2].min() > water[:, 2].mean() - 0.3 and land[:, 0].min() > water[:, 0].max() - 6
 
@@ -64,7 +74,11 @@ def test_a_flood_puts_level_water_under_all_the_land_that_is_left(seed):
 def _field(rng, house=False):
     spots = rng.uniform(-150, 150, (20_000, 2))
     roof = house & (np.abs(spots) < 12).all(1)
-    land = Points(np.c_[spots, 10.0 * roof], np.zeros((20_000, 9), np.float32), np.where(roof, BITS["building"], 1))
+    land = Points(
+        np.c_[spots, 10.0 * roof],
+        np.zeros((20_000, 9), np.float32),
+        np.where(roof, BITS["building"], 1),
+    )
     inner = (np.abs(spots) < 60).all(1)
     return Window(land[inner], land[~inner], 1.0, 60.0)
 
@@ -73,7 +87,7 @@ def test_a_bridge_laid_over_real_land_stands_above_what_lies_beside_it():
     clearances = []
     for seed in range(12):
         window = _field(rng := np.random.default_rng(seed))
-        Earthworks(BITS.get, 0.5).span(window, rng)
+        TerrainAugmenter(BITS.get, 0.5).span(window, rng)
         land = window.inner + window.around
         deck, rest = (land.points[(land.allowed == BITS["bridge"]) == on] for on in (True, False))
         if len(deck) > 20:
@@ -88,9 +102,9 @@ def test_beams_split_at_the_edge_of_a_laid_bridge_where_the_survey_has_returns(h
     decks = []
     for seed in range(12):
         window = _field(rng := np.random.default_rng(seed))
-        window.inner.traits[:, 4] = window.around.traits[:, 4] = has_returns
-        Earthworks(BITS.get, 0.5).span(window, rng)
-        decks.append(window.inner.traits[window.inner.allowed == BITS["bridge"], 2])
+        window.inner.attributes[:, 4] = window.around.attributes[:, 4] = has_returns
+        TerrainAugmenter(BITS.get, 0.5).span(window, rng)
+        decks.append(window.inner.attributes[window.inner.allowed == BITS["bridge"], 2])
     split = np.concatenate(decks).mean()
     assert 0.005 < split < 0.3 if has_returns else split == 0
 
@@ -99,13 +113,13 @@ def test_a_plain_keeps_its_surveys_returns_and_splits_beams_only_at_the_edges_of
     lands = []
     for seed in range(12):
         window = _field(rng := np.random.default_rng(seed))
-        window.inner.traits[:, 4] = window.around.traits[:, 4] = 1
-        Rebuilder(BITS.get, 0.5).level(window, rng)
+        window.inner.attributes[:, 4] = window.around.attributes[:, 4] = 1
+        ObjectAugmenter(BITS.get, 0.5).level(window, rng)
         lands.append(window.inner + window.around)
     land = sum(lands[1:], lands[0])
     roof = land.allowed == BITS["building"]
-    assert land.traits[:, 4].all() and not land.traits[~roof, 2].any()
-    assert 0 < land.traits[roof, 2].mean() < 0.1
+    assert land.attributes[:, 4].all() and not land.attributes[~roof, 2].any()
+    assert 0 < land.attributes[roof, 2].mean() < 0.1
 
 
 def test_a_simulated_beam_goes_on_past_the_edge_of_a_roof():
@@ -118,21 +132,27 @@ def test_a_simulated_beam_goes_on_past_the_edge_of_a_roof():
 @pytest.mark.parametrize("seed", range(5))
 def test_a_house_stays_upright_and_above_ground_when_its_land_is_made_steep(seed):
     window = _field(rng := np.random.default_rng(seed), house=True)
-    Earthworks(lambda name: BITS.get(name, 0), 0.5).steepen(window, rng)
-    roof, ground = (window.inner.points[window.inner.allowed == BITS[name]] for name in ("building", "ground"))
+    TerrainAugmenter(lambda name: BITS.get(name, 0), 0.5).steepen(window, rng)
+    roof, ground = (
+        window.inner.points[window.inner.allowed == BITS[name]] for name in ("building", "ground")
+    )
     assert np.ptp(ground[:, 2]) > 2 and np.ptp(roof[:, 2]) < 1e-9
     assert roof[0, 2] > np.median(ground[(np.abs(ground[:, :2]) < 16).all(1), 2])
 
 
 def test_pasted_wires_follow_the_slope_and_stop_at_a_house():
     rng, hung = np.random.default_rng(0), []
-    line = Points(np.linspace((-150, 0, 8), (150, 0, 8), 3000), np.zeros((3000, 9), np.float32), np.full(3000, 32))
+    line = Points(
+        np.linspace((-150, 0, 8), (150, 0, 8), 3000),
+        np.zeros((3000, 9), np.float32),
+        np.full(3000, 32),
+    )
     town = Site("town", Spool())
     town.add((flat := _field(rng)).inner + flat.around + line, rng)
     for _ in range(8):
         window = _field(rng, house=True)
         window.inner.points[:, 2] += window.inner.points[:, 0] / 4
-        Rebuilder(lambda name: BITS.get(name, 0), 0.5).paste(window, town.measure(), 0.2, rng)
+        ObjectAugmenter(lambda name: BITS.get(name, 0), 0.5).paste(window, town.measure(), 0.2, rng)
         hung.append(window.inner.points[window.inner.allowed == BITS["wire"]])
     x, _, z = np.concatenate(hung).T
     assert len(x) > 1000 and np.abs(x).min() > 11
@@ -143,7 +163,8 @@ def test_pasted_wires_follow_the_slope_and_stop_at_a_house():
 def test_a_quarter_of_a_tile_is_held_out_however_small_it_is(side):
     rng = np.random.default_rng(0)
     points = rng.uniform(0, side, (8000, 3)) + [1e6, 0, 0]
-    allowed = np.where(points[:, 0] < 1e6 + 0.02 * side, 2, 1)  # a rare class does not pull the cut its way
+    # A rare class does not pull the cut its way.
+    allowed = np.where(points[:, 0] < 1e6 + 0.02 * side, 2, 1)
     site = Site("tile", Spool(1 << 20))
     site.add(Points(points, np.zeros((8000, 9), np.float32), allowed), rng)
     kept, held = (part.window(points[0], side, 1.0).points for part in site.measure().cut(0.25))

@@ -1,4 +1,6 @@
-"""Tracing edges as polylines: straight runs are single segments, and lines meet exactly at their corners."""
+"""Tracing edges as polylines: straight runs are single segments, and lines meet exactly at their
+corners.
+"""
 
 from __future__ import annotations
 
@@ -44,13 +46,19 @@ class _Run:
         sums = np.r_[np.zeros((1, 3)), aside.cumsum(0)]
         stray = np.linalg.norm(sums[window:] - sums[:-window], axis=1).max() / window
         length, bend = float(np.linalg.norm(chord) / spacing), along**2 - (along**2).mean()
-        bow = np.linalg.norm(bend @ aside) / (bend @ bend + 1e-9) * length**2 / 4 if len(aside) > 3 else np.inf
+        bow = (
+            np.linalg.norm(bend @ aside) / (bend @ bend + 1e-9) * length**2 / 4
+            if len(aside) > 3
+            else np.inf
+        )
         ends = np.linalg.norm(np.cross(points - centre, way), axis=1).max() / spacing
         return cls(nodes, centre, way, length, float(stray), float(ends), float(bow))
 
 
 def trace_curves(votes: np.ndarray, spacing: np.ndarray) -> list[np.ndarray]:
-    """Polylines (k, 3) through points that were moved onto edges. A closed one ends where it starts."""
+    """Polylines (k, 3) through points that were moved onto edges. A closed one ends where it
+    starts.
+    """
     if len(votes) < 4:
         return []
     skeleton = Skeleton.through(votes, spacing)
@@ -59,15 +67,26 @@ def trace_curves(votes: np.ndarray, spacing: np.ndarray) -> list[np.ndarray]:
     for run in (run for runs in chains for run in runs):
         meeting[run.nodes[0]].append(run)
         meeting[run.nodes[-1]].append(run)
-    vertices = {node: _meet(skeleton.nodes[node], skeleton.spacing[node], runs) for node, runs in meeting.items()}
+    vertices = {
+        node: _meet(skeleton.nodes[node], skeleton.spacing[node], runs)
+        for node, runs in meeting.items()
+    }
     _close_up(meeting, vertices, skeleton.spacing)
-    pieces = (piece for runs in chains for piece in _split_at_corners(runs, free=len(meeting[runs[0].nodes[0]]) == 2))
-    return [np.array([vertices[piece[0].nodes[0]], *(vertices[run.nodes[-1]] for run in piece)]) for piece in pieces]
+    pieces = (
+        piece
+        for runs in chains
+        for piece in _split_at_corners(runs, free=len(meeting[runs[0].nodes[0]]) == 2)
+    )
+    return [
+        np.array([vertices[piece[0].nodes[0]], *(vertices[run.nodes[-1]] for run in piece)])
+        for piece in pieces
+    ]
 
 
 def _straighten(skeleton: Skeleton, chain: list[int]) -> list[_Run]:
     """Split where the chain leaves its chord most, then join again what one line fits after all."""
-    if chain[0] != chain[-1] and len(chain) > 14:  # near a junction, nodes stray towards the other curves
+    # Near a junction, nodes stray towards the other curves.
+    if chain[0] != chain[-1] and len(chain) > 14:
         first, last = (3 if len(skeleton.links[end]) > 2 else 0 for end in (chain[0], chain[-1]))
         runs = _join(skeleton, _split(skeleton, chain[first : len(chain) - last]), 1)
         runs[0].nodes[0], runs[-1].nodes[-1] = chain[0], chain[-1]
@@ -76,8 +95,11 @@ def _straighten(skeleton: Skeleton, chain: list[int]) -> list[_Run]:
     if loop := chain[0] == chain[-1]:
         if len(runs) < 3:
             return []
-        if len(skeleton.links[chain[0]]) == 2:  # start at the sharpest bend, not wherever the walk began
-            sharpest = min(range(len(runs)), key=lambda index: runs[index - 1].way @ runs[index].way)
+        # Start at the sharpest bend, not wherever the walk began.
+        if len(skeleton.links[chain[0]]) == 2:
+            sharpest = min(
+                range(len(runs)), key=lambda index: runs[index - 1].way @ runs[index].way
+            )
             runs = runs[sharpest:] + runs[:sharpest]
     return _join(skeleton, runs, 3 if loop else 1)
 
@@ -89,10 +111,22 @@ def _join(skeleton: Skeleton, runs: list[_Run], fewest: int) -> list[_Run]:
             first, second = runs[index : index + 2]
             joined = _Run.of(skeleton, first.nodes + second.nodes[1:])
             short, long = sorted((first.length, second.length))
-            stub = stubs and short < 2 * _ROUNDED and long > 4 * short and joined.ends < 1.4 * _LOOSE
-            straight = joined.stray < _TOLERANCE and joined.bow < 1.2 * _TOLERANCE and joined.ends < _LOOSE
-            aligned = first.way @ second.way > 0.997 and joined.bow < _TOLERANCE and joined.stray < 2 * _TOLERANCE
-            if straight or aligned or (stub and joined.bow < 1.5 * _TOLERANCE and joined.stray < 2 * _TOLERANCE):
+            stub = (
+                stubs and short < 2 * _ROUNDED and long > 4 * short and joined.ends < 1.4 * _LOOSE
+            )
+            straight = (
+                joined.stray < _TOLERANCE and joined.bow < 1.2 * _TOLERANCE and joined.ends < _LOOSE
+            )
+            aligned = (
+                first.way @ second.way > 0.997
+                and joined.bow < _TOLERANCE
+                and joined.stray < 2 * _TOLERANCE
+            )
+            if (
+                straight
+                or aligned
+                or (stub and joined.bow < 1.5 * _TOLERANCE and joined.stray < 2 * _TOLERANCE)
+            ):
                 runs[index : index + 2] = [joined]
                 index = max(index - 1, 0)
             else:
@@ -115,39 +149,71 @@ def _split(skeleton: Skeleton, chain: list[int]) -> list[_Run]:
 
 
 def _meet(node: np.ndarray, spacing: float, runs: list[_Run]) -> np.ndarray:
-    """The point nearest to all the lines. A slight pull to the node settles it where they are parallel."""
-    across = [(np.eye(3) - np.outer(run.way, run.way)) * min(run.length / 8, 1) ** 2 for run in runs]
+    """The point nearest to all the lines. A slight pull to the node settles it where they are
+    parallel.
+    """
+    across = [
+        (np.eye(3) - np.outer(run.way, run.way)) * min(run.length / 8, 1) ** 2 for run in runs
+    ]
     step = np.linalg.solve(
-        sum(across, 0.03 * np.eye(3)), sum(a @ (run.centre - node) for a, run in zip(across, runs, strict=True))
+        sum(across, 0.03 * np.eye(3)),
+        sum(a @ (run.centre - node) for a, run in zip(across, runs, strict=True)),
     )
     return node + step * min(1, _ROUNDED * spacing / (np.linalg.norm(step) + 1e-300))
 
 
-def _close_up(meeting: dict[int, list[_Run]], vertices: dict[int, np.ndarray], spacing: np.ndarray) -> None:
+def _close_up(
+    meeting: dict[int, list[_Run]], vertices: dict[int, np.ndarray], spacing: np.ndarray
+) -> None:
     """A loose end that stops short of a corner on its own line runs on to it."""
-    corners = [node for node, runs in meeting.items() if len(runs) > 2 or (len(runs) == 2 and _is_corner(*runs))]
+    corners = [
+        node
+        for node, runs in meeting.items()
+        if len(runs) > 2 or (len(runs) == 2 and _is_corner(*runs))
+    ]
     search = cKDTree(np.reshape([vertices[node] for node in corners], (-1, 3)))
     for node, (run, *others) in meeting.items():
-        for index in [] if others else search.query_ball_point(vertices[node], 2.5 * _ROUNDED * spacing[node]):
+        for index in (
+            []
+            if others
+            else search.query_ball_point(vertices[node], 2.5 * _ROUNDED * spacing[node])
+        ):
             step = (vertices[corners[index]] - vertices[node]) / spacing[node]
             ahead = step @ run.way * (1 if node == run.nodes[-1] else -1)
-            if corners[index] not in run.nodes and ahead > -1 and step @ step - ahead**2 < _LOOSE**2:
+            if (
+                corners[index] not in run.nodes
+                and ahead > -1
+                and step @ step - ahead**2 < _LOOSE**2
+            ):
                 vertices[node] = vertices[corners[index]]
                 break
 
 
 def _is_corner(before: _Run, after: _Run) -> bool:
-    """On an arc, a segment that turns by some angle bows by an eighth of its length times that angle."""
+    """On an arc, a segment that turns by some angle bows by an eighth of its length times that
+    angle.
+    """
     angle = np.arccos(np.clip(before.way @ after.way, -1, 1))
     longer = max(before, after, key=lambda run: run.length)
     straight = all(run.bow < 0.05 * run.length * angle for run in (before, after))
-    return bool(angle > _CORNER and (straight or (angle > 2.6 * _CORNER and longer.length > 2 * _ROUNDED)))
+    return bool(
+        angle > _CORNER and (straight or (angle > 2.6 * _CORNER and longer.length > 2 * _ROUNDED))
+    )
 
 
 def _split_at_corners(runs: list[_Run], free: bool) -> list[list[_Run]]:
     """`free` says that nothing else meets the chain's start."""
-    cuts = [0, *(index for index in range(1, len(runs)) if _is_corner(runs[index - 1], runs[index])), len(runs)]
+    cuts = [
+        0,
+        *(index for index in range(1, len(runs)) if _is_corner(runs[index - 1], runs[index])),
+        len(runs),
+    ]
     pieces = [runs[start:end] for start, end in pairwise(cuts)]
-    if free and len(pieces) > 1 and runs[0].nodes[0] == runs[-1].nodes[-1] and not _is_corner(runs[-1], runs[0]):
+    if (
+        free
+        and len(pieces) > 1
+        and runs[0].nodes[0] == runs[-1].nodes[-1]
+        and not _is_corner(runs[-1], runs[0])
+    ):
         pieces[0] = pieces.pop() + pieces[0]
     return pieces

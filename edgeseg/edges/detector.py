@@ -16,12 +16,10 @@ FEWEST = 12  # distinct points, under which there is no surface to have an edge
 
 
 @torch.no_grad()
-def detect_edges(points: np.ndarray, model: Model, width: float = 1.5, borders: bool = False) -> Edges:
-    """Find the points within `width` spacings of a sharp edge. `points` is (n, 3), finite, and not empty."""
-    if model.description.arch == "edcnet":
-        from .patches import detect_in_patches
-
-        return detect_in_patches(points, model, width)
+def predict(points: np.ndarray, model: Model, width: float = 1.5, borders: bool = False) -> Edges:
+    """Find the points within `width` spacings of a sharp edge. `points` is (n, 3), finite, and not
+    empty.
+    """
     surface = Surface.of(torch.from_numpy(np.array(points, np.float64, order="C")).to(model.device))
     unit = (surface.unit.double() * surface.scale).float()
     with mixed_precision(model.device):
@@ -32,19 +30,38 @@ def detect_edges(points: np.ndarray, model: Model, width: float = 1.5, borders: 
         torch.maximum(logits[wider], logits[wider - 1], out=logits[wider])
     logits.masked_fill_(~surface.is_spread() | (len(surface.points) < FEWEST), -20)
 
-    score, spacing = torch.sigmoid(_at_width(logits, width)), unit * guess.log_spacing.clamp(-2, 2).exp()
-    offset = sum(guess.offset[:, axis, None] * surface.frame[:, axis] for axis in range(3)) * unit[:, None]
-    border, inward = surface.open_border(width) if borders else (torch.zeros_like(score, dtype=torch.bool), offset)
+    score, spacing = (
+        torch.sigmoid(_at_width(logits, width)),
+        unit * guess.log_spacing.clamp(-2, 2).exp(),
+    )
+    offset = (
+        sum(guess.offset[:, axis, None] * surface.frame[:, axis] for axis in range(3))
+        * unit[:, None]
+    )
+    border, inward = (
+        surface.open_border(width)
+        if borders
+        else (torch.zeros_like(score, dtype=torch.bool), offset)
+    )
     border &= score <= 0.5
     offset = torch.where(border[:, None], inward, offset) if borders else offset
-    columns = (score > 0.5).byte(), score, _median_width(logits) * spacing, offset, spacing, border.byte()
-    return Edges(*(column.index_select(0, surface.place).cpu().numpy() for column in columns))
+    columns = (
+        (score > 0.5).byte(),
+        score,
+        _median_width(logits) * spacing,
+        offset,
+        spacing,
+        border.byte(),
+    )
+    return Edges(*(column.index_select(0, surface.inverse).cpu().numpy() for column in columns))
 
 
 def _at_width(logits: Tensor, width: float) -> Tensor:
     """Between the widths that the network answers for, its logits are interpolated."""
     above = min(max(int(np.searchsorted(WIDTHS, width)), 1), len(WIDTHS) - 1)
-    return logits[above - 1].lerp(logits[above], (width - WIDTHS[above - 1]) / (WIDTHS[above] - WIDTHS[above - 1]))
+    return logits[above - 1].lerp(
+        logits[above], (width - WIDTHS[above - 1]) / (WIDTHS[above] - WIDTHS[above - 1])
+    )
 
 
 def _median_width(logits: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 REACH = 5.0  # in spacings: no edge is seen from farther away
-COLOURS = np.array([[170, 170, 170], [220, 20, 30], [0, 114, 178]], np.uint8)  # neither, edge, border
+# Neither, edge, border.
+COLOURS = np.array([[170, 170, 170], [220, 20, 30], [0, 114, 178]], np.uint8)
 
 
 @dataclass

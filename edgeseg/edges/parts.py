@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import EdgesegError
-from ..io.files import open_source
-from ..io.layouts import abc_curves
+from ..io.datasets import abc_curves
+from ..io.formats import open_source
 from ..io.meshes import MeshSource
 from ..io.ply import PlySource
 from ..synthetic.part import Part
@@ -19,13 +19,17 @@ def read_part(path: Path) -> Part | None:
     """None for a cloud without faces, or with edge labels of its own."""
     if path.suffix.lower() == ".npz":
         part = _stored(path)
-    elif path.suffix.lower() not in (".obj", ".stl", ".off", ".ply") or (mesh := _mesh(path)) is None:
+    elif (
+        path.suffix.lower() not in (".obj", ".stl", ".off", ".ply") or (mesh := _mesh(path)) is None
+    ):
         return None
     elif (curves := abc_curves(path)) is None:
         part = Part.from_mesh(*mesh)
     else:
         vertices, triangles = mesh
-        pairs = np.concatenate([np.empty((0, 2), int), *(np.c_[curve[:-1], curve[1:]] for curve in curves)])
+        pairs = np.concatenate(
+            [np.empty((0, 2), int), *(np.c_[curve[:-1], curve[1:]] for curve in curves)]
+        )
         pairs = pairs[((pairs >= 0) & (pairs < len(vertices))).all(1)]
         part = Part(vertices[triangles], vertices[pairs], np.full(len(pairs), 90.0))
     if not (0 < part.areas.sum() < np.inf and np.isfinite(part.segments).all()):
@@ -37,12 +41,24 @@ def _stored(path: Path) -> Part:
     try:
         with np.load(path) as file:
             if "edge_segments" not in file:
-                return Part.from_mesh(file["vertices"].reshape(-1, 3), file["triangles"].reshape(-1, 3))
+                return Part.from_mesh(
+                    file["vertices"].reshape(-1, 3), file["triangles"].reshape(-1, 3)
+                )
             segments = file["edge_segments"].astype(float).reshape(-1, 2, 3)
-            angles = file["edge_angle"].reshape(len(segments)) if "edge_angle" in file else np.full(len(segments), 90.0)
-            return Part(file["vertices"].astype(float)[file["triangles"]].reshape(-1, 3, 3), segments, angles)
+            angles = (
+                file["edge_angle"].reshape(len(segments))
+                if "edge_angle" in file
+                else np.full(len(segments), 90.0)
+            )
+            return Part(
+                file["vertices"].astype(float)[file["triangles"]].reshape(-1, 3, 3),
+                segments,
+                angles,
+            )
     except (KeyError, IndexError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise EdgesegError(f"{path} is not a part: it needs the arrays vertices and triangles.") from error
+        raise EdgesegError(
+            f"{path} is not a part: it needs the arrays vertices and triangles."
+        ) from error
 
 
 def _mesh(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
@@ -69,4 +85,8 @@ def _mesh(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
         return None
     if len(triangles) and not 0 <= triangles.min() <= triangles.max() < source.count:
         raise source.error("has a face with a vertex that it does not hold.")
-    return (np.concatenate([cloud.points for cloud in source.batches()]), triangles) if len(triangles) else None
+    return (
+        (np.concatenate([cloud.points for cloud in source.batches()]), triangles)
+        if len(triangles)
+        else None
+    )

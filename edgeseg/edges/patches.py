@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.spatial import cKDTree
 
-from ..geometry.neighbours import nearest
+from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
 from ..model import Model
 from ..nets.edcnet import BAND, features_graph
@@ -15,28 +15,35 @@ from .found import REACH, Edges
 
 
 @torch.no_grad()
-def detect_in_patches(points: np.ndarray, model: Model, width: float) -> Edges:
-    """The network knows one width. Others follow from how deep in its band, or how far out, a point lies."""
-    tree, size = build_tree(points), model.description.settings["points"]
-    near = nearest(tree, 24)
-    radii = np.linalg.norm(tree.points[near[:, -1]] - tree.points, axis=1)
-    spacing = np.sqrt((radii[near] ** 2).mean(1) * np.pi / 23) + 1e-300
+def predict(points: np.ndarray, model: Model, width: float, borders: bool = False) -> Edges:
+    """The network knows one width. Others follow from how deep in its band, or how far out, a point
+    lies.
+    """
+    tree, size = build_tree(points), model.settings.points
+    knn = nearest(tree, 24)
+    radii = np.linalg.norm(tree.points[knn[:, -1]] - tree.points, axis=1)
+    spacing = np.sqrt((radii[knn] ** 2).mean(1) * np.pi / 23) + 1e-300
     probability = (
         _probabilities(tree.points, model, size)
-        if len(tree.points) > model.description.settings["k"]
-        else np.zeros(len(near))
+        if len(tree.points) > model.settings.k
+        else np.zeros(len(knn))
     )
 
     band, inside = BAND * size**0.5, probability > 0.5
-    depth = np.full(len(near), np.inf)
+    depth = np.full(len(knn), np.inf)
     for side in (inside, ~inside):
         depth[side] = cKDTree(tree.points[~side]).query(tree.points[side])[0] / spacing[side] - 0.5
     distance = np.where(inside, band - depth, band + depth).clip(0, REACH)
     score = probability if abs(width - band) < 0.1 else 1 / (1 + np.exp(3 * (distance - width)))
-    weights = (band - distance).clip(0)[near] ** 2 + 1e-9
-    offset = (tree.points[near] * weights[..., None]).sum(1) / weights.sum(1)[:, None] - tree.points
-    columns = score > 0.5, score, distance * spacing, offset, spacing, np.zeros(len(near), bool)
-    return Edges(*(column[tree.place].astype(np.uint8 if column.dtype == bool else np.float32) for column in columns))
+    weights = (band - distance).clip(0)[knn] ** 2 + 1e-9
+    offset = (tree.points[knn] * weights[..., None]).sum(1) / weights.sum(1)[:, None] - tree.points
+    columns = score > 0.5, score, distance * spacing, offset, spacing, np.zeros(len(knn), bool)
+    return Edges(
+        *(
+            column[tree.inverse].astype(np.uint8 if column.dtype == bool else np.float32)
+            for column in columns
+        )
+    )
 
 
 def _probabilities(points: np.ndarray, model: Model, size: int) -> np.ndarray:
@@ -49,7 +56,9 @@ def _probabilities(points: np.ndarray, model: Model, size: int) -> np.ndarray:
             continue
         rows = search.query(points[centre], size)[1]
         covered[rows[: size // 2 if size < len(points) else size]] = True
-        graph = features_graph(torch.from_numpy(points[rows])[None].to(model.device), model.description.settings["k"])
+        graph = features_graph(
+            torch.from_numpy(points[rows])[None].to(model.device), model.settings.k
+        )
         with mixed_precision(model.device):
             sums[:, rows] += [model.net(graph)[0].sigmoid().cpu().numpy() * weights, weights]
     return sums[0] / sums[1]

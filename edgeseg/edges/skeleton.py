@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from ..compiled import kernel
-from ..geometry.neighbours import nearest
+from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
 
 # All in spacings.
@@ -29,17 +29,21 @@ class Skeleton:
 
     @classmethod
     def through(cls, votes: np.ndarray, spacing: np.ndarray) -> Skeleton:
-        """A spanning forest gives the curves without rungs between close ones. Its loose ends close the loops."""
+        """A spanning forest gives the curves without rungs between close ones. Its loose ends close
+        the loops.
+        """
         tree = build_tree(votes)
         local = np.empty(len(tree.points))
-        local[tree.place] = spacing
-        nodes, local, ways = _nodes(tree.points, local, nearest(tree, 20), np.bincount(tree.place))
+        local[tree.inverse] = spacing
+        nodes, local, ways = _nodes(
+            tree.points, local, nearest(tree, 20), np.bincount(tree.inverse)
+        )
         tree = build_tree(nodes)
         source = np.empty(len(tree.points), int)
-        source[tree.place] = np.arange(len(nodes))
-        nodes, local, ways, near = tree.points, local[source], ways[source], nearest(tree, 32)
+        source[tree.inverse] = np.arange(len(nodes))
+        nodes, local, ways, knn = tree.points, local[source], ways[source], nearest(tree, 32)
 
-        rows, others = np.repeat(np.arange(len(nodes)), 8), near[:, 1:9].ravel()
+        rows, others = np.repeat(np.arange(len(nodes)), 8), knn[:, 1:9].ravel()
         steps = (nodes[others] - nodes[rows]) / local[rows, None]
         length = np.linalg.norm(steps, axis=1)
         along = np.maximum((steps * ways[rows]).sum(1) ** 2, (steps * ways[others]).sum(1) ** 2)
@@ -52,7 +56,7 @@ class Skeleton:
         for a, b in zip(forest.row.tolist(), forest.col.tolist(), strict=True):
             skeleton._link(a, b)
         skeleton._prune(alone=0.5)
-        skeleton._bridge(near)
+        skeleton._bridge(knn)
         skeleton._prune(alone=_SHORTEST)
         skeleton._merge_junctions()
         return skeleton
@@ -69,7 +73,10 @@ class Skeleton:
         return chains
 
     def length(self, chain: list[int]) -> float:
-        return float(np.linalg.norm(np.diff(self.nodes[chain], axis=0), axis=1).sum() / self.spacing[chain].mean())
+        return float(
+            np.linalg.norm(np.diff(self.nodes[chain], axis=0), axis=1).sum()
+            / self.spacing[chain].mean()
+        )
 
     def _follow(self, start: int, step: int, most: int = -1) -> list[int]:
         chain = [start, step]
@@ -96,7 +103,7 @@ class Skeleton:
             if (degree > 2 and length < _SPUR) or (degree == 1 and length < alone):
                 self._unlink(twig)
 
-    def _bridge(self, near: np.ndarray) -> None:
+    def _bridge(self, knn: np.ndarray) -> None:
         for end in self._ends():
             if len(self.links[end]) != 1:
                 continue
@@ -105,11 +112,21 @@ class Skeleton:
             for _ in range(7):
                 front = set[int]().union(*(self.links[node] for node in front)) - behind
                 behind = behind | front
-            others = [other for other in near[end].tolist() if other not in behind and self.links[other]]
+            others = [
+                other for other in knn[end].tolist() if other not in behind and self.links[other]
+            ]
             steps = (self.nodes[others] - self.nodes[end]) / self.spacing[end]
-            length, ahead = np.linalg.norm(steps, axis=1), steps @ way / (np.linalg.norm(way) + 1e-300)
+            length, ahead = (
+                np.linalg.norm(steps, axis=1),
+                steps @ way / (np.linalg.norm(way) + 1e-300),
+            )
             loose = np.array([len(self.links[other]) == 1 for other in others], bool)
-            cost = np.sqrt(length**2 + np.where(loose, 1, 3) * (length**2 - ahead.clip(0) ** 2).clip(0)) - loose
+            cost = (
+                np.sqrt(
+                    length**2 + np.where(loose, 1, 3) * (length**2 - ahead.clip(0) ** 2).clip(0)
+                )
+                - loose
+            )
             aside = np.sqrt((length**2 - ahead**2).clip(0))
             cost = np.where((ahead > 0) & (aside < 0.8 + 0.1 * ahead), cost / 2, cost)
             if len(others) and cost.min() < _GAP:
@@ -134,15 +151,21 @@ class Skeleton:
 
 @kernel
 def _nodes(
-    votes: np.ndarray, spacing: np.ndarray, near: np.ndarray, copies: np.ndarray
+    votes: np.ndarray, spacing: np.ndarray, knn: np.ndarray, copies: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Means of the votes, about a spacing apart and where they agree best, with their spacing and direction."""
+    """Means of the votes, about a spacing apart and where they agree best, with their spacing and
+    direction.
+    """
     n = len(votes)
     means, support, ways = np.empty((n, 3)), np.zeros(n), np.empty((n, 3))
     for i in range(n):
         total, scatter = np.zeros(3), np.zeros((3, 3))
-        for j in near[i]:
-            x, y, z = votes[j, 0] - votes[i, 0], votes[j, 1] - votes[i, 1], votes[j, 2] - votes[i, 2]
+        for j in knn[i]:
+            x, y, z = (
+                votes[j, 0] - votes[i, 0],
+                votes[j, 1] - votes[i, 1],
+                votes[j, 2] - votes[i, 2],
+            )
             step = (x / spacing[i], y / spacing[i], z / spacing[i])
             square = step[0] ** 2 + step[1] ** 2 + step[2] ** 2
             weight, wide = np.exp(-square / 0.7) * copies[j], np.exp(-square / 6)
@@ -162,14 +185,18 @@ def _nodes(
     for i in np.argsort(-support):
         if free[i]:
             taken[i] = True
-            for j in near[i]:
+            for j in knn[i]:
                 square = (
                     (means[j, 0] - means[i, 0]) ** 2
                     + (means[j, 1] - means[i, 1]) ** 2
                     + (means[j, 2] - means[i, 2]) ** 2
                 )
                 free[j] &= square > (_NODE * spacing[i]) ** 2
-            for j in near[i]:
-                if j != i and taken[j] and ((means[j] - means[i]) ** 2).sum() < (0.7 * _NODE * spacing[i]) ** 2:
+            for j in knn[i]:
+                if (
+                    j != i
+                    and taken[j]
+                    and ((means[j] - means[i]) ** 2).sum() < (0.7 * _NODE * spacing[i]) ** 2
+                ):
                     taken[i] = False
     return means[taken], spacing[taken], ways[taken]

@@ -54,7 +54,8 @@ def group(keys: Tensor) -> tuple[Tensor, Tensor]:
 def cells(points: Tensor, size: float, flat: bool = False) -> tuple[Tensor, int]:
     """The cube of each point, or its square column if `flat`, and how many there are."""
     per = points.new_tensor([1 / size, 1 / size, 0 if flat else 1 / size])
-    # Surveys round to millimetres, which puts points right on a border. The nudge keeps them on one side.
+    # Surveys round to millimetres, which puts points right on a border. The nudge keeps them on one
+    # side.
     ids, first = group(torch.addcmul(per.new_tensor(1e-5), points, per).floor_().long())
     return ids, len(first)
 
@@ -87,7 +88,10 @@ def mean(values: Tensor, ids: Tensor, count: int) -> Tensor:
 def _compiled_lowest(points: np.ndarray, ids: np.ndarray, count: int, sign: float) -> np.ndarray:
     rows, best = np.zeros(count, np.int64), np.full(count, np.inf)
     for i in range(len(ids)):
-        key, row = sign * points[i, 2] + 1e-5 * points[i, 0] + 1.7e-5 * points[i, 1], np.uint64(ids[i])
+        key, row = (
+            sign * points[i, 2] + 1e-5 * points[i, 0] + 1.7e-5 * points[i, 1],
+            np.uint64(ids[i]),
+        )
         rows[row] = i if key < best[row] else rows[row]
         best[row] = min(key, best[row])
     return rows
@@ -95,7 +99,9 @@ def _compiled_lowest(points: np.ndarray, ids: np.ndarray, count: int, sign: floa
 
 @compiled_as(_compiled_lowest)
 def lowest(points: Tensor, ids: Tensor, count: int, sign: float) -> Tensor:
-    """The row of the lowest point in each group, or the highest if `sign` is -1. Position breaks ties."""
+    """The row of the lowest point in each group, or the highest if `sign` is -1. Position breaks
+    ties.
+    """
     key = sign * points[:, 2] + 1e-5 * points[:, 0] + 1.7e-5 * points[:, 1]
     best = key.new_full((count,), torch.inf).scatter_reduce_(0, ids, key, "amin")
     rows = (key == best[ids]).nonzero()[:, 0]

@@ -1,7 +1,8 @@
 """Exact neighbour search in plain torch, for devices where the compiled tree cannot run.
 
-Median splits cut the points into leaves of equal size. Each leaf is compared with its nearest leaves
-by brute force, and again with more of them where a point could have a neighbour beyond those.
+Median splits cut the points into leaves of equal size. Each leaf is compared with its nearest
+leaves by brute force, and again with more of them where a point could have a neighbour beyond
+those.
 """
 
 from __future__ import annotations
@@ -9,42 +10,51 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from .neighbours import SKEW
+from .knn import SKEW
 
 _LEAF = 64
 _PAIRS = 1 << 26  # distances held at once
 
 
 def search(points: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    distinct, place = _distinct(points)
+    distinct, inverse = _distinct(points)
     count = len(distinct)
     leaves = _leaves(distinct)
     real = leaves < count
     corners = distinct[leaves % count]
     low, high = corners.amin(1), corners.amax(1)
-    near = torch.empty(*leaves.shape, k, dtype=torch.int64, device=points.device)
+    knn = torch.empty(*leaves.shape, k, dtype=torch.int64, device=points.device)
     todo, width = torch.arange(len(leaves), device=points.device), 16 + k // 4
     while len(todo):
         width = min(width, len(leaves))
         unsure = []
         for these in todo.split(max(1, _PAIRS // max(width * leaves.shape[1] ** 2, len(leaves)))):
-            gaps = torch.maximum(low - high[these, None], low[these, None] - high).clamp(min=0).square().sum(2)
+            gaps = (
+                torch.maximum(low - high[these, None], low[these, None] - high)
+                .clamp(min=0)
+                .square()
+                .sum(2)
+            )
             gaps[torch.arange(len(these)), these] = -1
             gaps, others = gaps.topk(min(width + 1, len(leaves)), largest=False)
             candidates = leaves[others[:, :width]].flatten(1)
             distances = _distances(corners[these], distinct[candidates % count])
             distances.masked_fill_((candidates >= count)[:, None], torch.inf)
-            distances = torch.nn.functional.pad(distances, (0, max(0, k - distances.shape[2])), value=torch.inf)
+            distances = torch.nn.functional.pad(
+                distances, (0, max(0, k - distances.shape[2])), value=torch.inf
+            )
             best, slot = distances.topk(k, largest=False)
-            found = candidates.gather(1, slot.flatten(1).clamp(max=candidates.shape[1] - 1)).view_as(slot)
-            near[these] = torch.where(best.isinf(), leaves[these, :, None], found)
+            found = candidates.gather(
+                1, slot.flatten(1).clamp(max=candidates.shape[1] - 1)
+            ).view_as(slot)
+            knn[these] = torch.where(best.isinf(), leaves[these, :, None], found)
             if width < len(leaves):
                 unsure.append(these[((best[..., -1] > 0.999 * gaps[:, -1:]) & real[these]).any(1)])
         todo, width = torch.cat(unsure) if unsure else todo[:0], width * 4
     order = leaves[real]
     rank = torch.empty_like(order)
     rank[order] = torch.arange(count, device=points.device)
-    return distinct[order], rank[place].int(), rank[near[real]].int()
+    return distinct[order], rank[inverse].int(), rank[knn[real]].int()
 
 
 def _distinct(points: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,13 +64,15 @@ def _distinct(points: Tensor) -> tuple[Tensor, Tensor]:
     ordered = points[order]
     new = torch.ones(len(points), dtype=torch.bool, device=points.device)
     new[1:] = (ordered[1:] != ordered[:-1]).any(1)
-    place = torch.empty_like(order)
-    place[order] = new.cumsum(0) - 1
-    return ordered[new], place
+    inverse = torch.empty_like(order)
+    inverse[order] = new.cumsum(0) - 1
+    return ordered[new], inverse
 
 
 def _leaves(points: Tensor) -> Tensor:
-    """(leaves, size) rows of `points`. Rows past the last are fillers, which stand on row - len(points)."""
+    """(leaves, size) rows of `points`. Rows past the last are fillers, which stand on row -
+    len(points).
+    """
     levels = ((len(points) - 1) // _LEAF).bit_length()
     size = -(-len(points) // 2**levels)
     rows = torch.arange(size << levels, device=points.device)[None]

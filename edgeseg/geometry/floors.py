@@ -23,8 +23,9 @@ class Floor:
     column: Tensor  # (n,) of each point that it was made from
     row: Tensor  # (c,) the lowest point of each column
     points: Tensor  # (c, 3) those points
-    near: Tensor  # (c, 12) the nearest columns
-    planes: Tensor  # (c, 4) from the lowest point: the plane's height, its two slopes, and the deepest neighbour
+    knn: Tensor  # (c, 12) the nearest columns
+    # (c, 4) from the lowest point: the plane's height, its two slopes, and the deepest neighbour.
+    planes: Tensor
 
     @classmethod
     def under(cls, points: Tensor, size: float, reach: float, tolerance: float) -> Floor:
@@ -32,56 +33,81 @@ class Floor:
         row = lowest(points, column, count, 1.0)
         low = points.index_select(0, row)
         flat = low * low.new_tensor([1, 1, 0])
-        near = within(flat, neighbours(flat, NEIGHBOURS), reach)
-        return cls(column, row, low, near, fit_planes(low, low, near, tolerance))
+        knn = within(flat, neighbours(flat, NEIGHBOURS), reach)
+        return cls(column, row, low, knn, fit_planes(low, low, knn, tolerance))
 
     def heights(self, points: Tensor, column: Tensor) -> Tensor:
-        """(n, 3) of points in these columns: over the plane, the column's lowest point, and the deepest."""
+        """(n, 3) of points in these columns: over the plane, the column's lowest point, and the
+        deepest.
+        """
         return _heights(points, column, self.points, self.planes)
 
 
 @kernel
-def _compiled_heights(points: np.ndarray, column: np.ndarray, low: np.ndarray, planes: np.ndarray) -> np.ndarray:
+def _compiled_heights(
+    points: np.ndarray, column: np.ndarray, low: np.ndarray, planes: np.ndarray
+) -> np.ndarray:
     out = np.empty((len(points), 3), np.float32)
     for i in range(len(points)):
         c = np.uint64(column[i])
         x, y, z = points[i, 0] - low[c, 0], points[i, 1] - low[c, 1], points[i, 2] - low[c, 2]
-        out[i, 0], out[i, 1], out[i, 2] = z - planes[c, 0] - x * planes[c, 1] - y * planes[c, 2], z, z - planes[c, 3]
+        out[i, 0], out[i, 1], out[i, 2] = (
+            z - planes[c, 0] - x * planes[c, 1] - y * planes[c, 2],
+            z,
+            z - planes[c, 3],
+        )
     return out
 
 
 @compiled_as(_compiled_heights)
 def _heights(points: Tensor, column: Tensor, low: Tensor, planes: Tensor) -> Tensor:
-    (x, y, z), (height, along_x, along_y, deepest) = (points - low[column]).float().T, planes[column].T
+    (x, y, z), (height, along_x, along_y, deepest) = (
+        (points - low[column]).float().T,
+        planes[column].T,
+    )
     return torch.stack([z - height - x * along_x - y * along_y, z, z - deepest], 1)
 
 
 @kernel
-def _compiled_within(points: np.ndarray, near: np.ndarray, reach: float) -> np.ndarray:
-    out = near.copy()
-    for i in range(len(near)):
-        for t in range(near.shape[1]):
-            j = np.uint32(near[i, t])
-            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+def _compiled_within(points: np.ndarray, knn: np.ndarray, reach: float) -> np.ndarray:
+    out = knn.copy()
+    for i in range(len(knn)):
+        for t in range(knn.shape[1]):
+            j = np.uint32(knn[i, t])
+            x, y, z = (
+                points[j, 0] - points[i, 0],
+                points[j, 1] - points[i, 1],
+                points[j, 2] - points[i, 2],
+            )
             if x * x + y * y + z * z > reach * reach:
-                out[i, t] = near[i, 0]
+                out[i, t] = knn[i, 0]
     return out
 
 
 @compiled_as(_compiled_within)
-def within(points: Tensor, near: Tensor, reach: float) -> Tensor:
-    """`near` with the point itself in place of neighbours beyond `reach`, which keeps margins bounded."""
-    return torch.where((points[near] - points[:, None]).norm(dim=2) <= reach, near, near[:, :1])
+def within(points: Tensor, knn: Tensor, reach: float) -> Tensor:
+    """`knn` with the point itself in place of neighbours beyond `reach`, which keeps margins
+    bounded.
+    """
+    return torch.where((points[knn] - points[:, None]).norm(dim=2) <= reach, knn, knn[:, :1])
 
 
 @kernel
-def _compiled_fit_planes(anchors: np.ndarray, support: np.ndarray, near: np.ndarray, tolerance: float) -> np.ndarray:
-    n, k = near.shape
-    out, x, y, z, base = np.empty((n, 4), np.float32), np.empty(k), np.empty(k), np.empty(k), np.empty(k)
+def _compiled_fit_planes(
+    anchors: np.ndarray, support: np.ndarray, knn: np.ndarray, tolerance: float
+) -> np.ndarray:
+    n, k = knn.shape
+    out, x, y, z, base = (
+        np.empty((n, 4), np.float32),
+        np.empty(k),
+        np.empty(k),
+        np.empty(k),
+        np.empty(k),
+    )
     for i in range(n):
         spread, least, second = 1e-12, np.inf, np.inf
         for t in range(k):
-            j = np.uint32(near[i, t])
+            j = np.uint32(knn[i, t])
             x[t], y[t], z[t] = (
                 support[j, 0] - anchors[i, 0],
                 support[j, 1] - anchors[i, 1],
@@ -111,21 +137,26 @@ def _compiled_fit_planes(anchors: np.ndarray, support: np.ndarray, near: np.ndar
 
 
 @compiled_as(_compiled_fit_planes)
-def fit_planes(anchors: Tensor, support: Tensor, near: Tensor, tolerance: float) -> Tensor:
-    """A plane at each anchor through its `near` rows of `support`, as in `Floor.planes`. Points more than
-    `tolerance` above it count less with each pass, and a lone point far below the rest hardly counts.
+def fit_planes(anchors: Tensor, support: Tensor, knn: Tensor, tolerance: float) -> Tensor:
+    """A plane at each anchor through its `knn` rows of `support`, as in `Floor.planes`. Points more
+    than `tolerance` above it count less with each pass, and a lone point far below the rest hardly
+    counts.
     """
-    x, y, z = (support[near] - anchors[:, None]).unbind(2)
+    x, y, z = (support[knn] - anchors[:, None]).unbind(2)
     spread = (x * x + y * y).mean(1, keepdim=True) + 1e-12
     least, second = z.topk(2, largest=False).values.split(1, 1)
-    base = torch.where(second - z > spread.sqrt() + 4 * tolerance, 1e-6, 1.0) / (0.3 + (x * x + y * y) / spread)
+    base = torch.where(second - z > spread.sqrt() + 4 * tolerance, 1e-6, 1.0) / (
+        0.3 + (x * x + y * y) / spread
+    )
     above = torch.zeros_like(z)
     for _ in range(_PASSES):
         w = base / (1 + above.square())
         w = w / w.sum(1, keepdim=True)
         sx, sy, sz = ((w * v).sum(1, keepdim=True) for v in (x, y, z))
         u, v = x - sx, y - sy
-        xx, xy, yy, xz, yz = ((w * p * q).sum(1, keepdim=True) for p, q in ((u, u), (u, v), (v, v), (u, z), (v, z)))
+        xx, xy, yy, xz, yz = (
+            (w * p * q).sum(1, keepdim=True) for p, q in ((u, u), (u, v), (v, v), (u, z), (v, z))
+        )
         xx, yy = xx + 0.01 * spread, yy + 0.01 * spread
         a, b = (xz * yy - yz * xy) / (xx * yy - xy * xy), (yz * xx - xz * xy) / (xx * yy - xy * xy)
         height = sz - a * sx - b * sy

@@ -1,4 +1,6 @@
-"""The sides that two triangles of a mesh share. Winding does not matter, nor do repeated vertices."""
+"""The sides that two triangles of a mesh share. Winding does not matter, nor do
+repeated vertices.
+"""
 
 from __future__ import annotations
 
@@ -52,7 +54,16 @@ class Hinges:
         along = unit(vertices[ends[:, 1]] - vertices[ends[:, 0]])[:, None]
         to_corner = vertices[sides[twins, 2]] - vertices[ends[:, :1]]
         across = to_corner - along * (to_corner * along).sum(2, keepdims=True)
-        return cls(vertices, inverse, triangles, ends, twins // 3, unit(across), lengths(across), sides[is_open, :2])
+        return cls(
+            vertices,
+            inverse,
+            triangles,
+            ends,
+            twins // 3,
+            unit(across),
+            lengths(across),
+            sides[is_open, :2],
+        )
 
     @property
     def segments(self) -> np.ndarray:

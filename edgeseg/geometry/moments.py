@@ -1,6 +1,7 @@
 """Means and covariances of neighbourhoods, and their eigenvalues.
 
-A row of moments holds the mean's offset from the point, then the covariance as xx, yy, zz, xy, xz, yz.
+A row of moments holds the mean's offset from the point, then the covariance as xx, yy, zz, xy, xz,
+yz.
 """
 
 from __future__ import annotations
@@ -11,18 +12,25 @@ from ..compiled import kernel
 
 
 @kernel
-def moments(points: np.ndarray, near: np.ndarray) -> np.ndarray:
-    """(n, 9) moments of the points in each row of `near`."""
-    n, k = near.shape
+def moments(points: np.ndarray, knn: np.ndarray) -> np.ndarray:
+    """(n, 9) moments of the points in each row of `knn`."""
+    n, k = knn.shape
     out = np.empty((n, 9), np.float32)
     for i in range(n):
         px, py, pz = points[i, 0], points[i, 1], points[i, 2]
         sx = sy = sz = xx = yy = zz = xy = xz = yz = 0.0
         for t in range(k):
-            j = np.uint32(near[i, t])
+            j = np.uint32(knn[i, t])
             x, y, z = points[j, 0] - px, points[j, 1] - py, points[j, 2] - pz
             sx, sy, sz = sx + x, sy + y, sz + z
-            xx, yy, zz, xy, xz, yz = xx + x * x, yy + y * y, zz + z * z, xy + x * y, xz + x * z, yz + y * z
+            xx, yy, zz, xy, xz, yz = (
+                xx + x * x,
+                yy + y * y,
+                zz + z * z,
+                xy + x * y,
+                xz + x * z,
+                yz + y * z,
+            )
         share = 1 / k
         x, y, z = sx * share, sy * share, sz * share
         out[i, 0], out[i, 1], out[i, 2] = x, y, z
@@ -32,15 +40,15 @@ def moments(points: np.ndarray, near: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def average(values: np.ndarray, near: np.ndarray) -> np.ndarray:
-    """(n, c) mean of `values` over each row of `near`."""
-    n, k = near.shape
+def average(values: np.ndarray, knn: np.ndarray) -> np.ndarray:
+    """(n, c) mean of `values` over each row of `knn`."""
+    n, k = knn.shape
     out = np.empty((n, values.shape[1]), np.float32)
     for i in range(n):
         for c in range(values.shape[1]):
             total = np.float32(0)
             for t in range(k):
-                total += values[np.uint32(near[i, t]), c]
+                total += values[np.uint32(knn[i, t]), c]
             out[i, c] = total / k
     return out
 
@@ -57,7 +65,11 @@ def eigen(moment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for i in range(n):
         trace = np.float64(moment[i, 3]) + moment[i, 4] + moment[i, 5] + 1e-37
         unit = 1 / trace
-        a, b, c = moment[i, 3] * unit - 1 / 3, moment[i, 4] * unit - 1 / 3, moment[i, 5] * unit - 1 / 3
+        a, b, c = (
+            moment[i, 3] * unit - 1 / 3,
+            moment[i, 4] * unit - 1 / 3,
+            moment[i, 5] * unit - 1 / 3,
+        )
         d, e, f = moment[i, 6] * unit, moment[i, 7] * unit, moment[i, 8] * unit
         p = np.sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6) + 1e-30
         r = -(a * (b * c - f * f) - d * (d * c - f * e) + e * (d * f - b * e)) / (2 * p * p * p)
@@ -72,7 +84,8 @@ def eigen(moment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values[1, i] = max(1 / 3 - least / 2 - spread, 0.0) * trace
         values[2, i] = (1 / 3 - least / 2 + spread) * trace
 
-        # Every column of the adjugate lies along the eigenvector; the one with the largest diagonal is safest.
+        # Every column of the adjugate lies along the eigenvector; the one with the largest diagonal
+        # is safest.
         a, b, c = a - least, b - least, c - least
         aa, bb, cc = b * c - f * f, a * c - e * e, a * b - d * d
         ab, ac, bc = e * f - d * c, d * f - e * b, d * e - a * f

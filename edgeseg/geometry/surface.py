@@ -17,14 +17,16 @@ from .tensors import average, compiled_as, eigen, moments, sorted_neighbours, wi
 
 NEIGHBOURS = 32
 FEATURES = 64
+# The spread of each of the five scales on a plane, in spacings.
+_SCALE_RADII = (0.8, 1.1, 1.6, 2.5, 4.6)
 
 
 @dataclass
 class Surface:
     points: Tensor  # (m, 3) float64: the distinct points, in spatial order, divided by `scale`
     scale: float  # keeps squared lengths within float32, whatever the file's unit
-    place: Tensor  # (n,) each input point's row
-    near: Tensor  # (m, 32) nearest first, out to about 3 spacings
+    inverse: Tensor  # (n,) each input point's row
+    knn: Tensor  # (m, 32) nearest first, out to about 3 spacings
     far: Tensor  # (m, 16) a ring at about 6 spacings
     unit: Tensor  # (m,) a first estimate of the spacing
     frame: Tensor  # (m, 3, 3) rows: across the bend, along it, normal
@@ -35,52 +37,47 @@ class Surface:
     @classmethod
     def of(cls, cloud: Tensor) -> Surface:
         """`cloud` is (n, 3) float64, finite, with n > 0."""
-        points, place, near = sorted_neighbours(cloud, NEIGHBOURS)
-        typical = float((points[::16] - points[near[::16, -1]]).abs().amax(1).median())
+        points, inverse, knn = sorted_neighbours(cloud, NEIGHBOURS)
+        typical = float((points[::16] - points[knn[::16, -1]]).abs().amax(1).median())
         scale = 2.0 ** math.frexp(typical)[1]
         points = points / scale
-        radii, far = _rings(points, near)
-        ring = near[:, 17::2].contiguous()
-
-        # The k-th neighbour closes a disc of about k spacings squared. Averaging steadies the estimate.
-        spacings = [(radii[4:].square().mean(0) * (math.pi / 23.5) + 1e-30).log()[:, None] / 2]
-        for table in (near[:, 1:], far, far, far):
-            spacings.append(average(spacings[-1], table))
-        own, local, log_unit, wide, wider = torch.cat(spacings, 1).T
-        unit = log_unit.exp()
-
-        scales = [moments(points, near[:, :k]) for k in (8, 16, 32)]
-        scales.append(widen(points, scales[-1], ring))
-        scales.append(widen(points, scales[-1], far))
+        radii, far = _rings(points, knn)
+        unit, density_features = _spacing(radii, knn, far)
+        scales = _five_scales(points, knn, far)
         values, normals = zip(*map(eigen, scales), strict=True)
-        frame, bend = _frames(points, near, scales, values, normals, unit)
-        facet, roughness = _flattest(points, near[:, :16], scales[0], values[0][0], normals[0])
-        facet = _upward(_turn(frame, facet.T))
-        roughness = ((roughness.sqrt() / unit + 0.005).log() + 3)[:, None] / 2
-        around = average(roughness, near)
+        frame, bend_features = _frames(points, knn, scales, values, normals, unit)
+        facet, misfit = _flattest(points, knn[:, :16], scales[0], values[0][0], normals[0])
+        facet = _upward(_in_frame(frame, facet.T))
+        relative_radii = (radii / unit + 0.02).log()
 
-        rows = [facet, bend, roughness.T, around.T, average(around, far).T]
-        rows.append(torch.stack([own - log_unit, 3 * (local - log_unit), 6 * (wide - log_unit), 6 * (wider - wide)]))
-        rows.append((radii[:4] / unit + 0.02).log())
-        for moment, value, normal, size in zip(scales, values, normals, (0.8, 1.1, 1.6, 2.5, 4.6), strict=True):
-            spread = value.sqrt() / (unit * size)
-            rows += [((spread[:1] + 0.005).log() + 2) / 2, 2 * spread[:1], 3 * (spread[1:] - 1)]
-            rows.append(_turn(frame, moment[:, :3].T) * (3 / (unit * size)))
-            rows.append(2 * _upward(_turn(frame, normal))[:2])
-        rows.append((radii[4:5] / unit + 0.02).log() - 1)
-        features = torch.cat(rows).nan_to_num_().clamp_(-8, 8).T.contiguous()
-        breadth = (values[4][1] / values[4][2].clamp(min=1e-30)).sqrt()
+        features = torch.cat(
+            [  # stored models depend on this order
+                facet,
+                bend_features,
+                _roughness_features(misfit, unit, knn, far),
+                density_features,
+                relative_radii[:4],
+                *(
+                    _shape_features(moment, value, normal, frame, unit * radius)
+                    for moment, value, normal, radius in zip(
+                        scales, values, normals, _SCALE_RADII, strict=True
+                    )
+                ),
+                relative_radii[4:5] - 1,
+            ]
+        )
+        _, middle, largest = values[-1]
         return cls(
-            points,
-            scale,
-            place,
-            near,
-            far,
-            unit,
-            frame.permute(2, 0, 1).contiguous(),
-            facet.T.contiguous(),
-            features,
-            breadth,
+            points=points,
+            scale=scale,
+            inverse=inverse,
+            knn=knn,
+            far=far,
+            unit=unit,
+            frame=frame.permute(2, 0, 1).contiguous(),
+            facet=facet.T.contiguous(),
+            features=features.nan_to_num_().clamp_(-8, 8).T.contiguous(),
+            breadth=(middle / largest.clamp(min=1e-30)).sqrt(),
         )
 
     def is_spread(self) -> Tensor:
@@ -90,11 +87,12 @@ class Surface:
     def open_border(self, width: float) -> tuple[Tensor, Tensor]:
         """The points within `width` spacings of where the surface ends, and their steps to there.
 
-        On a border, the neighbours seen along the normal leave a wide wedge empty, both near and far.
+        On a border, the neighbours seen along the normal leave a wide wedge empty, both near and
+        far.
         """
         rim, outward = [], []
         for rows in torch.arange(len(self.points), device=self.points.device).split(16_384):
-            around = torch.cat([self.near[rows, 1:], self.far[rows], self.far[self.near[rows, 1]]], 1)
+            around = torch.cat([self.knn[rows, 1:], self.far[rows], self.far[self.knn[rows, 1]]], 1)
             steps = (self.points[around] - self.points[rows, None]).float()
             flat = steps @ self.frame[rows, :2].mT
             angles = torch.atan2(flat[..., 1], flat[..., 0]).sort(1).values
@@ -105,20 +103,70 @@ class Surface:
             rim.append((gap > math.radians(115)) & (lean < -0.9))
             outward.append(way)
         on_rim = torch.cat(rim) & self.is_spread()
-        on_rim &= on_rim[self.near].sum(1) >= 3
+        on_rim &= on_rim[self.knn].sum(1) >= 3
 
         # The border runs a little outside the outermost points, across their mean way out.
-        weights = on_rim[self.near].float()[..., None]
-        way = torch.nn.functional.normalize((torch.cat(outward)[self.near] * weights).sum(1), dim=1)
-        rim_centre = ((self.points[self.near] - self.points[:, None]).float() * weights).sum(1) / weights.sum(1).clamp(
-            min=1
-        )
+        weights = on_rim[self.knn].float()[..., None]
+        way = torch.nn.functional.normalize((torch.cat(outward)[self.knn] * weights).sum(1), dim=1)
+        rim_centre = ((self.points[self.knn] - self.points[:, None]).float() * weights).sum(
+            1
+        ) / weights.sum(1).clamp(min=1)
         distance = (rim_centre * way).sum(1) + 0.25 * self.unit
         border = on_rim | ((weights.sum((1, 2)) >= 2) & (distance < 0.85 * width * self.unit))
         return border, way * (distance * self.scale)[:, None]
 
 
-def _turn(frame: Tensor, vectors: Tensor) -> Tensor:
+def _spacing(radii: Tensor, knn: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
+    """(m,) a first estimate of the spacing, and (4, m) how it differs from narrower and wider ones.
+
+    The k-th neighbour closes a disc of about k spacings squared. Averaging steadies the estimate.
+    """
+    log_spacings = [(radii[4:].square().mean(0) * (math.pi / 23.5) + 1e-30).log()[:, None] / 2]
+    for table in (knn[:, 1:], far, far, far):
+        log_spacings.append(average(log_spacings[-1], table))
+    own, local, usual, wide, wider = torch.cat(log_spacings, 1).T
+    return usual.exp(), torch.stack(
+        [own - usual, 3 * (local - usual), 6 * (wide - usual), 6 * (wider - wide)]
+    )
+
+
+def _five_scales(points: Tensor, knn: Tensor, far: Tensor) -> list[Tensor]:
+    """The moments of 8, 16 and 32 neighbours, and of two wider neighbourhoods."""
+    scales = [moments(points, knn[:, :k]) for k in (8, 16, 32)]
+    scales.append(widen(points, scales[-1], knn[:, 17::2].contiguous()))
+    scales.append(widen(points, scales[-1], far))
+    return scales
+
+
+def _roughness_features(misfit: Tensor, unit: Tensor, knn: Tensor, far: Tensor) -> Tensor:
+    """(3, m) the log of the flattest plane's misfit: the point's own, its neighbours', and farther
+    out.
+    """
+    own = ((misfit.sqrt() / unit + 0.005).log() + 3)[:, None] / 2
+    around = average(own, knn)
+    return torch.cat([own, around, average(around, far)], 1).T
+
+
+def _shape_features(
+    moment: Tensor, values: Tensor, normal: Tensor, frame: Tensor, radius: Tensor
+) -> Tensor:
+    """(9, m) for one scale: its spread along three axes, where its mean lies, and how its plane
+    tilts.
+    """
+    spread = values.sqrt() / radius
+    thickness = spread[:1]
+    return torch.cat(
+        [
+            ((thickness + 0.005).log() + 2) / 2,
+            2 * thickness,
+            3 * (spread[1:] - 1),
+            _in_frame(frame, moment[:, :3].T) * (3 / radius),
+            2 * _upward(_in_frame(frame, normal))[:2],
+        ]
+    )
+
+
+def _in_frame(frame: Tensor, vectors: Tensor) -> Tensor:
     """(3, m) vectors in the (3, 3, m) frames."""
     x, y, z = vectors.contiguous()
     return torch.addcmul(torch.addcmul(frame[:, 0] * x, frame[:, 1], y), frame[:, 2], z)
@@ -130,7 +178,7 @@ def _upward(normals: Tensor) -> Tensor:
 
 def _frames(
     points: Tensor,
-    near: Tensor,
+    knn: Tensor,
     scales: list[Tensor],
     values: tuple[Tensor, ...],
     normals: tuple[Tensor, ...],
@@ -138,8 +186,8 @@ def _frames(
 ) -> tuple[Tensor, Tensor]:
     """(3, 3, m) frames, and (4, m) figures for how the surface bends there.
 
-    z is the normal, towards the hollow side. x is the way in which the neighbours' normals vary most,
-    towards the rougher side; near an edge, that points at the edge.
+    z is the normal, towards the hollow side. x is the way in which the neighbours' normals vary
+    most, towards the rougher side; near an edge, that points at the edge.
     """
     z = eigen(scales[2] + 0.4 * scales[3] + 0.1 * scales[4])[1]
     z = z * torch.ones_like(unit).copysign(((scales[3][:, :3] + scales[4][:, :3]).T * z).sum(0))
@@ -150,32 +198,32 @@ def _frames(
 
     nx, ny, nz = normals[2]
     xx, yy, zz, xy, xz, yz = average(
-        torch.stack([nx * nx, ny * ny, nz * nz, nx * ny, nx * nz, ny * nz], 1), near[:, 1::2]
+        torch.stack([nx * nx, ny * ny, nz * nz, nx * ny, nx * nz, ny * nz], 1), knn[:, 1::2]
     ).T
     scatter = torch.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz]).view(3, 3, -1)
-    along_u = _turn(scatter, u)
-    uu, uv, vv = (along_u * u).sum(0), (along_u * v).sum(0), (_turn(scatter, v) * v).sum(0)
+    along_u = _in_frame(scatter, u)
+    uu, uv, vv = (along_u * u).sum(0), (along_u * v).sum(0), (_in_frame(scatter, v) * v).sum(0)
     angle = torch.atan2(2 * uv, uu - vv) / 2
     x = u * angle.cos() + v * angle.sin()
 
-    slope = _slope(points, near, (values[2][0] / values[2].sum(0).clamp(min=1e-30)).sqrt()).T / unit
+    slope = _slope(points, knn, (values[2][0] / values[2].sum(0).clamp(min=1e-30)).sqrt()).T / unit
     x = x * torch.ones_like(unit).copysign((slope * x).sum(0))
     frame = torch.stack([x, torch.linalg.cross(z, x, dim=0), z])
     variation = torch.stack([(uu + vv).abs(), torch.hypot(2 * uv, uu - vv)]).sqrt() * 3
-    return frame, torch.cat([variation, 10 * _turn(frame, slope)[:2]])
+    return frame, torch.cat([variation, 10 * _in_frame(frame, slope)[:2]])
 
 
 @kernel
-def _compiled_slope(points: np.ndarray, near: np.ndarray, values: np.ndarray) -> np.ndarray:
-    n, k = near.shape
+def _compiled_slope(points: np.ndarray, knn: np.ndarray, values: np.ndarray) -> np.ndarray:
+    n, k = knn.shape
     out = np.empty((n, 3), np.float32)
     for i in range(n):
         mean = x = y = z = 0.0
         for t in range(k):
-            mean += values[np.uint32(near[i, t])]
+            mean += values[np.uint32(knn[i, t])]
         mean /= k
         for t in range(k):
-            j = np.uint32(near[i, t])
+            j = np.uint32(knn[i, t])
             weight = values[j] - mean
             x += weight * (points[j, 0] - points[i, 0])
             y += weight * (points[j, 1] - points[i, 1])
@@ -185,58 +233,73 @@ def _compiled_slope(points: np.ndarray, near: np.ndarray, values: np.ndarray) ->
 
 
 @compiled_as(_compiled_slope)
-def _slope(points: Tensor, near: Tensor, values: Tensor) -> Tensor:
+def _slope(points: Tensor, knn: Tensor, values: Tensor) -> Tensor:
     """(m, 3) covariance of `values` with position: the way in which they rise."""
-    weights = values[near] - values[near].mean(1, keepdim=True)
-    return (weights[..., None] * (points[near] - points[:, None]).float()).mean(1)
+    weights = values[knn] - values[knn].mean(1, keepdim=True)
+    return (weights[..., None] * (points[knn] - points[:, None]).float()).mean(1)
 
 
 _RANKS = (1, 2, 4, 8, 16, 24, 31)
 
 
 @kernel
-def _compiled_rings(points: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _compiled_rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = len(points)
     radii, far = np.empty((len(_RANKS), n), np.float32), np.zeros((n, 16), np.int32)
     steps, lengths, longest = np.empty(16, np.int32), np.empty(16), np.empty(16)
     for i in range(n):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         for t in range(len(_RANKS)):
-            j = np.uint32(near[i, _RANKS[t]])
-            radii[t, i] = np.sqrt((points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2)
+            j = np.uint32(knn[i, _RANKS[t]])
+            radii[t, i] = np.sqrt(
+                (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
+            )
         longest[:] = -1
         for s in range(26, 32):
             for t in range(16):
-                j = np.uint32(near[np.uint32(near[i, 16 + t]), s])
-                steps[t], lengths[t] = j, (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
-            for t in range(16):  # arithmetic, since a branch here would be mispredicted half the time
+                j = np.uint32(knn[np.uint32(knn[i, 16 + t]), s])
+                steps[t], lengths[t] = (
+                    j,
+                    (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2,
+                )
+            # Arithmetic, since a branch here would be mispredicted half the time.
+            for t in range(16):
                 far[i, t] += (lengths[t] > longest[t] * 1.0001) * (steps[t] - far[i, t])
                 longest[t] = max(lengths[t], longest[t])
     return radii, far
 
 
 @compiled_as(_compiled_rings)
-def _rings(points: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
-    """(7, m) distances to some of the neighbours, and the (m, 16) farthest points two steps away."""
-    radii = (points[near[:, list(_RANKS)]] - points[:, None]).norm(dim=2).float().T
-    far, longest = near[:, 16:], torch.full_like(points[:, :1], -1)
+def _rings(points: Tensor, knn: Tensor) -> tuple[Tensor, Tensor]:
+    """(7, m) distances to some of the neighbours, and the (m, 16) farthest points two
+    steps away.
+    """
+    radii = (points[knn[:, list(_RANKS)]] - points[:, None]).norm(dim=2).float().T
+    far, longest = knn[:, 16:], torch.full_like(points[:, :1], -1)
     for rank in range(26, 32):
-        step = near[:, rank][near[:, 16:]]
+        step = knn[:, rank][knn[:, 16:]]
         length = (points[step] - points[:, None]).square().sum(2)
-        far, longest = torch.where(length > longest * 1.0001, step, far), torch.maximum(length, longest)
+        far, longest = (
+            torch.where(length > longest * 1.0001, step, far),
+            torch.maximum(length, longest),
+        )
     return radii, far
 
 
 @kernel
 def _compiled_flattest(
-    points: np.ndarray, near: np.ndarray, moment: np.ndarray, variance: np.ndarray, normals: np.ndarray
+    points: np.ndarray,
+    knn: np.ndarray,
+    moment: np.ndarray,
+    variance: np.ndarray,
+    normals: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    n, k = near.shape
+    n, k = knn.shape
     facet, misfit = np.empty((n, 3), np.float32), np.empty(n, np.float32)
     for i in range(n):
         best, least = np.uint32(i), np.inf
         for t in range(k):
-            j = np.uint32(near[i, t])
+            j = np.uint32(knn[i, t])
             height = 0.0
             for axis in range(3):
                 height += (points[j, axis] - points[i, axis] + moment[j, axis]) * normals[axis, j]
@@ -249,10 +312,15 @@ def _compiled_flattest(
 
 
 @compiled_as(_compiled_flattest)
-def _flattest(points: Tensor, near: Tensor, moment: Tensor, variance: Tensor, normals: Tensor) -> tuple[Tensor, Tensor]:
-    """Of the neighbours' planes, the one that best fits both its own points and this one: its (m, 3)
-    normal and its squared misfit. Unlike the point's own plane, it is not tilted by a nearby edge.
+def _flattest(
+    points: Tensor, knn: Tensor, moment: Tensor, variance: Tensor, normals: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Of the neighbours' planes, the one that best fits both its own points and this one: its (m,
+    3) normal and its squared misfit. Unlike the point's own plane, it is not tilted by a nearby
+    edge.
     """
-    height = (((points[near] - points[:, None]).float() + moment[:, :3][near]) * normals.T[near]).sum(2)
-    misfit, slot = (variance[near] + height.square()).min(1)
-    return normals.T[near.gather(1, slot[:, None])[:, 0]], misfit
+    height = (((points[knn] - points[:, None]).float() + moment[:, :3][knn]) * normals.T[knn]).sum(
+        2
+    )
+    misfit, slot = (variance[knn] + height.square()).min(1)
+    return normals.T[knn.gather(1, slot[:, None])[:, 0]], misfit

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from . import moments as compiled
 from .device_search import search
-from .neighbours import nearest
+from .knn import nearest
 from .tree import build_tree
 
 P = ParamSpec("P")
@@ -44,8 +44,17 @@ def compiled_as(kernel: Callable[..., Any]) -> Callable[[Callable[P, R]], Callab
         def either(*arguments: Any) -> Any:
             if not is_compiled(arguments[0]):
                 return plain(*arguments)  # type: ignore[call-arg]
-            result = kernel(*(a.detach().contiguous().numpy() if isinstance(a, Tensor) else a for a in arguments))
-            return tuple(map(torch.from_numpy, result)) if isinstance(result, tuple) else torch.from_numpy(result)
+            result = kernel(
+                *(
+                    a.detach().contiguous().numpy() if isinstance(a, Tensor) else a
+                    for a in arguments
+                )
+            )
+            return (
+                tuple(map(torch.from_numpy, result))
+                if isinstance(result, tuple)
+                else torch.from_numpy(result)
+            )
 
         return either  # type: ignore[return-value]
 
@@ -54,56 +63,75 @@ def compiled_as(kernel: Callable[..., Any]) -> Callable[[Callable[P, R]], Callab
 
 def _sorted_neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     tree = build_tree(points)
-    return tree.points, tree.place, nearest(tree, k)
+    return tree.points, tree.inverse, nearest(tree, k)
 
 
 @compiled_as(_sorted_neighbours)
 def sorted_neighbours(points: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The distinct points (m, 3) in spatial order, each input's row among them, and (m, k) neighbours."""
+    """The distinct points (m, 3) in spatial order, each input's row among them, and (m, k)
+    neighbours.
+    """
     return search(points, k)
 
 
 def neighbours(points: Tensor, k: int) -> Tensor:
     """(n, k) neighbours, nearest first, of points that keep their order."""
-    distinct, place, near = sorted_neighbours(points, k)
-    source = place.new_empty(len(distinct))
-    source[place] = torch.arange(len(points), dtype=place.dtype, device=place.device)
-    return source.index_select(0, near.index_select(0, place).view(-1)).view(-1, k)
+    distinct, inverse, knn = sorted_neighbours(points, k)
+    source = inverse.new_empty(len(distinct))
+    source[inverse] = torch.arange(len(points), dtype=inverse.dtype, device=inverse.device)
+    return source.index_select(0, knn.index_select(0, inverse).view(-1)).view(-1, k)
 
 
 @compiled_as(compiled.moments)
-def moments(points: Tensor, near: Tensor) -> Tensor:
-    offsets = (points[near] - points[:, None]).float()
+def moments(points: Tensor, knn: Tensor) -> Tensor:
+    offsets = (points[knn] - points[:, None]).float()
     mean = offsets.mean(1)
     x, y, z = (offsets - mean[:, None]).unbind(2)
     return torch.cat(
-        [mean, torch.stack([(a * b).mean(1) for a, b in ((x, x), (y, y), (z, z), (x, y), (x, z), (y, z))], 1)], 1
+        [
+            mean,
+            torch.stack(
+                [(a * b).mean(1) for a, b in ((x, x), (y, y), (z, z), (x, y), (x, z), (y, z))], 1
+            ),
+        ],
+        1,
     )
 
 
-def widen(points: Tensor, moment: Tensor, near: Tensor) -> Tensor:
-    """The moments of the neighbours' neighbourhoods taken together: a wider scale without a wider search."""
-    wide = moments(points + moment[:, :3], near)
+def widen(points: Tensor, moment: Tensor, knn: Tensor) -> Tensor:
+    """The moments of the neighbours' neighbourhoods taken together: a wider scale without a wider
+    search.
+    """
+    wide = moments(points + moment[:, :3], knn)
     wide[:, :3] += moment[:, :3]
-    wide[:, 3:] += average(moment[:, 3:], near)
+    wide[:, 3:] += average(moment[:, 3:], knn)
     return wide
 
 
 @compiled_as(compiled.average)
-def average(values: Tensor, near: Tensor) -> Tensor:
-    return values[near].mean(1)
+def average(values: Tensor, knn: Tensor) -> Tensor:
+    return values[knn].mean(1)
 
 
 @compiled_as(compiled.eigen)
 def eigen(moment: Tensor) -> tuple[Tensor, Tensor]:
     xx, yy, zz, d, e, f = moment[:, 3:].double().T
     trace = xx + yy + zz + 1e-37
-    a, b, c, d, e, f = xx / trace - 1 / 3, yy / trace - 1 / 3, zz / trace - 1 / 3, d / trace, e / trace, f / trace
+    a, b, c, d, e, f = (
+        xx / trace - 1 / 3,
+        yy / trace - 1 / 3,
+        zz / trace - 1 / 3,
+        d / trace,
+        e / trace,
+        f / trace,
+    )
     p = ((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6).sqrt() + 1e-30
     r = -(a * (b * c - f * f) - d * (d * c - f * e) + e * (d * f - b * e)) / (2 * p**3)
     angle = r.clamp(-1, 1).acos() / 3
     least, spread = -2 * p * angle.cos(), 3**0.5 * p * angle.sin()
-    values = (torch.stack([least, -least / 2 - spread, -least / 2 + spread]) + 1 / 3).clamp(min=0) * trace
+    values = (torch.stack([least, -least / 2 - spread, -least / 2 + spread]) + 1 / 3).clamp(
+        min=0
+    ) * trace
     a, b, c = a - least, b - least, c - least
     aa, bb, cc = b * c - f * f, a * c - e * e, a * b - d * d
     ab, ac, bc = e * f - d * c, d * f - e * b, d * e - a * f

@@ -1,7 +1,7 @@
 """Thinning a cloud to a quarter of its points, which doubles its spacing and smooths its noise.
 
-There is no grid, so no direction is favoured. Each point draws a lot from its coordinates, so neither
-the order of the points nor the chunk that they fall in matters.
+There is no grid, so no direction is favoured. Each point draws a lot from its coordinates, so
+neither the order of the points nor the chunk that they fall in matters.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..compiled import kernel
-from .neighbours import nearest
+from .knn import nearest
 from .tree import build_tree
 
 RIVALS = 4  # a point is kept if it has the lowest lot among this many, itself included
@@ -40,7 +40,7 @@ def thin(points: np.ndarray, lots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     tree = build_tree(points)
     first_row = np.empty(len(tree.points), np.int32)
-    first_row[tree.place[::-1]] = np.arange(len(points))[::-1]
+    first_row[tree.inverse[::-1]] = np.arange(len(points))[::-1]
     knn = nearest(tree, SMOOTHED_OVER)
     winners = np.flatnonzero(_has_lowest_lot(lots[first_row], knn))
     winners = winners[first_row[winners].argsort()]
@@ -58,7 +58,9 @@ def _has_lowest_lot(lots: np.ndarray, knn: np.ndarray) -> np.ndarray:
 
 @kernel
 def means(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(k, 3) the mean of each row of `groups`, summed from its first member so as to keep all digits."""
+    """(k, 3) the mean of each row of `groups`, summed from its first member so as to keep all
+    digits.
+    """
     out = np.zeros((len(groups), 3))
     for i, group in enumerate(groups):
         for axis in range(3):

@@ -14,9 +14,10 @@ DEPTH = 8192  # midpoint splits of float64 cannot go deeper
 
 class Tree(NamedTuple):
     points: np.ndarray  # (m, 3) float64: the distinct points, leaf by leaf
-    place: np.ndarray  # (n,) the row of `points` for each input point
+    inverse: np.ndarray  # (n,) the row of `points` for each input point
     boxes: np.ndarray  # (nodes, 6) lowest and highest corner
-    links: np.ndarray  # (nodes, 3) first child (0 in a leaf), and a leaf's first and past-the-last row
+    # (nodes, 3) first child (0 in a leaf), and a leaf's first and past-the-last row.
+    links: np.ndarray
 
 
 def build_tree(points: np.ndarray) -> Tree:
@@ -51,7 +52,7 @@ def _partition(key: np.ndarray, a: np.ndarray, b: np.ndarray, ids: np.ndarray, l
 def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     n = axes.shape[1]
     ids = np.arange(n, dtype=np.int32)
-    points, place = np.empty((n, 3)), np.empty(n, np.int32)
+    points, inverse = np.empty((n, 3)), np.empty(n, np.int32)
     boxes, links = np.empty((2 * n + 1, 6)), np.empty((2 * n + 1, 3), np.int32)
     stack = np.zeros((DEPTH, 3), np.int64)
     stack[0, 2] = n
@@ -80,11 +81,13 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         for i in range(start, end):
             x, y, z = axes[0, i], axes[1, i], axes[2, i]
             row = first
-            while row < kept and not (points[row, 0] == x and points[row, 1] == y and points[row, 2] == z):
+            while row < kept and not (
+                points[row, 0] == x and points[row, 1] == y and points[row, 2] == z
+            ):
                 row += 1
             if row == kept:
                 points[row, 0], points[row, 1], points[row, 2] = x, y, z
                 kept += 1
-            place[ids[i]] = row
+            inverse[ids[i]] = row
         links[node, 0], links[node, 1], links[node, 2] = 0, first, kept
-    return points[:kept], place, boxes[:nodes].copy(), links[:nodes].copy()
+    return points[:kept], inverse, boxes[:nodes].copy(), links[:nodes].copy()

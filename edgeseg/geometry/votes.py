@@ -1,4 +1,6 @@
-"""What a point's neighbours believe about the surface and its edges, seen from that point's frame."""
+"""What a point's neighbours believe about the surface and its edges, seen from that
+point's frame.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +35,12 @@ def _clip(value: np.float32) -> np.float32:
 
 @kernel
 def _compiled_votes(
-    points: np.ndarray, unit: np.ndarray, frame: np.ndarray, beliefs: np.ndarray, rows: np.ndarray, near: np.ndarray
+    points: np.ndarray,
+    unit: np.ndarray,
+    frame: np.ndarray,
+    beliefs: np.ndarray,
+    rows: np.ndarray,
+    knn: np.ndarray,
 ) -> np.ndarray:
     out = np.empty((len(rows), VOTE, LANES), np.float32)
     steps = np.empty((3, LANES), np.float32)
@@ -42,7 +49,7 @@ def _compiled_votes(
     for row in range(len(rows)):
         i = rows[row]
         for t in range(LANES):
-            j = np.uint32(near[row, t])
+            j = np.uint32(knn[row, t])
             for c in range(3):
                 steps[c, t] = points[j, c] - points[i, c]
             for c in range(_BELIEFS):
@@ -66,8 +73,16 @@ def _compiled_votes(
             sign = f(1) if cosine >= 0 else f(-1)
             mx, my, mz, cosine = mx * sign, my * sign, mz * sign, cosine * sign
             tx, ty, tz = mx - cosine * nx, my - cosine * ny, mz - cosine * nz
-            across, along, sine2 = ax * tx + ay * ty + az * tz, bx * tx + by * ty + bz * tz, tx * tx + ty * ty + tz * tz
-            out[row, 5, t], out[row, 6, t], out[row, 7, t] = f(2) * across, f(2) * along, f(2) * np.sqrt(sine2)
+            across, along, sine2 = (
+                ax * tx + ay * ty + az * tz,
+                bx * tx + by * ty + bz * tz,
+                tx * tx + ty * ty + tz * tz,
+            )
+            out[row, 5, t], out[row, 6, t], out[row, 7, t] = (
+                f(2) * across,
+                f(2) * along,
+                f(2) * np.sqrt(sine2),
+            )
             gx, gy, gz = x + theirs[_FOOT, t], y + theirs[_FOOT + 1, t], z + theirs[_FOOT + 2, t]
             gap = (mx * (gx - fx) + my * (gy - fy) + mz * (gz - fz)) * per
             meet = f(0.5) * gap / (sine2 + f(0.02))
@@ -78,20 +93,25 @@ def _compiled_votes(
             )
 
             x, y, z = x + theirs[_EDGE, t], y + theirs[_EDGE + 1, t], z + theirs[_EDGE + 2, t]
-            sure = theirs[_CONFIDENCE, t]
-            weight = f(0.5) * per * sure
+            confidence = theirs[_CONFIDENCE, t]
+            weight = f(0.5) * per * confidence
             out[row, 11, t] = _clip((ax * x + ay * y + az * z) * weight)
             out[row, 12, t] = _clip((bx * x + by * y + bz * z) * weight)
             out[row, 13, t] = _clip((cx * x + cy * y + cz * z) * weight)
-            out[row, 14, t], out[row, 15, t] = _clip(np.sqrt(x * x + y * y + z * z) * weight), sure
+            out[row, 14, t], out[row, 15, t] = (
+                _clip(np.sqrt(x * x + y * y + z * z) * weight),
+                confidence,
+            )
     return out
 
 
 @compiled_as(_compiled_votes)
-def votes(points: Tensor, unit: Tensor, frame: Tensor, beliefs: Tensor, rows: Tensor, near: Tensor) -> Tensor:
-    """(r, 16, 16) figures for the points `rows` and their (r, 16) neighbours: where the neighbour is,
-    its height over this point's face, how its face tilts, where the two faces meet, and where it puts
-    the edge.
+def votes(
+    points: Tensor, unit: Tensor, frame: Tensor, beliefs: Tensor, rows: Tensor, knn: Tensor
+) -> Tensor:
+    """(r, 16, 16) figures for the points `rows` and their (r, 16) neighbours: where the neighbour
+    is, its height over this point's face, how its face tilts, where the two faces meet, and where
+    it puts the edge.
     """
 
     def turned(vectors: Tensor) -> Tensor:
@@ -100,19 +120,31 @@ def votes(points: Tensor, unit: Tensor, frame: Tensor, beliefs: Tensor, rows: Te
     def soft(value: Tensor) -> Tensor:
         return value / (value.abs() + 0.05).sqrt()
 
-    own, theirs, per = beliefs[rows, None], beliefs[near], 1 / unit[rows, None, None]
-    step = (points[near] - points[rows, None]).float()
+    own, theirs, per = beliefs[rows, None], beliefs[knn], 1 / unit[rows, None, None]
+    step = (points[knn] - points[rows, None]).float()
     normal, foot = own[..., Belief.NORMAL], own[..., Belief.FOOT]
-    sure = theirs[:, None, :, Belief.CONFIDENCE]
+    confidence = theirs[:, None, :, Belief.CONFIDENCE]
     height = soft((normal * (step - foot)).sum(2)[:, None] * per)
     cosine = (theirs[..., Belief.NORMAL] * normal).sum(2, keepdim=True)
     other = torch.where(cosine >= 0, theirs[..., Belief.NORMAL], -theirs[..., Belief.NORMAL])
     tilt = other - cosine.abs() * normal
     sideways, sine2 = turned(tilt)[:, :2], tilt.square().sum(2)[:, None]
     gap = (other * (step + theirs[..., Belief.FOOT] - foot)).sum(2)[:, None] * per
-    edge, weight = step + theirs[..., Belief.EDGE], 0.5 * per * sure
-    figures = [turned(step) * per / 3, height, height.abs(), 2 * sideways, 2 * sine2.sqrt(), soft(gap)]
-    figures += [0.5 * gap / (sine2 + 0.02) * sideways, turned(edge) * weight, edge.norm(dim=2)[:, None] * weight, sure]
+    edge, weight = step + theirs[..., Belief.EDGE], 0.5 * per * confidence
+    figures = [
+        turned(step) * per / 3,
+        height,
+        height.abs(),
+        2 * sideways,
+        2 * sine2.sqrt(),
+        soft(gap),
+    ]
+    figures += [
+        0.5 * gap / (sine2 + 0.02) * sideways,
+        turned(edge) * weight,
+        edge.norm(dim=2)[:, None] * weight,
+        confidence,
+    ]
     return torch.cat(figures, 1).clamp_(-4, 4)
 
 
@@ -125,7 +157,9 @@ def face_normal(tilt: Tensor, trust: Tensor, facet: Tensor) -> Tensor:
 
 
 @kernel
-def _compiled_believe(raw: np.ndarray, facet: np.ndarray, frame: np.ndarray, unit: np.ndarray) -> np.ndarray:
+def _compiled_believe(
+    raw: np.ndarray, facet: np.ndarray, frame: np.ndarray, unit: np.ndarray
+) -> np.ndarray:
     out = np.empty((len(raw), _BELIEFS), np.float32)
     for i in range(len(raw)):
         trust = 1 / (1 + np.exp(-raw[i, _TRUST]))
@@ -148,8 +182,10 @@ def _compiled_believe(raw: np.ndarray, facet: np.ndarray, frame: np.ndarray, uni
 @compiled_as(_compiled_believe)
 def believe(raw: Tensor, facet: Tensor, frame: Tensor, unit: Tensor) -> Tensor:
     """(r, 10) beliefs from a network's outputs."""
-    normal = (face_normal(raw[:, Output.TILT], raw[:, Output.TRUST], facet)[..., None] * frame).sum(1)
+    normal = (face_normal(raw[:, Output.TILT], raw[:, Output.TRUST], facet)[..., None] * frame).sum(
+        1
+    )
     foot = normal * (raw[:, Output.DEPTH] / 4 * unit)[:, None]
     offset = (raw[:, Output.OFFSET, None] * frame).sum(1) * unit[:, None]
-    near = torch.maximum(raw[:, Output.CREASE_NEAR], raw[:, Output.BEND_NEAR])
-    return torch.cat([normal, foot, offset, torch.sigmoid(near)[:, None]], 1)
+    logit = torch.maximum(raw[:, Output.CREASE_NEAR], raw[:, Output.BEND_NEAR])
+    return torch.cat([normal, foot, offset, torch.sigmoid(logit)[:, None]], 1)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..classes import SchemeName
 from ..cloud import COLOURS, Cloud
 from .source import Source, mark, unique_name
 
-Results = Iterable[tuple[Cloud, dict[str, np.ndarray]]]  # each batch of a source, with its new fields
+# Each batch of a source, with its new fields.
+Results = Iterable[tuple[Cloud, dict[str, np.ndarray]]]
 
 
 @dataclass
@@ -23,14 +25,24 @@ class Additions:
     notes: list[str] = field(default_factory=list)  # what the writer has to tell the user
 
     @classmethod
-    def to(cls, source: Source, types: dict[str, np.dtype], discard: Iterable[str] = ()) -> Additions:
-        """An earlier run's results are replaced without a copy, and so are the fields in `discard`."""
+    def to(
+        cls,
+        source: Source,
+        types: dict[str, np.dtype],
+        discard: Iterable[str] = (),
+        scheme: SchemeName | None = None,
+    ) -> Additions:
+        """An earlier run's results are replaced without a copy, and so are the fields
+        in `discard`.
+        """
         kept_as: dict[str, str] = {}
         for name in source.types:
             if name.lower() in types and name not in source.written and name.lower() not in discard:
-                wanted = "orig_class" if name.lower() == "classification" else f"orig_{name.lower()}"
+                wanted = (
+                    "orig_class" if name.lower() == "classification" else f"orig_{name.lower()}"
+                )
                 kept_as[name] = unique_name(wanted, [*source.types, *kept_as.values()])
-        return cls(types, kept_as, mark(source.written | set(types)))
+        return cls(types, kept_as, mark(source.written | set(types), scheme or source.scheme))
 
     @property
     def paints(self) -> bool:

@@ -11,7 +11,9 @@ from pathlib import Path
 
 @contextmanager
 def whole_or_nothing(path: Path) -> Iterator[Path]:
-    """A hidden name beside `path` to write to. It takes the place of `path` once the block has succeeded."""
+    """A hidden name beside `path` to write to. It takes the place of `path` once the block has
+    succeeded.
+    """
     draft = path.with_name(f".edgeseg-{secrets.token_hex(6)}.part")
     try:
         yield draft

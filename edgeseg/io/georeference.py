@@ -11,7 +11,13 @@ import numpy as np
 from ..errors import EdgesegError
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
-_GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = 2048, 3072, 3076, 4096, 4099
+_GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = (
+    2048,
+    3072,
+    3076,
+    4096,
+    4099,
+)
 _MODEL_TYPE, _MODEL_GEOGRAPHIC = 1024, 2
 
 
@@ -25,7 +31,9 @@ class Georeference:
 
     @classmethod
     def from_records(cls, wkt: str | None, keys: Mapping[int, int]) -> Georeference:
-        """From a WKT string, or else from GeoTIFF keys, whose units outrank those of their EPSG codes."""
+        """From a WKT string, or else from GeoTIFF keys, whose units outrank those of their EPSG
+        codes.
+        """
         if crs := _parse(wkt):
             return _of(crs, wkt)
         projected = keys.get(_MODEL_TYPE) != _MODEL_GEOGRAPHIC and (
@@ -37,14 +45,20 @@ class Georeference:
             if keys and (crs := _parse(code))
             else cls(degrees=keys.get(_MODEL_TYPE) == _MODEL_GEOGRAPHIC)
         )
-        if _VERTICAL_CRS in keys and (height := _parse(f"EPSG:{keys[_VERTICAL_CRS]}")) and height.is_vertical:
+        if (
+            _VERTICAL_CRS in keys
+            and (height := _parse(f"EPSG:{keys[_VERTICAL_CRS]}"))
+            and height.is_vertical
+        ):
             vertical = height.axis_info[0].unit_conversion_factor
         else:
             vertical = None
         horizontal = None if found.degrees else _metres(keys.get(_LINEAR_UNIT)) or found.horizontal
         if horizontal != found.horizontal and vertical == found.horizontal:
             vertical = None  # this writer names metric CRSs for data in feet
-        return replace(found, horizontal=horizontal, vertical=_metres(keys.get(_VERTICAL_UNIT)) or vertical)
+        return replace(
+            found, horizontal=horizontal, vertical=_metres(keys.get(_VERTICAL_UNIT)) or vertical
+        )
 
     @property
     def is_geocentric(self) -> bool:
@@ -54,7 +68,9 @@ class Georeference:
         """Whether x and y can mean the same. A missing CRS agrees with any."""
         if self.crs != other.crs and self.crs and other.crs:
             ours, theirs = (_parse(crs).to_2d() for crs in (self.crs, other.crs))
-            if not ours.equals(theirs, ignore_axis_order=True) and ours.to_epsg(50) != (theirs.to_epsg(50) or 0):
+            if not ours.equals(theirs, ignore_axis_order=True) and ours.to_epsg(50) != (
+                theirs.to_epsg(50) or 0
+            ):
                 return False
         return self.describe() == other.describe()
 
@@ -62,10 +78,16 @@ class Georeference:
         """With the user's word on the units. Degrees stay degrees."""
         if units is None:
             return self
-        return replace(self, horizontal=None if self.degrees else UNITS[units], vertical=UNITS[units])
+        return replace(
+            self, horizontal=None if self.degrees else UNITS[units], vertical=UNITS[units]
+        )
 
     def about(self, point: np.ndarray) -> Georeference:
-        return replace(self, centre=(round(float(point[0]), 1), round(float(point[1]), 1))) if self.degrees else self
+        return (
+            replace(self, centre=(round(float(point[0]), 1), round(float(point[1]), 1)))
+            if self.degrees
+            else self
+        )
 
     @property
     def scales(self) -> np.ndarray:
@@ -80,36 +102,60 @@ class Georeference:
     def from_metres(self, points: np.ndarray) -> np.ndarray:
         points = points / self.scales
         if self.degrees:
-            points = np.c_[(*self._projection()(points[:, 0], points[:, 1], inverse=True), points[:, 2])]
+            points = np.c_[
+                (*self._projection()(points[:, 0], points[:, 1], inverse=True), points[:, 2])
+            ]
         return points
 
     def to_wgs84(self, points: np.ndarray) -> np.ndarray:
-        """Longitude, latitude and the unchanged height in metres, from what `to_metres` gave. Needs a CRS."""
+        """Longitude, latitude and the unchanged height in metres, from what `to_metres` gave. Needs
+        a CRS.
+        """
         import pyproj
 
         crs = pyproj.CRS(self.crs).to_2d()
-        own = self.from_metres(points) if self.degrees else points / crs.axis_info[0].unit_conversion_factor
+        own = (
+            self.from_metres(points)
+            if self.degrees
+            else points / crs.axis_info[0].unit_conversion_factor
+        )
         try:
             if crs.is_geocentric:
-                return np.stack(pyproj.Transformer.from_crs(crs, 4979, always_xy=True).transform(*own.T), 1)
+                return np.stack(
+                    pyproj.Transformer.from_crs(crs, 4979, always_xy=True).transform(*own.T), 1
+                )
             return np.c_[
-                (*pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(own[:, 0], own[:, 1]), points[:, 2])
+                (
+                    *pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(
+                        own[:, 0], own[:, 1]
+                    ),
+                    points[:, 2],
+                )
             ]
         except pyproj.exceptions.ProjError as error:
             raise EdgesegError(
-                f"the CRS {crs.name} has no place on the globe, which GeoJSON needs. Use --lines dxf."
+                f"the CRS {crs.name} has no place on the globe, which GeoJSON needs. "
+                "Use --lines dxf."
             ) from error
 
     def describe(self) -> str:
         """The units in words."""
-        across, _, up = (next((n for n, m in UNITS.items() if abs(m / s - 1) < 1e-7), f"{s:g} m") for s in self.scales)
+        across, _, up = (
+            next((n for n, m in UNITS.items() if abs(m / s - 1) < 1e-7), f"{s:g} m")
+            for s in self.scales
+        )
         across = "degrees" if self.degrees else across
         return across if across == up else f"{across} across, {up} up"
 
     def _projection(self) -> Any:
         import pyproj
 
-        return pyproj.Proj(proj="tmerc", lon_0=self.centre[0], lat_0=max(min(self.centre[1], 90), -90), ellps="WGS84")
+        return pyproj.Proj(
+            proj="tmerc",
+            lon_0=self.centre[0],
+            lat_0=max(min(self.centre[1], 90), -90),
+            ellps="WGS84",
+        )
 
 
 def _parse(text: str | None) -> Any:

@@ -19,14 +19,19 @@ from .spool import Piece, Spool
 
 MARK_RECORD = ("edgeseg", 1)
 EXTRA_BYTES_RECORD = ("LASF_Spec", 4)
-STORAGE_USERS = ("copc", "laszip encoded")  # their records describe how the points are laid out on disk
+# Their records describe how the points are laid out on disk.
+STORAGE_USERS = ("copc", "laszip encoded")
 _VLR_HEADER, _EVLR_HEADER = 54, 60
 
 
 class LasFields(Mapping[str, np.ndarray]):
-    """A batch's dimensions, unpacked only when asked for. Arrays of several values get numbered names."""
+    """A batch's dimensions, unpacked only when asked for. Arrays of several values get numbered
+    names.
+    """
 
-    def __init__(self, record: laspy.ScaleAwarePointRecord, places: dict[str, tuple[str, int | None]]) -> None:
+    def __init__(
+        self, record: laspy.ScaleAwarePointRecord, places: dict[str, tuple[str, int | None]]
+    ) -> None:
         self.record, self._places = record, places
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -59,9 +64,14 @@ class LasSource(Source):
             empty = LasFields(laspy.ScaleAwarePointRecord.zeros(2, header=header), self._places)
             self.types = {name: values.dtype for name, values in empty.items()}
             self._read_records([*header.vlrs, *(header.evlrs or [])])
-        self.format, self.count = "laz" if header.are_points_compressed else "las", header.point_count
+        self.format, self.count = (
+            "laz" if header.are_points_compressed else "las",
+            header.point_count,
+        )
         if not (np.isfinite([*header.scales, *header.offsets]).all() and header.scales.all()):
-            raise self.error("has a scale or an offset that is zero or not a number. Export it again.")
+            raise self.error(
+                "has a scale or an offset that is zero or not a number. Export it again."
+            )
         held = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
         if self.format == "las" and held < self.count:
             raise self.cut_off(held, self.count)
@@ -71,7 +81,10 @@ class LasSource(Source):
             and held
             and not (header.evlrs or header.start_of_waveform_data_packet_record)
         ):
-            raise self.error(f"counts no points in its header, but has room for {held:,}. Its export did not finish.")
+            raise self.error(
+                f"counts no points in its header, but has room for {held:,}. "
+                "Its export did not finish."
+            )
 
     def batches(self) -> Iterator[Cloud]:
         return (self.cloud(LasFields(record, self._places)) for record in self._records())
@@ -83,7 +96,9 @@ class LasSource(Source):
         header, done, pieces = self.header, 0, []
         if self._spool and self._decoded:
             for array in map(self._spool.get, self._decoded):
-                yield laspy.ScaleAwarePointRecord(array, header.point_format, header.scales, header.offsets)
+                yield laspy.ScaleAwarePointRecord(
+                    array, header.point_format, header.scales, header.offsets
+                )
             return
         with self._reader() as reader:
             for record in reader.chunk_iterator(self.batch_size()) if self.count else ():
@@ -101,8 +116,11 @@ class LasSource(Source):
                 yield reader
         except (EdgesegError, OSError, KeyboardInterrupt, SystemExit, GeneratorExit):
             raise
-        except BaseException as error:  # laspy raises many types, and a panic in its decompressor is no Exception
-            raise self.error(f"is cut off or damaged ({error}). Copy or download it again.") from error
+        # Laspy raises many types, and a panic in its decompressor is no Exception.
+        except BaseException as error:
+            raise self.error(
+                f"is cut off or damaged ({error}). Copy or download it again."
+            ) from error
 
     def _read_records(self, records: list[Any]) -> None:
         wkt, keys = None, {}
@@ -112,22 +130,35 @@ class LasSource(Source):
             elif isinstance(record, laspy.vlrs.known.WktCoordinateSystemVlr):
                 wkt = record.string
             elif isinstance(record, laspy.vlrs.known.GeoKeyDirectoryVlr):
-                keys = {key.id: key.value_offset for key in record.geo_keys if key.tiff_tag_location == 0}
+                keys = {
+                    key.id: key.value_offset
+                    for key in record.geo_keys
+                    if key.tiff_tag_location == 0
+                }
         keys_rule = keys and not self.header.global_encoding.wkt
         self.georeference = Georeference.from_records(None if keys_rule else wkt, keys)
         if self.georeference.horizontal is None and not self.georeference.degrees and wkt:
             self.georeference = Georeference.from_records(wkt, keys)
         if wkt and wkt.strip("'\" \0") and not self.georeference.crs:
             self.notes.append("its CRS cannot be understood, and is taken to be missing")
-        kinds = {(record.user_id, record.record_id) for record in records if record.user_id not in STORAGE_USERS}
+        kinds = {
+            (record.user_id, record.record_id)
+            for record in records
+            if record.user_id not in STORAGE_USERS
+        }
         if kinds - {MARK_RECORD, EXTRA_BYTES_RECORD}:
-            self.extras.append("the CRS and other header records" if wkt or keys else "the header records")
+            self.extras.append(
+                "the CRS and other header records" if wkt or keys else "the header records"
+            )
 
     def _check_sizes(self) -> None:
-        """Refuse counts and lengths that the file has no room for, before anything is allocated for them."""
+        """Refuse counts and lengths that the file has no room for, before anything is allocated for
+        them.
+        """
         size = self.path.stat().st_size
         damaged = self.error(
-            "is cut off or damaged: its header promises more than it holds. Copy or download it again."
+            "is cut off or damaged: its header promises more than it holds. "
+            "Copy or download it again."
         )
         with open(self.path, "rb") as file:
 

@@ -18,26 +18,43 @@ _DECIMALS = range(2, 10)
 
 class Fitted:
     def __init__(self, source: Source, additions: Additions) -> None:
-        carried = {name: new for name, new in additions.carried(source).items() if name not in source.axes}
+        carried = {
+            name: new for name, new in additions.carried(source).items() if name not in source.axes
+        }
         numeric = {name: new for name, new in carried.items() if source.types[name].kind in "biuf"}
         additions.report_lost(
-            source, "LAS", [*source.extras, *(f"the field {name}" for name in carried if name not in numeric)]
+            source,
+            "LAS",
+            [*source.extras, *(f"the field {name}" for name in carried if name not in numeric)],
         )
         additions.report_lost(source, "LAS", ["the comments"] * bool(source.comments))
 
         point_format = laspy.PointFormat(7)
-        free = [name for name in point_format.dimension_names if name not in additions.types and name not in "XYZ"]
+        free = [
+            name
+            for name in point_format.dimension_names
+            if name not in additions.types and name not in "XYZ"
+        ]
         names = [name for name in numeric if name not in additions.kept_as]
         self.native = {name: name for name in free if name in names}
-        self.native |= {m: n for m in (*_LARGEST, *COLOURS, "gps_time") if m in free and (n := name_for(m, names))}
+        self.native |= {
+            m: n
+            for m in (*_LARGEST, *COLOURS, "gps_time")
+            if m in free and (n := name_for(m, names))
+        }
         shades = {colour: self.native[colour] for colour in COLOURS if colour in self.native}
         low, high, decimals, missing = self._scan(source, point_format)
         # Colours from 0 to 1 are scaled into LAS's own fields, and kept exactly beside them.
         unit = all(
-            source.types[name].kind == "f" and self._largest.get(colour, 2) <= 1 for colour, name in shades.items()
+            source.types[name].kind == "f" and self._largest.get(colour, 2) <= 1
+            for colour, name in shades.items()
         )
         self.shades = shades if unit else {}
-        self.native = {dimension: name for dimension, name in self.native.items() if dimension not in self.shades}
+        self.native = {
+            dimension: name
+            for dimension, name in self.native.items()
+            if dimension not in self.shades
+        }
         self.bright = 257 if all(self._largest.get(colour, 256) < 256 for colour in COLOURS) else 1
 
         self.names: dict[str, str] = {}
@@ -56,13 +73,19 @@ class Fitted:
             for name, new in self.names.items()
         }
 
-        coloured = additions.paints or any(colour in self.native | self.shades for colour in COLOURS)
+        coloured = additions.paints or any(
+            colour in self.native | self.shades for colour in COLOURS
+        )
         self.header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
         self.header.generating_software = f"edgeseg {__version__}"
         self.header.global_encoding.wkt = True
         finest = 10.0 ** np.ceil(np.log10(np.maximum(high - low, 1e-30) / 2e9))
-        finest = np.maximum(finest, 10.0 ** np.floor(np.log10(np.maximum(np.abs([low, high]).max(0), 1e-9)) - 15))
-        self.header.scales = np.maximum(finest, [10.0 ** -min(exact, default=99) for exact in decimals])
+        finest = np.maximum(
+            finest, 10.0 ** np.floor(np.log10(np.maximum(np.abs([low, high]).max(0), 1e-9)) - 15)
+        )
+        self.header.scales = np.maximum(
+            finest, [10.0 ** -min(exact, default=99) for exact in decimals]
+        )
         step = self.header.scales * 1e6
         self.header.offsets = np.round((low / 2 + high / 2) / step) * step
         rounded = [
@@ -72,21 +95,23 @@ class Fitted:
         ]
         if rounded and max(rounded) > 1e-4 * self._bulk > 0:
             raise source.error(
-                f"has stray points so far out that LAS would round all coordinates to the nearest {max(rounded):g}. "
+                "has stray points so far out that LAS would round all coordinates to the nearest "
+                f"{max(rounded):g}. "
                 "Remove them, or write PLY."
             )
         if source.count and rounded:
             additions.notes.append(f"LAS holds the coordinates to the nearest {max(rounded):g}")
         if missing:
             additions.notes.append(
-                f"LAS cannot hold NaN or no-data coordinates: {missing:,} points lie at the centre, flagged withheld"
+                "LAS cannot hold NaN or no-data coordinates: "
+                f"{missing:,} points lie at the centre, flagged withheld"
             )
 
     def _scan(
         self, source: Source, point_format: laspy.PointFormat
     ) -> tuple[np.ndarray, np.ndarray, list[set[int]], int]:
-        """The bounds, the numbers of decimals that hold each axis exactly, and the count of NaN points.
-        Fields whose values LAS's own dimension cannot hold lose their claim to it.
+        """The bounds, the numbers of decimals that hold each axis exactly, and the count of NaN
+        points. Fields whose values LAS's own dimension cannot hold lose their claim to it.
         """
         low, high, missing = np.full(3, np.inf), np.full(3, -np.inf), 0
         decimals = [set(_DECIMALS) for _ in "xyz"]
@@ -94,32 +119,54 @@ class Fitted:
         middles, claims = [], dict(self.native)
         for cloud in source.batches():
             points = cloud.points[is_finite(cloud.points)]
-            middles += list(np.quantile(points, [0.1, 0.9], axis=0, method="nearest")) if len(points) else []
+            middles += (
+                list(np.quantile(points, [0.1, 0.9], axis=0, method="nearest"))
+                if len(points)
+                else []
+            )
             missing += len(cloud) - len(points)
-            low, high = np.minimum(low, points.min(0, initial=np.inf)), np.maximum(high, points.max(0, initial=-np.inf))
+            low, high = (
+                np.minimum(low, points.min(0, initial=np.inf)),
+                np.maximum(high, points.max(0, initial=-np.inf)),
+            )
             for axis, exact in zip(points.T, decimals, strict=True):
-                while exact and (np.abs(axis.round(min(exact)) - axis) > 4e-16 * np.abs(axis)).any():
+                while (
+                    exact and (np.abs(axis.round(min(exact)) - axis) > 4e-16 * np.abs(axis)).any()
+                ):
                     exact.remove(min(exact))
             for dimension, name in claims.items():
                 values, limits = cloud.fields[name], point_format.dimension_by_name(dimension)
                 self._largest[dimension] = max(self._largest.get(dimension, 0), values.max())
-                whole = (values == np.round(values)).all() and limits.min <= values.min() and values.max() <= limits.max
+                whole = (
+                    (values == np.round(values)).all()
+                    and limits.min <= values.min()
+                    and values.max() <= limits.max
+                )
                 if not (whole or (dimension == "gps_time" and values.dtype.kind == "f")):
                     for lost in COLOURS if dimension in COLOURS else (dimension,):
                         self.native.pop(lost, None)
-        self._bulk = np.ptp(middles, axis=0).max() if middles else 0.0  # the cloud's size without its strays
+        # The cloud's size without its strays.
+        self._bulk = np.ptp(middles, axis=0).max() if middles else 0.0
         return np.where(low <= high, low, 0), np.where(low <= high, high, 0), decimals, missing
 
     def fill(self, record: laspy.PackedPointRecord, cloud: Cloud) -> None:
         record["return_number"] = record["number_of_returns"] = np.ones(len(cloud), np.uint8)
         for dimension, name in self.native.items():
-            values = cloud.fields[name] if dimension == "gps_time" else cloud.fields[name].astype(np.int64)
+            values = (
+                cloud.fields[name]
+                if dimension == "gps_time"
+                else cloud.fields[name].astype(np.int64)
+            )
             record[dimension] = values * self.bright if dimension in COLOURS else values
         for colour, name in self.shades.items():
-            record[colour] = (np.nan_to_num(cloud.fields[name]).clip(0, 1) * 65535).round().astype(np.int64)
+            record[colour] = (
+                (np.nan_to_num(cloud.fields[name]).clip(0, 1) * 65535).round().astype(np.int64)
+            )
         for name, new in self.names.items():
             record.array[new] = cloud.fields[name]
         finite = is_finite(cloud.points)
-        steps = np.where(finite[:, None], (cloud.points - self.header.offsets) / self.header.scales, 0).round()
+        steps = np.where(
+            finite[:, None], (cloud.points - self.header.offsets) / self.header.scales, 0
+        ).round()
         record["X"], record["Y"], record["Z"] = steps.T.astype(np.int32)
         record["withheld"] = np.asarray(record["withheld"]) | ~finite

@@ -1,7 +1,7 @@
 """Writing LAS and LAZ.
 
-Records are put together as bytes, and the extra bytes' descriptions are copied rather than rebuilt, so
-that nothing in them is rescaled or forgotten on the way.
+Records are put together as bytes, and the extra bytes' descriptions are copied rather than rebuilt,
+so that nothing in them is rescaled or forgotten on the way.
 """
 
 from __future__ import annotations
@@ -25,18 +25,24 @@ from .source import Source, unique_name
 
 _WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
 _WITH_WIDE_CLASSES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
-_DESCRIPTION, _NAME = 192, slice(4, 36)  # bytes that describe one extra field, and its name among them
+# Bytes that describe one extra field, and its name among them.
+_DESCRIPTION, _NAME = 192, slice(4, 36)
 _MOST_EXTRA_FIELDS = 65535 // _DESCRIPTION
 _WAVEFORM_RECORD, _WAVEFORM_POINTER = ("LASF_Spec", 65535), 227
 
 
-def write_las(source: Source, path: Path, additions: Additions, results: Results, compress: bool) -> None:
+def write_las(
+    source: Source, path: Path, additions: Additions, results: Results, suffix: str
+) -> None:
+    compress = suffix == ".laz"
     if isinstance(source, LasSource):
         _extend(source, path, additions, results, compress)
         return
     fitted = Fitted(source, additions)
     extra = fitted.extra | {
-        name: kind for name, kind in additions.types.items() if name not in ("classification", *COLOURS)
+        name: kind
+        for name, kind in additions.types.items()
+        if name not in ("classification", *COLOURS)
     }
     descriptions = [_describe(name, kind) for name, kind in extra.items()]
     _write(
@@ -52,13 +58,16 @@ def write_las(source: Source, path: Path, additions: Additions, results: Results
     )
 
 
-def _extend(source: LasSource, path: Path, additions: Additions, results: Results, compress: bool) -> None:
+def _extend(
+    source: LasSource, path: Path, additions: Additions, results: Results, compress: bool
+) -> None:
     header, old = copy.deepcopy(source.header), source.header.point_format
     standard = set(old.standard_dimension_names)
     point_format = _point_format(source, additions)
     least_minor = 4 if point_format > 5 else 3 if point_format > 3 else 2 if point_format > 1 else 1
     header.set_version_and_point_format(
-        laspy.header.Version(1, max(header.version.minor, least_minor)), laspy.PointFormat(point_format)
+        laspy.header.Version(1, max(header.version.minor, least_minor)),
+        laspy.PointFormat(point_format),
     )
 
     stored = {dimension.name: old.dtype()[dimension.name] for dimension in old.extra_dimensions}
@@ -78,11 +87,13 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
 
     def fill(record: laspy.PackedPointRecord, cloud: Cloud) -> None:
         assert isinstance(cloud.fields, LasFields)
-        if compress and old.id in (9, 10):  # lazrs 0.8 garbles these, as reading them back with LASzip shows
+        # Lazrs 0.8 garbles these, as reading them back with LASzip shows.
+        if compress and old.id in (9, 10):
             channels.update(np.unique(cloud.fields["scanner_channel"]).tolist())
             if len(channels) > 1:
                 raise source.error(
-                    "has waveforms from several scanner channels, which the LAZ library cannot compress unharmed. "
+                    "has waveforms from several scanner channels, which the LAZ library cannot "
+                    "compress unharmed. "
                     "Add --format las."
                 )
         before = cloud.fields.record
@@ -90,7 +101,9 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
             _as_bytes(record.array)[:, : old.size] = _as_bytes(before.array)
         elif (old.id < 6) == (point_format < 6):
             for name in before.array.dtype.names:
-                record.array[additions.kept_as.get(name, name) if name in stored else name] = before.array[name]
+                record.array[additions.kept_as.get(name, name) if name in stored else name] = (
+                    before.array[name]
+                )
         else:
             for name in standard - {"scan_angle_rank"}:
                 record[name] = before[name]
@@ -100,7 +113,17 @@ def _extend(source: LasSource, path: Path, additions: Additions, results: Result
         for new, name in copies.items():
             record.array[new] = before[name]
 
-    _write(source, path, header, np.dtype(list(extra.items())), descriptions, additions, results, fill, compress)
+    _write(
+        source,
+        path,
+        header,
+        np.dtype(list(extra.items())),
+        descriptions,
+        additions,
+        results,
+        fill,
+        compress,
+    )
     _restore_details(source, path, point_format)
 
 
@@ -128,17 +151,25 @@ def _point_format(source: LasSource, additions: Additions) -> int:
 
 
 def _describe(name: str, kind: np.dtype) -> bytes:
-    """A type of 0 stands for bytes that nothing describes; the options byte then holds their number."""
-    data_type, options = (0, kind.itemsize) if kind.subdtype else (get_id_for_extra_dim_type(kind), 0)
+    """A type of 0 stands for bytes that nothing describes; the options byte then holds their
+    number.
+    """
+    data_type, options = (
+        (0, kind.itemsize) if kind.subdtype else (get_id_for_extra_dim_type(kind), 0)
+    )
     return struct.pack("<2xBB32s", data_type, options, name.encode()).ljust(_DESCRIPTION, b"\0")
 
 
-def _descriptions(source: LasSource, stored: dict[str, np.dtype], renamed: dict[str, str]) -> list[bytes]:
+def _descriptions(
+    source: LasSource, stored: dict[str, np.dtype], renamed: dict[str, str]
+) -> list[bytes]:
     records = [r for r in source.header.vlrs if (r.user_id, r.record_id) == EXTRA_BYTES_RECORD]
     data = bytes(records[0].record_data_bytes()) if records else b""
     descriptions = []
     for index, (name, kind) in enumerate(stored.items()):
-        description = bytearray(data[index * _DESCRIPTION : (index + 1) * _DESCRIPTION] or _describe(name, kind))
+        description = bytearray(
+            data[index * _DESCRIPTION : (index + 1) * _DESCRIPTION] or _describe(name, kind)
+        )
         if name in renamed:
             description[_NAME] = struct.pack("32s", renamed[name].encode())
         descriptions.append(bytes(description))
@@ -146,7 +177,11 @@ def _descriptions(source: LasSource, stored: dict[str, np.dtype], renamed: dict[
 
 
 def _lasting(records: Iterable[laspy.VLR]) -> list[laspy.VLR]:
-    return [r for r in records if r.user_id not in STORAGE_USERS and (r.user_id, r.record_id) != MARK_RECORD]
+    return [
+        r
+        for r in records
+        if r.user_id not in STORAGE_USERS and (r.user_id, r.record_id) != MARK_RECORD
+    ]
 
 
 def _write(
@@ -162,7 +197,8 @@ def _write(
 ) -> None:
     if len(descriptions) > _MOST_EXTRA_FIELDS:
         raise source.error(
-            f"needs {len(descriptions)} extra fields, and LAS holds {_MOST_EXTRA_FIELDS}. Write PLY instead."
+            f"needs {len(descriptions)} extra fields, and LAS holds {_MOST_EXTRA_FIELDS}. "
+            "Write PLY instead."
         )
     for name in extra.names or ():
         header.point_format.add_extra_dimension(laspy.ExtraBytesParams(name, extra[name]))
@@ -173,7 +209,9 @@ def _write(
         records.append(laspy.VLR(*MARK_RECORD, "fields that are results", additions.mark.encode()))
     header.vlrs[:] = records
     # laspy writes through Python's buffer protocol, which takes no colon in a field's name.
-    plain = np.dtype([(name.replace(":", "\t"), *rest) for name, *rest in header.point_format.dtype().descr])
+    plain = np.dtype(
+        [(name.replace(":", "\t"), *rest) for name, *rest in header.point_format.dtype().descr]
+    )
     extended, header.evlrs = _lasting(header.evlrs or []), None
 
     with (

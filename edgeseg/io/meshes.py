@@ -1,7 +1,7 @@
 """Reading OBJ, OFF and STL, whole.
 
-Open3D reads binary STL. Its readers of the text formats round coordinates to float32, reorder an OBJ's
-vertices, and fill a cut-off OFF with whatever was in memory.
+Open3D reads binary STL. Its readers of the text formats round coordinates to float32, reorder an
+OBJ's vertices, and fill a cut-off OFF with whatever was in memory.
 """
 
 from __future__ import annotations
@@ -26,9 +26,9 @@ _OBJ_EXTRAS = {"vn": "the normals", "vt": "the texture coordinates", "l": "the p
 class MeshSource(Loaded):
     """A mesh's vertices are its cloud. They keep their order, and in OBJ and OFF their number."""
 
-    def __init__(self, path: Path, name: str, format: str) -> None:
+    def __init__(self, path: Path, name: str) -> None:
         super().__init__(path, name)
-        self.format = format
+        self.format = format = path.suffix.lower()[1:]
         with open(path, "rb") as file:
             binary = format == "stl" and b"\0" in file.read(4096)
         if binary:
@@ -36,18 +36,29 @@ class MeshSource(Loaded):
             table, triangles = np.asarray(mesh.vertices), np.asarray(mesh.triangles)
         else:
             with self._rows() as rows:
-                vertices, faces = {"obj": self._obj, "off": self._off, "stl": self._stl}[format](rows)
+                vertices, faces = {"obj": self._obj, "off": self._off, "stl": self._stl}[format](
+                    rows
+                )
             width = 6 if all(len(vertex) == 6 for vertex in vertices) else 3
             table = np.array([vertex[:width] for vertex in vertices])
-            fans = [(face[0], face[i], face[i + 1]) for face in faces for i in range(1, len(face) - 1)]
+            fans = [
+                (face[0], face[i], face[i + 1]) for face in faces for i in range(1, len(face) - 1)
+            ]
             triangles = np.array(fans, float).clip(-1, 2**31).astype(np.int64).reshape(-1, 3)
         if not len(table):
-            raise self.error(f"has no vertices. It is cut off or empty, or is no {format.upper()} mesh.")
+            raise self.error(
+                f"has no vertices. It is cut off or empty, or is no {format.upper()} mesh."
+            )
         if len(triangles) and not 0 <= triangles.min() <= triangles.max() < len(table):
-            raise self.error("has a face with a vertex that it does not hold. It is cut off or damaged.")
+            raise self.error(
+                "has a face with a vertex that it does not hold. It is cut off or damaged."
+            )
         if format == "stl":  # which repeats each vertex for every face
             _, first, merged = np.unique(table, axis=0, return_index=True, return_inverse=True)
-            table, triangles = table[np.sort(first)], np.argsort(np.argsort(first))[merged.ravel()][triangles]
+            table, triangles = (
+                table[np.sort(first)],
+                np.argsort(np.argsort(first))[merged.ravel()][triangles],
+            )
         self.triangles = triangles
         self.extras += [FACES] * bool(len(triangles))
         self.hold(dict(zip(("x", "y", "z", *COLOURS), table.T, strict=False)))
@@ -67,7 +78,9 @@ class MeshSource(Loaded):
             try:
                 yield words()
             except (ValueError, IndexError) as error:
-                raise self.error(f"has a bad row on line {number:,}: {line.strip()[:80]!r}.") from error
+                raise self.error(
+                    f"has a bad row on line {number:,}: {line.strip()[:80]!r}."
+                ) from error
 
     def _obj(self, rows: Rows) -> Mesh:
         vertices, faces, kinds = list[list[float]](), [], set()
@@ -75,7 +88,12 @@ class MeshSource(Loaded):
             if kind == "v":
                 vertices.append(_vertex(cells, cells[3:6]))
             elif kind == "f":
-                faces.append([i - 1 if (i := int(cell.partition("/")[0])) > 0 else len(vertices) + i for cell in cells])
+                faces.append(
+                    [
+                        i - 1 if (i := int(cell.partition("/")[0])) > 0 else len(vertices) + i
+                        for cell in cells
+                    ]
+                )
             kinds.add(kind)
         self.extras = [words for kind, words in _OBJ_EXTRAS.items() if kind in kinds]
         return vertices, faces
@@ -83,11 +101,17 @@ class MeshSource(Loaded):
     def _off(self, rows: Rows) -> Mesh:
         flags, found, rest = " ".join(next(rows, [])).partition("OFF")
         if not found or flags not in ("", "C", "N", "CN", "NC"):
-            raise self.error("does not begin with OFF, COFF or NOFF. It is damaged, or of another format.")
+            raise self.error(
+                "does not begin with OFF, COFF or NOFF. It is damaged, or of another format."
+            )
         count, face_count = map(int, (rest.split() or next(rows, []))[:2])
         colour = slice(6, 9) if "N" in flags else slice(3, 6)
-        vertices = [_vertex(cells, cells[colour] if "C" in flags else []) for cells in islice(rows, count)]
-        faces = [[int(cells[1 + i]) for i in range(int(cells[0]))] for cells in islice(rows, face_count)]
+        vertices = [
+            _vertex(cells, cells[colour] if "C" in flags else []) for cells in islice(rows, count)
+        ]
+        faces = [
+            [int(cells[1 + i]) for i in range(int(cells[0]))] for cells in islice(rows, face_count)
+        ]
         if len(vertices) < count:
             raise self.cut_off(len(vertices), count)
         if len(faces) < face_count:

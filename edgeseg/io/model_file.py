@@ -3,32 +3,36 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..columns import BEND_WIDTHS, WIDTHS, EdgeOutput
+from ..classes import Class, SchemeName
 from ..errors import EdgesegError, UsageError
+from . import migrations
 from .atomic import whole_or_nothing
 
 FORMAT_VERSION = 3
 SUFFIX = ".safetensors"
 MOST_BYTES = 1 << 30
+Scene = Literal["any", "airborne", "street", "interior"]
 
 
-@dataclass
-class Description:
-    task: str  # "edges" or "segment"
+class Description(msgspec.Struct, forbid_unknown_fields=True):
+    task: Literal["edges", "segment"]
     arch: str
-    settings: dict[str, Any] = field(default_factory=dict)
-    classes: list[dict[str, Any]] = field(default_factory=list)  # each with a name, a code and a colour
-    provenance: dict[str, Any] = field(default_factory=dict)
-    format: int = FORMAT_VERSION
+    settings: dict[str, Any] = {}
+    features: int = 1  # the version of the network's inputs
+    scene: Scene = "any"  # the kind that it was made for
+    scheme: SchemeName = "other"  # whose codes its classes have
+    classes: list[Class] = []
+    provenance: dict[str, Any] = {}
+    format: int = FORMAT_VERSION  # that the file was written in
 
 
 def shipped_models() -> dict[str, Path]:
@@ -42,7 +46,9 @@ def locate(model: str | Path) -> Path:
     if str(model) in shipped:
         return shipped[str(model)]
     if not Path(model).is_file():
-        raise UsageError(f"there is no model {model}. Give a model file, or one of: {', '.join(shipped)}.")
+        raise UsageError(
+            f"there is no model {model}. Give a model file, or one of: {', '.join(shipped)}."
+        )
     return Path(model)
 
 
@@ -59,52 +65,31 @@ def describe(path: Path) -> Description:
             stored = json.loads((file.metadata() or {})["edgeseg"])
         if stored["format"] > FORMAT_VERSION:
             raise EdgesegError(f"{path} was written by a later edgeseg. Upgrade to open it.")
-        description = Description(**stored)
-        if not all(
-            isinstance(part, dict) for part in (description.settings, description.provenance, *description.classes)
-        ):
-            raise TypeError("its description is malformed")
+        return msgspec.convert(migrations.description(stored), Description)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
-    if description.format == 1 and description.arch == "gcn":
-        description.settings |= {"waves": 0, "norm": "layer"}  # the only network there was in that format
-    if description.format < 3 and description.arch == "voting":
-        description.settings |= {"levels": 1}
-    return description
 
 
 def damaged(path: Path) -> EdgesegError:
-    return EdgesegError(f"{path} is not an edgeseg model, or is damaged. Copy it again, or train it anew.")
+    return EdgesegError(
+        f"{path} is not an edgeseg model, or is damaged. Copy it again, or train it anew."
+    )
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
-        arrays = safetensors.numpy.load_file(path)
         description = describe(path)
-        if description.format < 3 and description.arch == "voting":
-            arrays |= _bend_heads(arrays)
+        return migrations.arrays(
+            safetensors.numpy.load_file(path), description.arch, description.format
+        )
     except (safetensors.SafetensorError, TypeError, IndexError) as error:
         raise damaged(path) from error
-    return arrays
-
-
-def _bend_heads(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """For a network that knows creases alone: its bends are its creases, with no rounding and no noise."""
-    creases = [EdgeOutput.CREASE_WITHIN[WIDTHS.index(width)] for width in BEND_WIDTHS]
-    added = {}
-    for name, head in arrays.items():
-        if "heads." in name:
-            rows = np.zeros((EdgeOutput.COUNT, *head.shape[1:]), head.dtype)
-            rows[list(EdgeOutput.BEND_WITHIN)] = head[creases]
-            added[name.replace("heads.", "heads_bend.")] = rows[EdgeOutput.CREASE_COUNT :]
-    return added
 
 
 def write_model(path: Path, description: Description, arrays: dict[str, np.ndarray]) -> None:
+    stored = msgspec.to_builtins(description) | {"format": FORMAT_VERSION}
     with whole_or_nothing(path) as draft:
-        draft.write_bytes(
-            safetensors.numpy.save(arrays, {"edgeseg": json.dumps(asdict(description) | {"format": FORMAT_VERSION})})
-        )
+        draft.write_bytes(safetensors.numpy.save(arrays, {"edgeseg": json.dumps(stored)}))
 
 
 def describe_for(model: str | Path, task: str) -> Description:

@@ -8,13 +8,15 @@ import numpy as np
 def as_lines(columns: list[np.ndarray], separator: str, decimal: str = ".") -> str:
     """One line for each row. Text columns are written as they are."""
     return "".join(
-        separator.join(row) + "\n" for row in zip(*(_cells(column, decimal) for column in columns), strict=True)
+        separator.join(row) + "\n"
+        for row in zip(*(_cells(column, decimal) for column in columns), strict=True)
     )
 
 
 def _cells(column: np.ndarray, decimal: str) -> list[str]:
     if column.dtype.kind == "U":
         return column.tolist()
-    single = column.dtype.kind == "f" and column.dtype.itemsize < 8  # as a double, 0.1 would gain digits
+    # As a double, 0.1 would gain digits.
+    single = column.dtype.kind == "f" and column.dtype.itemsize < 8
     cells = column.astype(str).tolist() if single else list(map(repr, column.tolist()))
     return cells if decimal == "." else [cell.replace(".", decimal) for cell in cells]

@@ -15,8 +15,8 @@ _importing = threading.Lock()
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Other threads run only while this one waits. Open3D's import loops over `sys.modules`, and fails if
-    another thread imports something in that time, as one that loads a model does.
+    """Other threads run only while this one waits. Open3D's import loops over `sys.modules`, and
+    fails if another thread imports something in that time, as one that loads a model does.
     """
     with _importing:
         usual = sys.getswitchinterval()

@@ -13,7 +13,9 @@ from .source import MOST_HEADER, Loaded, unique_name
 
 
 class PcdSource(Loaded):
-    """Open3D drops fields and NaN rows from some PCD files, so it only unpacks the compressed ones."""
+    """Open3D drops fields and NaN rows from some PCD files, so it only unpacks the
+    compressed ones.
+    """
 
     format = "pcd"
 
@@ -22,11 +24,17 @@ class PcdSource(Loaded):
         try:
             fields = self._read()
         except (KeyError, IndexError, ValueError, TypeError, OverflowError, struct.error) as error:
-            raise self.error(f"is not a PCD file, or is damaged ({str(error).partition(';')[0]}).") from error
+            raise self.error(
+                f"is not a PCD file, or is damaged ({str(error).partition(';')[0]})."
+            ) from error
         for packed in {"rgb", "rgba"} & set(fields):
             if fields[packed].itemsize == 4:
-                blue, green, red, alpha = np.ascontiguousarray(fields.pop(packed)).view(np.uint8).reshape(-1, 4).T
-                fields |= {"red": red, "green": green, "blue": blue} | ({"alpha": alpha} if packed == "rgba" else {})
+                blue, green, red, alpha = (
+                    np.ascontiguousarray(fields.pop(packed)).view(np.uint8).reshape(-1, 4).T
+                )
+                fields |= {"red": red, "green": green, "blue": blue} | (
+                    {"alpha": alpha} if packed == "rgba" else {}
+                )
         self.hold(fields)
 
     def _read(self) -> dict[str, np.ndarray]:
@@ -36,21 +44,32 @@ class PcdSource(Loaded):
                 if not (line := file.readline(MOST_HEADER)) or file.tell() > MOST_HEADER:
                     raise ValueError("no DATA line")
                 key, *header[key] = line.decode("ascii", "replace").split() or ["#"]
-            count, counts = int(header["POINTS"][0]), list(map(int, header.get("COUNT", ["1"] * len(header["FIELDS"]))))
+            count, counts = (
+                int(header["POINTS"][0]),
+                list(map(int, header.get("COUNT", ["1"] * len(header["FIELDS"])))),
+            )
             self.check_limits(count, sum(map(abs, counts)))
             columns: dict[str, str] = {}
-            for name, letter, size, n in zip(header["FIELDS"], header["TYPE"], header["SIZE"], counts, strict=True):
+            for name, letter, size, n in zip(
+                header["FIELDS"], header["TYPE"], header["SIZE"], counts, strict=True
+            ):
                 for element in range(n):
-                    columns[unique_name(name if n == 1 else f"{name}_{element}", columns)] = f"<{letter.lower()}{size}"
+                    columns[unique_name(name if n == 1 else f"{name}_{element}", columns)] = (
+                        f"<{letter.lower()}{size}"
+                    )
             kind = np.dtype(list(columns.items()))
             self.comments = [
-                f"{key} {' '.join(header[key])}" for key in ("WIDTH", "HEIGHT", "VIEWPOINT") if key in header
+                f"{key} {' '.join(header[key])}"
+                for key in ("WIDTH", "HEIGHT", "VIEWPOINT")
+                if key in header
             ]
             data = file.read()
         if header["DATA"] == ["binary_compressed"]:
             return self._unpack(data, count, kind)
         if header["DATA"] == ["ascii"]:
-            rows = np.loadtxt(data.splitlines(), kind, ndmin=1) if data.strip() else np.empty(0, kind)
+            rows = (
+                np.loadtxt(data.splitlines(), kind, ndmin=1) if data.strip() else np.empty(0, kind)
+            )
         else:
             rows = np.frombuffer(data, kind, len(data) // kind.itemsize)[:count]
         if len(rows) < count:
@@ -64,11 +83,19 @@ class PcdSource(Loaded):
         cloud = import_open3d().t.io.read_point_cloud(str(self.path), format="pcd")
         if cloud.is_empty():
             raise ValueError("it cannot be unpacked")
-        groups = {"positions": "xyz", "normals": ("normal_x", "normal_y", "normal_z"), "colors": COLOURS}
+        groups = {
+            "positions": "xyz",
+            "normals": ("normal_x", "normal_y", "normal_z"),
+            "colors": COLOURS,
+        }
         fields: dict[str, np.ndarray] = {}
         for key in sorted(cloud.point, key=lambda key: key != "positions"):
-            fields |= dict(zip(groups.get(key, [key]), cloud.point[key].numpy().T.copy(), strict=False))
+            fields |= dict(
+                zip(groups.get(key, [key]), cloud.point[key].numpy().T.copy(), strict=False)
+            )
         self.extras = [
-            f"the field {n}" for n in kind.names or () if n not in fields and n not in ("rgb", "rgba") and n[0] != "_"
+            f"the field {n}"
+            for n in kind.names or ()
+            if n not in fields and n not in ("rgb", "rgba") and n[0] != "_"
         ]
         return fields

@@ -1,4 +1,6 @@
-"""Reading PLY in its three encodings. Vertices are streamed; of other elements, only the place is noted."""
+"""Reading PLY in its three encodings. Vertices are streamed; of other elements, only the place is
+noted.
+"""
 
 from __future__ import annotations
 
@@ -28,8 +30,13 @@ TYPE_NAMES = {
 _TYPES = {name: np.dtype(code) for code, name in TYPE_NAMES.items()} | {
     np.dtype(code).name: np.dtype(code) for code in TYPE_NAMES
 }
-_TYPES |= {"int64": np.dtype("i8"), "uint64": np.dtype("u8")}  # not standard, but some exporters write them
-ORDERS: dict[str, Literal["=", "<", ">"]] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+# Not standard, but some exporters write them.
+_TYPES |= {"int64": np.dtype("i8"), "uint64": np.dtype("u8")}
+ORDERS: dict[str, Literal["=", "<", ">"]] = {
+    "ascii": "=",
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 
 
 @dataclass
@@ -53,7 +60,10 @@ class PlySource(Source):
         self._spool, self._pieces = Spool(), list[Piece]()
         with open(path, "rb") as file:
             self._read_header(file)
-            self.vertex = next((element for element in self.elements if element.name == "vertex"), Element("", 0, []))
+            self.vertex = next(
+                (element for element in self.elements if element.name == "vertex"),
+                Element("", 0, []),
+            )
             self.count = self.vertex.count
             self.types = {
                 name: np.dtype(object) if name in self.vertex.lengths else kind
@@ -65,7 +75,11 @@ class PlySource(Source):
                 element.start = file.tell()
                 (self._pass_text if self.encoding == "ascii" else self._pass_binary)(file, element)
                 element.end = file.tell()
-        self.extras = [f"the {e.count:,} {e.name} elements" for e in self.elements if e is not self.vertex and e.count]
+        self.extras = [
+            f"the {e.count:,} {e.name} elements"
+            for e in self.elements
+            if e is not self.vertex and e.count
+        ]
 
     def batches(self) -> Iterator[Cloud]:
         size = self.batch_size()
@@ -78,7 +92,10 @@ class PlySource(Source):
             else:
                 kind = self._row(self.vertex)
                 rows = np.fromfile(
-                    self.path, kind, min(size, self.count - start), offset=self.vertex.start + start * kind.itemsize
+                    self.path,
+                    kind,
+                    min(size, self.count - start),
+                    offset=self.vertex.start + start * kind.itemsize,
                 )
             yield self.cloud({name: rows[name] for name in self.types})
 
@@ -90,14 +107,23 @@ class PlySource(Source):
             raise self.error(f"is damaged ({error}).") from error
 
     def _row(self, element: Element) -> np.dtype:
-        return np.dtype([(name, kind.newbyteorder(ORDERS[self.encoding])) for name, kind in element.types.items()])
+        return np.dtype(
+            [
+                (name, kind.newbyteorder(ORDERS[self.encoding]))
+                for name, kind in element.types.items()
+            ]
+        )
 
     def _read_header(self, file: BinaryIO) -> None:
         self.encoding = ""
         file.readline(MOST_HEADER)
-        while (line := file.readline(MOST_HEADER).decode("utf-8", "surrogateescape")).strip() != "end_header":
+        while (
+            line := file.readline(MOST_HEADER).decode("utf-8", "surrogateescape")
+        ).strip() != "end_header":
             if not line or file.tell() > MOST_HEADER:
-                raise self.error("has no end to its header within 1 MiB. It is cut off, or is not PLY.")
+                raise self.error(
+                    "has no end to its header within 1 MiB. It is cut off, or is not PLY."
+                )
             match line.split():
                 case []:
                     pass
@@ -117,7 +143,10 @@ class PlySource(Source):
                     if kinds[0] == "list":
                         self.elements[-1].lengths[name] = _TYPES[kinds[1]]
                 case _:
-                    raise self.error(f"has a header line that is not PLY, or repeats a name: {line.strip()[:80]!r}.")
+                    raise self.error(
+                        "has a header line that is not PLY, or repeats a name: "
+                        f"{line.strip()[:80]!r}."
+                    )
         if not self.encoding:
             raise self.error("names no encoding in its header.")
 
@@ -125,7 +154,10 @@ class PlySource(Source):
         return "points" if element is self.vertex else f"{element.name} elements"
 
     def _pass_text(self, file: BinaryIO, element: Element) -> None:
-        lines, size = filter(bytes.strip, iter(lambda: file.readline(MOST_HEADER), b"")), self.batch_size()
+        lines, size = (
+            filter(bytes.strip, iter(lambda: file.readline(MOST_HEADER), b"")),
+            self.batch_size(),
+        )
         for start in range(0, element.count if element.types else 0, size):
             rows = list(islice(lines, min(size, element.count - start)))
             if start + len(rows) < min(start + size, element.count):
@@ -143,7 +175,8 @@ class PlySource(Source):
             try:
                 numbers = list(zip(map(float, line.split()), self.types.values(), strict=True))
                 if any(
-                    to.kind != "f" and not (v.is_integer() and np.iinfo(to).min <= v <= np.iinfo(to).max)
+                    to.kind != "f"
+                    and not (v.is_integer() and np.iinfo(to).min <= v <= np.iinfo(to).max)
                     for v, to in numbers
                 ):
                     raise ValueError("out of range")
@@ -151,7 +184,8 @@ class PlySource(Source):
             except ValueError as error:
                 shown = line.strip()[:80].decode(errors="replace")
                 raise self.error(
-                    f"has a vertex that does not fit its header: number {start + index + 1:,}, {shown!r}."
+                    "has a vertex that does not fit its header: "
+                    f"number {start + index + 1:,}, {shown!r}."
                 ) from error
         return rows
 
@@ -159,7 +193,10 @@ class PlySource(Source):
         left = self.path.stat().st_size - element.start
         if not element.lengths:
             size = self._row(element).itemsize
-            found, length = min(element.count, left // size) if size else element.count, element.count * size
+            found, length = (
+                min(element.count, left // size) if size else element.count,
+                element.count * size,
+            )
         else:
             from .ply_lists import measure_rows
 
@@ -169,7 +206,10 @@ class PlySource(Source):
             ]
             data = np.memmap(self.path, mode="r")[element.start :]
             found, length = measure_rows(
-                np.asarray(data), np.array(layout), min(element.count, left + 1), self.encoding.endswith("big_endian")
+                np.asarray(data),
+                np.array(layout),
+                min(element.count, left + 1),
+                self.encoding.endswith("big_endian"),
             )
         if found < element.count:
             raise self.cut_off(found, element.count, self._things(element))

@@ -8,9 +8,11 @@ from ..compiled import kernel
 
 
 @kernel
-def measure_rows(data: np.ndarray, layout: np.ndarray, count: int, big_endian: bool) -> tuple[int, int]:
-    """How many of `count` rows lie whole in `data`, and their bytes. Each row of `layout` is a property:
-    the size of its list's length (0 for a single value), and the size of a value.
+def measure_rows(
+    data: np.ndarray, layout: np.ndarray, count: int, big_endian: bool
+) -> tuple[int, int]:
+    """How many of `count` rows lie whole in `data`, and their bytes. Each row of `layout` is a
+    property: the size of its list's length (0 for a single value), and the size of a value.
     """
     at = 0
     for row in range(count):

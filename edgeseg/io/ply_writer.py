@@ -15,21 +15,29 @@ from .ply import ORDERS, TYPE_NAMES, Element, PlySource
 from .source import Source, unique_name
 
 
-def write_ply(source: Source, path: Path, additions: Additions, results: Results) -> None:
+def write_ply(
+    source: Source, path: Path, additions: Additions, results: Results, suffix: str
+) -> None:
     original = source if isinstance(source, PlySource) else None
     names, types = _columns(source, additions)
-    lengths = {names[name]: kind for name, kind in original.vertex.lengths.items()} if original else {}
+    lengths = (
+        {names[name]: kind for name, kind in original.vertex.lengths.items()} if original else {}
+    )
     vertex = Element("vertex", source.count, [f"element vertex {source.count}"])
     for name, kind in types.items():
         as_list = f"list {_type_name(lengths[name])} " if name in lengths else ""
         vertex.lines.append(f"property {as_list}{_type_name(kind)} {name}")
     elements = (
-        [vertex if element is original.vertex else element for element in original.elements] if original else [vertex]
+        [vertex if element is original.vertex else element for element in original.elements]
+        if original
+        else [vertex]
     )
     triangles = source.triangles if isinstance(source, MeshSource) else np.empty((0, 3))
     encoding = original.encoding if original else "binary_little_endian"
     comments = [
-        f"comment {' '.join(comment.splitlines())}" for comment in (*source.comments, additions.mark) if comment
+        f"comment {' '.join(comment.splitlines())}"
+        for comment in (*source.comments, additions.mark)
+        if comment
     ]
     header = ["ply", f"format {encoding} 1.0", *comments, *(original.info if original else [])]
     header += [*(line for element in elements for line in element.lines)]
@@ -57,15 +65,23 @@ def _type_name(kind: np.dtype) -> str:
 
 
 def _columns(source: Source, additions: Additions) -> tuple[dict[str, str], dict[str, np.dtype]]:
-    """The output's name for each input field that PLY can hold, and the type of every output field."""
+    """The output's name for each input field that PLY can hold, and the type of every
+    output field.
+    """
     carried = additions.carried(source)
     if isinstance(source, PlySource):
-        return carried, {new: source.vertex.types[name] for name, new in carried.items()} | additions.types
+        return carried, {
+            new: source.vertex.types[name] for name, new in carried.items()
+        } | additions.types
     names = dict(zip(source.axes, "xyz", strict=True))
     for name, new in carried.items():
         if name not in names and source.types[name].kind in "biuf":
-            names[name] = unique_name(re.sub(r"[^!-~]", "_", new) or "field", [*names.values(), *additions.types])
-    additions.report_lost(source, "PLY", (f"the text field {name}" for name in carried if name not in names))
+            names[name] = unique_name(
+                re.sub(r"[^!-~]", "_", new) or "field", [*names.values(), *additions.types]
+            )
+    additions.report_lost(
+        source, "PLY", (f"the text field {name}" for name in carried if name not in names)
+    )
     types = {
         new: source.types[name] if source.types[name].str[1:] in TYPE_NAMES else np.dtype("f8")
         for name, new in names.items()
@@ -82,16 +98,22 @@ def _columns(source: Source, additions: Additions) -> tuple[dict[str, str], dict
 
 
 def _encode(
-    columns: dict[str, np.ndarray], types: dict[str, np.dtype], lengths: dict[str, np.dtype], encoding: str
+    columns: dict[str, np.ndarray],
+    types: dict[str, np.dtype],
+    lengths: dict[str, np.dtype],
+    encoding: str,
 ) -> bytes | memoryview:
     order = ORDERS[encoding]
     if encoding == "ascii":
         for name in lengths:
-            columns[name] = np.array([" ".join(map(str, [len(row), *row])) for row in columns[name]])
+            columns[name] = np.array(
+                [" ".join(map(str, [len(row), *row])) for row in columns[name]]
+            )
         return as_lines([columns[name] for name in types], " ").encode()
     if not lengths:
         rows = np.empty(
-            len(columns[next(iter(types))]), [(name, kind.newbyteorder(order)) for name, kind in types.items()]
+            len(columns[next(iter(types))]),
+            [(name, kind.newbyteorder(order)) for name, kind in types.items()],
         )
         for name in types:
             rows[name] = columns[name]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import __version__
+from ..classes import NAMES_BY_SCHEME, SchemeName
 from ..cloud import COLOURS, Cloud, name_for
 from ..errors import EdgesegError
 from .georeference import Georeference
@@ -20,7 +21,9 @@ _MARK = "written by edgeseg"
 
 
 class Source:
-    """A file of points that can be read batch by batch, any number of times, with the same batches."""
+    """A file of points that can be read batch by batch, any number of times, with the
+    same batches.
+    """
 
     format: str
     count: int
@@ -31,6 +34,7 @@ class Source:
         self.path, self.name = path, name  # `name` is what messages call it
         self.georeference = Georeference()
         self.written: set[str] = set()  # the fields that an earlier edgeseg run wrote
+        self.scheme: SchemeName | None = None  # of its classes, if an earlier run named it
         self.comments: list[str] = []
         self.extras: list[str] = []  # what only this format can hold, in words
         self.notes: list[str] = []  # for the user
@@ -46,12 +50,15 @@ class Source:
 
     def cut_off(self, found: int, promised: int, things: str = "points") -> EdgesegError:
         return self.error(
-            f"ends after {found:,} of the {promised:,} {things} in its header. Copy or download it again."
+            f"ends after {found:,} of the {promised:,} {things} in its header. "
+            "Copy or download it again."
         )
 
     def check_limits(self, points: int, fields: int) -> None:
         if points > MOST_POINTS:
-            raise self.error(f"claims {points:,} points, and the limit is {MOST_POINTS:,}. Split it into tiles.")
+            raise self.error(
+                f"claims {points:,} points, and the limit is {MOST_POINTS:,}. Split it into tiles."
+            )
         if fields > MOST_FIELDS:
             raise self.error(f"has {fields:,} fields, and the limit is {MOST_FIELDS:,}.")
 
@@ -59,12 +66,18 @@ class Source:
         names = list(names)
         self.axes = tuple(name for axis in "xyz" if (name := name_for(axis, names)))
         if len(self.axes) < 3:
-            raise self.error(f"has no x, y and z coordinates. Its fields are: {', '.join(names[:20]) or 'none'}.")
+            raise self.error(
+                f"has no x, y and z coordinates. Its fields are: {', '.join(names[:20]) or 'none'}."
+            )
 
     def read_comments(self, comments: Iterable[str]) -> None:
         for comment in comments:
             if comment.startswith(_MARK):
-                self.written |= set(comment.partition(":")[2].split())
+                words = set(comment.partition(":")[2].split())
+                self.written |= {word for word in words if "=" not in word}
+                self.scheme = next(
+                    (name for name in NAMES_BY_SCHEME if f"scheme={name}" in words), None
+                )
             else:
                 self.comments.append(comment)
 
@@ -84,7 +97,10 @@ class Source:
             kept = [f"orig_{colour}" for colour in COLOURS]
             if all(name in self.types for name in kept):
                 return kept
-        names = [name_for(colour, (name for name in self.types if name not in self.written)) for colour in COLOURS]
+        names = [
+            name_for(colour, (name for name in self.types if name not in self.written))
+            for colour in COLOURS
+        ]
         found = [name for name in names if name and self.types[name].kind in "iuf"]
         return found if len(found) == 3 else []
 
@@ -101,12 +117,17 @@ class Loaded(Source):
     def batches(self) -> Iterator[Cloud]:
         size = self.batch_size()
         for start in range(0, self.count, size):
-            yield self.cloud({name: values[start : start + size] for name, values in self.fields.items()})
+            yield self.cloud(
+                {name: values[start : start + size] for name, values in self.fields.items()}
+            )
 
 
-def mark(written: Iterable[str]) -> str:
-    """The comment that tells a later run which fields are results."""
-    return f"{_MARK} {__version__}: {' '.join(sorted(written))}"
+def mark(written: Iterable[str], scheme: SchemeName | None = None) -> str:
+    """The comment that tells a later run which fields are results, and whose codes the
+    classes are.
+    """
+    words = sorted(written) + ([f"scheme={scheme}"] if scheme else [])
+    return f"{_MARK} {__version__}: {' '.join(words)}"
 
 
 def has_mark(data: bytes) -> bool:
@@ -116,5 +137,7 @@ def has_mark(data: bytes) -> bool:
 def unique_name(name: str, taken: Iterable[str]) -> str:
     taken = {other.lower() for other in taken}
     return next(
-        new for n in range(1, len(taken) + 2) if (new := name if n == 1 else f"{name}_{n}").lower() not in taken
+        new
+        for n in range(1, len(taken) + 2)
+        if (new := name if n == 1 else f"{name}_{n}").lower() not in taken
     )

@@ -34,7 +34,9 @@ class Spool:
         return self._files.enter_context(tempfile.TemporaryFile(prefix="edgeseg-"))
 
     def put(self, rows: np.ndarray) -> Piece:
-        """`rows` is one-dimensional, and usually structured. It is not copied, so must not change later."""
+        """`rows` is one-dimensional, and usually structured. It is not copied, so must not change
+        later.
+        """
         data = np.ascontiguousarray(rows).view(np.uint8)
         with self._lock:
             self._room -= len(data)

@@ -37,7 +37,8 @@ class TextSource(Source):
             raise self.error(f"cannot be split into cells: {error}.") from error
         if self.layout.promised not in (None, self.count):
             self.notes.append(
-                f"its count line says {self.layout.promised:,}, but it has {self.count:,} rows; all were read"
+                f"its count line says {self.layout.promised:,}, but it has {self.count:,} rows; "
+                "all were read"
             )
         (across, _, up), degrees = map(_unit, self.axes), plain_name(self.axes[0]).startswith("lon")
         self.georeference = Georeference("EPSG:4326" if degrees else None, across, up, degrees)
@@ -46,19 +47,26 @@ class TextSource(Source):
         for pieces in self._pieces:
             columns = zip(self.types.items(), map(self._spool.get, pieces), strict=True)
             yield self.cloud(
-                {name: values if kind.kind == "U" else values.astype(kind) for (name, kind), values in columns}
+                {
+                    name: values if kind.kind == "U" else values.astype(kind)
+                    for (name, kind), values in columns
+                }
             )
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(lambda: file.readline(MOST_HEADER), ""), 1):
             if "\0" in line:
-                raise self.error('is not UTF-8 text. If it is UTF-16 ("Unicode text"), save it again as UTF-8.')
+                raise self.error(
+                    'is not UTF-8 text. If it is UTF-16 ("Unicode text"), save it again as UTF-8.'
+                )
             if len(line) == MOST_HEADER:
                 raise self.error(f"has a line of over {MOST_HEADER:,} characters: line {number:,}.")
             yield line
 
     def _read(self, layout: Layout | None) -> bool:
-        """Parse the file into the spool. False if a column of numbers turned out to be text: read again."""
+        """Parse the file into the spool. False if a column of numbers turned out to be text: read
+        again.
+        """
         self._spool, self.count, self.comments = Spool(), 0, []
         self._pieces: list[list[Piece]] = []
         with open(self.path, encoding="utf-8-sig", errors="surrogateescape") as file:
@@ -68,7 +76,8 @@ class TextSource(Source):
             self.check_limits(0, len(layout.names))
             self.find_axes(layout.names)
             layout.kinds = [
-                "real" if name in self.axes else kind for name, kind in zip(layout.names, layout.kinds, strict=True)
+                "real" if name in self.axes else kind
+                for name, kind in zip(layout.names, layout.kinds, strict=True)
             ]
             self.read_comments(layout.titles)
             self.types = {
@@ -97,7 +106,9 @@ class TextSource(Source):
             )
             widened = np.result_type(self.types[name], needed)
             self.types[name] = (
-                np.dtype("i8") if "f" not in (self.types[name].kind, needed.kind) and widened.kind == "f" else widened
+                np.dtype("i8")
+                if "f" not in (self.types[name].kind, needed.kind) and widened.kind == "f"
+                else widened
             )
 
     def _parse_quickly(self, lines: list[str]) -> list[np.ndarray] | None:
@@ -133,14 +144,20 @@ class TextSource(Source):
         for number, line in enumerate(lines, first_number):
             if is_remark(line):
                 self._remarks([line])
-            if is_remark(line) or is_empty(line) or (layout.promised is not None and line.strip().isdecimal()):
+            if (
+                is_remark(line)
+                or is_empty(line)
+                or (layout.promised is not None and line.strip().isdecimal())
+            ):
                 continue  # a .pts file has a count line before each scan
             cells = layout.cells(line)
             if layout.separator is None and layout.kinds[-1] == "text" and len(cells) >= width - 1:
-                cells[width - 1 :] = [" ".join(cells[width - 1 :])]  # a description, with blanks or left out
+                # A description, with blanks or left out.
+                cells[width - 1 :] = [" ".join(cells[width - 1 :])]
             if len(cells) < width or any(cells[width:]):
                 raise self.error(
-                    f"has {len(cells)} values on line {number:,}, where other rows have {width}: {line.strip()[:80]!r}."
+                    f"has {len(cells)} values on line {number:,}, where other rows have {width}: "
+                    f"{line.strip()[:80]!r}."
                 )
             rows.append(cells)
             numbers.append(number)
@@ -150,23 +167,31 @@ class TextSource(Source):
             if layout.kinds[index] == "text":
                 if len(longest := max(cells, key=len, default="")) > _LONGEST_TEXT:
                     raise self.error(
-                        f"has a cell of over {_LONGEST_TEXT:,} characters on line {numbers[cells.index(longest)]:,}."
+                        f"has a cell of over {_LONGEST_TEXT:,} characters on line "
+                        f"{numbers[cells.index(longest)]:,}."
                     )
                 columns.append(np.array(cells, str))
             elif (
                 bad := next(
-                    (i for i, c in enumerate(cells) if not layout.is_number(c) and c.lower() not in MISSING), None
+                    (
+                        i
+                        for i, c in enumerate(cells)
+                        if not layout.is_number(c) and c.lower() not in MISSING
+                    ),
+                    None,
                 )
             ) is None:
                 columns.append(_numbers(cells, layout, whole=layout.kinds[index] == "whole"))
             elif name in self.axes:
                 raise self.error(
-                    f"has {cells[bad][:40]!r} on line {numbers[bad]:,}, where its {name} coordinate should be."
+                    f"has {cells[bad][:40]!r} on line {numbers[bad]:,}, where its {name} "
+                    "coordinate should be."
                 )
             else:
                 layout.kinds[index] = "text"
                 self.notes.append(
-                    f"its column {name} is kept as text, because line {numbers[bad]:,} holds {cells[bad][:40]!r}"
+                    f"its column {name} is kept as text, because line {numbers[bad]:,} holds "
+                    f"{cells[bad][:40]!r}"
                 )
                 return None
         return columns
@@ -175,7 +200,11 @@ class TextSource(Source):
 def _unit(name: str) -> float | None:
     """In metres, of a column such as "Easting (ft)"."""
     unit = re.sub(r"[^a-z]", "", "".join(re.findall(r"[(\[].*", name.lower())))
-    return UNITS.get({"feet": "ft", "usft": "us-ft", "ftus": "us-ft", "metres": "m", "meters": "m"}.get(unit, unit))
+    return UNITS.get(
+        {"feet": "ft", "usft": "us-ft", "ftus": "us-ft", "metres": "m", "meters": "m"}.get(
+            unit, unit
+        )
+    )
 
 
 def _take(lines: Iterator[str], most: int) -> list[str]:
@@ -190,10 +219,17 @@ def _take(lines: Iterator[str], most: int) -> list[str]:
 def _numbers(cells: list[str], layout: Layout, whole: bool) -> np.ndarray:
     if whole and all(cell.lstrip("+-").isdecimal() and len(cell) < 19 for cell in cells):
         return np.array(list(map(int, cells)), np.int64)
-    return np.array([np.nan if cell.lower() in MISSING else float(cell.replace(layout.decimal, ".")) for cell in cells])
+    return np.array(
+        [
+            np.nan if cell.lower() in MISSING else float(cell.replace(layout.decimal, "."))
+            for cell in cells
+        ]
+    )
 
 
-def write_text(source: Source, path: Path, additions: Additions, results: Results, suffix: str) -> None:
+def write_text(
+    source: Source, path: Path, additions: Additions, results: Results, suffix: str
+) -> None:
     """A header line, the rows, and comments last, where they trouble the fewest readers."""
     separator, decimal = "," if suffix == ".csv" else " ", "."
     same_kind = isinstance(source, TextSource) and suffix == source.path.suffix.lower()
@@ -209,7 +245,9 @@ def write_text(source: Source, path: Path, additions: Additions, results: Result
         if source.types[name].kind != "O"
     }
     additions.report_lost(
-        source, "text", [*source.extras, *(f"the lists in {name}" for name in carried if name not in names)]
+        source,
+        "text",
+        [*source.extras, *(f"the lists in {name}" for name in carried if name not in names)],
     )
 
     def cell(text: str, from_sheet: bool = False) -> str:
@@ -222,11 +260,27 @@ def write_text(source: Source, path: Path, additions: Additions, results: Result
     with open(path, "x", encoding="utf-8", errors="surrogateescape", newline="") as file:
         if suffix == ".pts":
             file.write(f"{source.count}\n")
-        file.write(separator.join(cell(name) for name in (*names.values(), *additions.types)) + "\n")
+        file.write(
+            separator.join(cell(name) for name in (*names.values(), *additions.types)) + "\n"
+        )
         for cloud, values in results:
-            columns = [*(cloud.fields[name] for name in names), *(values[name] for name in additions.types)]
-            columns = [np.array([cell(text, verbatim) for text in c]) if c.dtype.kind == "U" else c for c in columns]
+            columns = [
+                *(cloud.fields[name] for name in names),
+                *(values[name] for name in additions.types),
+            ]
+            columns = [
+                np.array([cell(text, verbatim) for text in c]) if c.dtype.kind == "U" else c
+                for c in columns
+            ]
             for start in range(0, len(cloud), 50_000):
-                file.write(as_lines([column[start : start + 50_000] for column in columns], separator, decimal))
+                file.write(
+                    as_lines(
+                        [column[start : start + 50_000] for column in columns], separator, decimal
+                    )
+                )
         for comment in filter(None, (*source.comments, additions.mark)):
-            file.write("# " + re.sub(r'([,;\t]"?)(?=[=+\-@])', r"\1'", " ".join(comment.splitlines())) + "\n")
+            file.write(
+                "# "
+                + re.sub(r'([,;\t]"?)(?=[=+\-@])', r"\1'", " ".join(comment.splitlines()))
+                + "\n"
+            )

@@ -23,12 +23,16 @@ _DIALECTS = (
     ("|", "."),
     (",", ","),
 )
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(
+    r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII
+)
 _WHOLE = re.compile(r"[-+]?\d+", re.ASCII)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
-# Rows that only look like remarks: those that start with a spreadsheet's error, or with a point's name.
+# Rows that only look like remarks: those that start with a spreadsheet's error, or with a point's
+# name.
 _NO_REMARK = re.compile(
-    r"\s*#((n/a|nv|[a-z/0]+[!?]|#{3,})[,;\s]+[-+#\d]|[\w-]+([,;\s]+[-+]?\d+[.,]\d+){3})", re.IGNORECASE
+    r"\s*#((n/a|nv|[a-z/0]+[!?]|#{3,})[,;\s]+[-+#\d]|[\w-]+([,;\s]+[-+]?\d+[.,]\d+){3})",
+    re.IGNORECASE,
 )
 MISSING = ("", "na", "n/a", "#n/a", "null")
 
@@ -46,13 +50,17 @@ class Layout:
     def cells(self, line: str) -> list[str]:
         if '"' in line:
             line = line.strip() if self.separator is None else line
-            cells = next(csv.reader([line], delimiter=self.separator or " ", skipinitialspace=True), [])
+            cells = next(
+                csv.reader([line], delimiter=self.separator or " ", skipinitialspace=True), []
+            )
         else:
             cells = line.split(self.separator)
         return [cell.strip() for cell in cells]
 
     def is_number(self, cell: str) -> bool:
-        return bool(_NUMBER.fullmatch(cell.replace(self.decimal, "."))) and not (self.decimal == "," and "." in cell)
+        return bool(_NUMBER.fullmatch(cell.replace(self.decimal, "."))) and not (
+            self.decimal == "," and "." in cell
+        )
 
     def is_data(self, line: str) -> bool:
         return not is_remark(line) and sum(map(self.is_number, self.cells(line))) >= 3
@@ -68,7 +76,9 @@ def is_remark(line: str) -> bool:
 
 def find_layout(lines: list[str], name: str) -> Layout:
     _refuse_grouped_digits(lines[-20:], name)
-    layout = max((Layout(*dialect) for dialect in _DIALECTS), key=lambda layout: _fit(layout, lines))
+    layout = max(
+        (Layout(*dialect) for dialect in _DIALECTS), key=lambda layout: _fit(layout, lines)
+    )
     data = [index for index, line in enumerate(lines) if layout.is_data(line)]
     start = data[0] if data else len(lines)
     if not data:
@@ -79,26 +89,38 @@ def find_layout(lines: list[str], name: str) -> Layout:
     header = _read_preamble(layout, lines, width, name)
     rows = [layout.cells(lines[index]) for index in data if index >= layout.start]
     width = max(width, len(header), *(_width(row) for row in rows if len(row) == len(rows[0])), 0)
-    columns = [[row[c] for row in rows if c < len(row) and row[c].lower() not in MISSING] for c in range(width)]
+    columns = [
+        [row[c] for row in rows if c < len(row) and row[c].lower() not in MISSING]
+        for c in range(width)
+    ]
     layout.kinds = [_kind(layout, column) for column in columns]
     names = header or _guess_names(layout, columns, name)
     for index in range(width):
         layout.names.append(
-            unique_name(names[index] if index < len(names) and names[index] else f"column_{index + 1}", layout.names)
+            unique_name(
+                names[index] if index < len(names) and names[index] else f"column_{index + 1}",
+                layout.names,
+            )
         )
     return layout
 
 
 def _without_data(lines: list[str], name: str) -> tuple[Layout, int]:
     """An empty table, or one with only bad rows under its header. Prose is neither."""
-    filled = [index for index, line in enumerate(lines) if not is_empty(line) and not is_remark(line)]
+    filled = [
+        index for index, line in enumerate(lines) if not is_empty(line) and not is_remark(line)
+    ]
     for index, line in enumerate(lines[:50]):
         below = next((lines[later] for later in filled if later > index), "0")
         for layout in (Layout(*dialect) for dialect in _DIALECTS):
             if _names_axes(_header(layout, line)) and re.match(r'[\s"]*[-+]?\d', below):
-                return max((Layout(*d) for d in _DIALECTS), key=lambda other: len(other.cells(line))), index + 1
+                return max(
+                    (Layout(*d) for d in _DIALECTS), key=lambda other: len(other.cells(line))
+                ), index + 1
     if any(lines[index].strip() != "0" for index in filled):
-        raise NoPointsError(f"{name} has no rows of three or more numbers, so no x, y and z coordinates.")
+        raise NoPointsError(
+            f"{name} has no rows of three or more numbers, so no x, y and z coordinates."
+        )
     return Layout(), len(lines)
 
 
@@ -107,14 +129,18 @@ def _refuse_grouped_digits(lines: list[str], name: str) -> None:
         rows = [cells for line in lines if len(cells := Layout(separator).cells(line)) >= 3]
         grouped = [cell for cells in rows for cell in cells[:4] if _GROUPED.fullmatch(cell)]
         if grouped and len(grouped) >= len(rows) / 2:
-            raise EdgesegError(f"{name} has thousands separators, as in {grouped[0]!r}. Export it without them.")
+            raise EdgesegError(
+                f"{name} has thousands separators, as in {grouped[0]!r}. Export it without them."
+            )
 
 
 def _fit(layout: Layout, lines: list[str]) -> tuple[int, int]:
     """Lines that read as data, less the cells in them that hold several numbers run together."""
     rows = [layout.cells(line) for line in lines[:100] + lines[100:][-100:] if layout.is_data(line)]
     muddled = sum(
-        not layout.is_number(cell) and bool(re.fullmatch(r"[-+\d.,; \t]*\d", cell)) for row in rows for cell in row
+        not layout.is_number(cell) and bool(re.fullmatch(r"[-+\d.,; \t]*\d", cell))
+        for row in rows
+        for cell in row
     )
     return len(rows), -muddled
 
@@ -137,7 +163,9 @@ def _names_axes(cells: list[str]) -> bool:
 
 
 def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> list[str]:
-    """Sort the lines above the data into a header, a count and titles. Returns the header's names."""
+    """Sort the lines above the data into a header, a count and titles. Returns the
+    header's names.
+    """
     headers = [
         index
         for index, line in enumerate(lines[:50])
@@ -152,7 +180,9 @@ def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> l
             continue
         if not header and _names_axes(cells) and (len(cells) <= width or not is_remark(line)):
             header = cells
-        elif len(cells) == 1 and cells[0].isdecimal() and len(cells[0]) < 20 and not is_remark(line):
+        elif (
+            len(cells) == 1 and cells[0].isdecimal() and len(cells[0]) < 20 and not is_remark(line)
+        ):
             layout.promised = int(cells[0])
         elif (
             not header
@@ -162,19 +192,29 @@ def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> l
                 or _width(cells) == width == 1 + sum(map(layout.is_number, cells))
             )
         ):
-            layout.start, layout.titles = index, []  # a row with a fault or a gap: the reader will deal with it
+            # A row with a fault or a gap: the reader will deal with it.
+            layout.start, layout.titles = index, []
         else:
             layout.titles.insert(0, line.strip(" \t\r\n,;").lstrip("#/ "))
     above = [line for line in lines[: layout.start] if not is_empty(line) and not is_remark(line)]
-    if not header and above and width > 3 and layout.separator and len(cells := _header(layout, above[-1])) == width:
+    if (
+        not header
+        and above
+        and width > 3
+        and layout.separator
+        and len(cells := _header(layout, above[-1])) == width
+    ):
         raise EdgesegError(
-            f"{name} does not say which of its columns are x, y and z: {', '.join(cells[:20])}. Name them so."
+            f"{name} does not say which of its columns are x, y and z: {', '.join(cells[:20])}. "
+            "Name them so."
         )
     return header
 
 
 def _kind(layout: Layout, cells: list[str]) -> str:
-    if 2 * sum(map(layout.is_number, cells)) < len(cells) or any(re.fullmatch(r"0\d+|\d{19,}", cell) for cell in cells):
+    if 2 * sum(map(layout.is_number, cells)) < len(cells) or any(
+        re.fullmatch(r"0\d+|\d{19,}", cell) for cell in cells
+    ):
         return "text"  # leading zeros and very long numbers are identifiers
     return "whole" if cells and all(_WHOLE.fullmatch(cell) for cell in cells) else "real"
 
@@ -182,11 +222,23 @@ def _kind(layout: Layout, cells: list[str]) -> str:
 def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[str]:
     """Coordinates come first; three whole numbers up to 255 after them are a colour."""
     names = [""] * len(columns)
-    numeric = [index for index, cells in enumerate(columns) if 2 * sum(map(layout.is_number, cells)) >= len(cells)]
+    numeric = [
+        index
+        for index, cells in enumerate(columns)
+        if 2 * sum(map(layout.is_number, cells)) >= len(cells)
+    ]
     for index, axis in zip(numeric, "xyz", strict=False):
         names[index] = axis
-    if layout.kinds[0] != "real" and layout.kinds[1:4] == ["real"] * 3 and numeric[0] == 0 and len(columns[0]) > 2:
-        raise EdgesegError(f"{name} seems to start each row with a point number. Add a header line, such as: id x y z")
+    if (
+        layout.kinds[0] != "real"
+        and layout.kinds[1:4] == ["real"] * 3
+        and numeric[0] == 0
+        and len(columns[0]) > 2
+    ):
+        raise EdgesegError(
+            f"{name} seems to start each row with a point number. Add a header line, such as: "
+            "id x y z"
+        )
     if layout.separator == "," and len(columns) == 6 and _are_split_decimals(columns):
         raise EdgesegError(
             f"{name} seems to use commas both between and within numbers. "
@@ -199,7 +251,11 @@ def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[st
     if names[:3] == ["x", "y", "z"]:
         if len(names) == 7 and all(in_byte[4:]) and (layout.promised is not None or not in_byte[3]):
             names[3:] = ["intensity", "red", "green", "blue"]
-        elif len(names) in (6, 9) and all(in_byte[3:6]) and any(int(cell) > 1 for c in columns[3:6] for cell in c):
+        elif (
+            len(names) in (6, 9)
+            and all(in_byte[3:6])
+            and any(int(cell) > 1 for c in columns[3:6] for cell in c)
+        ):
             names[3:6] = ["red", "green", "blue"]
         elif len(names) == 4 and layout.promised is not None:
             names[3] = "intensity"
@@ -211,5 +267,7 @@ def _are_split_decimals(columns: list[list[str]]) -> bool:
     whole = all(_WHOLE.fullmatch(cell) for cells in columns for cell in cells)
     unsigned = whole and all(cell.isdigit() for cells in columns[1::2] for cell in cells)
     return unsigned and not all(
-        0 <= int(cell) < 256 and (cell == "0" or cell[0] != "0") for cells in columns[3:] for cell in cells
+        0 <= int(cell) < 256 and (cell == "0" or cell[0] != "0")
+        for cells in columns[3:]
+        for cell in cells
     )

@@ -1,32 +1,44 @@
-"""EDC-Net (Bazazian and Parés, 2021): a features graph, capsules with attention, and routing to two EdgeCaps."""
+"""EDC-Net (Bazazian and Parés, 2021): a features graph, capsules with attention, and routing to two
+EdgeCaps.
+"""
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
 from ..geometry.tensors import eigen, moments, neighbours
+from .settings import Neighbours, PatchSize, Rounds, Settings
 
-BAND = 5 / 64  # an edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024
+# An edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024.
+BAND = 5 / 64
 _CAPSULES, _POSE = 4, 16
 _BLOCK = 512  # points whose activations stay in a processor's cache
 
 
 def features_graph(patches: Tensor, k: int) -> Tensor:
-    """(b, n, 3) -> (b, n, k, 12): each point and the steps to its k nearest, in space and in the space of
-    covariance eigenvalues. Patches are first put on their principal axes and scaled to a radius of 1.
-    Eigenvalues enter by their roots, since the small ones that mark a band's rim are else learned slowly.
+    """(b, n, 3) -> (b, n, k, 12): each point and the steps to its k nearest, in space and in the
+    space of covariance eigenvalues. Patches are first put on their principal axes and scaled to a
+    radius of 1. Eigenvalues enter by their roots, since the small ones that mark a band's rim are
+    else learned slowly.
     """
     graphs = []
     for patch in patches.double():
         patch = patch - patch.mean(0)
-        patch = patch @ torch.linalg.eigh(patch.T @ patch)[1] / patch.norm(dim=1).max().clamp(min=1e-300)
-        near = neighbours(patch, k)
-        values = eigen(moments(patch, near))[0].T.double() * (k / (k - 1))
+        patch = (
+            patch
+            @ torch.linalg.eigh(patch.T @ patch)[1]
+            / patch.norm(dim=1).max().clamp(min=1e-300)
+        )
+        knn = neighbours(patch, k)
+        values = eigen(moments(patch, knn))[0].T.double() * (k / (k - 1))
         values = (values / values.sum(1).mean().clamp(min=1e-30)).sqrt()
         parts = [
             (space[table] - space[:, None], space[:, None].expand(-1, k, -1))
-            for space, table in ((patch, near), (values, neighbours(values, k)))
+            for space, table in ((patch, knn), (values, neighbours(values, k)))
         ]
         graphs.append(torch.cat([*parts[0], *parts[1]], 2).float())
     return torch.stack(graphs)
@@ -38,23 +50,37 @@ def squash(vectors: Tensor) -> Tensor:
     return vectors * (square + 1e-12).sqrt() / (1 + square)
 
 
+class EdcNetSettings(Settings, frozen=True):
+    points: PatchSize = 1024
+    k: Neighbours = 20
+    routing: Rounds = 3
+    alpha: Annotated[float, Meta(ge=0, le=1e5)] = 0.6  # the weight of the Chamfer loss
+    gamma: Annotated[float, Meta(ge=0, le=1e5)] = 0.4  # and of the cross-entropy
+
+
 class EdcNet(nn.Module):
-    def __init__(self, routing: int) -> None:
+    def __init__(self, settings: EdcNetSettings, classes: int = 0) -> None:
         super().__init__()
-        self.routing = routing
+        self.routing = settings.routing
         self.balance = nn.BatchNorm1d(12)
         self.convolution = nn.Linear(12, _CAPSULES * _POSE)
-        # Three wide along the neighbours, which are in order of distance: along the points, file order would matter.
+        # Three wide along the neighbours, which are in order of distance: along the points, file
+        # order would matter.
         self.primary = nn.Conv2d(_CAPSULES * _POSE, _CAPSULES * _POSE, (1, 3))
-        self.attention = nn.Sequential(nn.Linear(_CAPSULES * _POSE, 32), nn.ReLU(), nn.Linear(32, _CAPSULES))
-        # One transform for each pair of capsules. Without them, both EdgeCaps would stay equal for ever.
+        self.attention = nn.Sequential(
+            nn.Linear(_CAPSULES * _POSE, 32), nn.ReLU(), nn.Linear(32, _CAPSULES)
+        )
+        # One transform for each pair of capsules. Without them, both EdgeCaps would stay equal for
+        # ever.
         self.transforms = nn.Parameter(torch.randn(2 * _CAPSULES, _POSE, 2 * _POSE) * 0.04)
 
     def forward(self, graph: Tensor) -> Tensor:
         """(b, n, k, 12) -> (b, n) logits of an edge, from the lengths of the two EdgeCaps."""
         rows = self.balance(graph.flatten(0, 2)).view(-1, *graph.shape[2:])
         blocks = rows.split(_BLOCK) if rows.is_cpu else [rows]
-        return torch.cat([self._route(self._capsules(block)) for block in blocks]).view(graph.shape[:2])
+        return torch.cat([self._route(self._capsules(block)) for block in blocks]).view(
+            graph.shape[:2]
+        )
 
     def _capsules(self, rows: Tensor) -> Tensor:
         """(p, k, 12) -> (p, 8, 16): four attended primary capsules, and four of local features."""
@@ -63,11 +89,15 @@ class EdcNet(nn.Module):
             nn.functional.max_pool2d(features, (1, features.shape[3])).flatten(1)
             for features in (hidden, self.primary(hidden))
         )
-        attended = primary.view(-1, _CAPSULES, _POSE) * self.attention(primary).softmax(1)[..., None]
+        attended = (
+            primary.view(-1, _CAPSULES, _POSE) * self.attention(primary).softmax(1)[..., None]
+        )
         return torch.cat([attended, local.view(-1, _CAPSULES, _POSE)], 1)
 
     def _route(self, capsules: Tensor) -> Tensor:
-        predictions = torch.einsum("pic,icd->pid", capsules, self.transforms).float().unflatten(2, (2, _POSE))
+        predictions = (
+            torch.einsum("pic,icd->pid", capsules, self.transforms).float().unflatten(2, (2, _POSE))
+        )
         agreement = torch.zeros_like(predictions[..., 0])
         for _ in range(self.routing):
             outputs = squash((agreement.softmax(2)[..., None] * predictions).sum(1))
@@ -78,8 +108,8 @@ class EdcNet(nn.Module):
 
 def chamfer_loss(patches: Tensor, probability: Tensor, edge: Tensor) -> Tensor:
     """The Chamfer distance between true and predicted edge points, with each point weighted by its
-    probability so that it has a gradient. Patches are scaled to a radius of 1; one with no edge counts
-    each predicted point as 1 away.
+    probability so that it has a gradient. Patches are scaled to a radius of 1; one with no edge
+    counts each predicted point as 1 away.
     """
     total = probability.new_zeros(())
     for points, weights, true in zip(patches.float(), probability, edge, strict=True):
@@ -91,9 +121,17 @@ def chamfer_loss(patches: Tensor, probability: Tensor, edge: Tensor) -> Tensor:
         total = total + (weights * gaps.amin(0)).sum() / (weights.sum() + 1e-6)
         # From a true point: the expected distance to the first predicted one among its nearest.
         nearest, rows = gaps.topk(min(8, len(points)), largest=False)
-        none_yet = torch.cat([torch.ones_like(nearest[:, :1]), 1 - weights[rows]], 1).clamp(min=1e-6).cumprod(1)
+        none_yet = (
+            torch.cat([torch.ones_like(nearest[:, :1]), 1 - weights[rows]], 1)
+            .clamp(min=1e-6)
+            .cumprod(1)
+        )
         total = (
-            total + ((nearest * weights[rows] * none_yet[:, :-1]).sum(1) + 4 * nearest[:, -1] * none_yet[:, -1]).mean()
+            total
+            + (
+                (nearest * weights[rows] * none_yet[:, :-1]).sum(1)
+                + 4 * nearest[:, -1] * none_yet[:, -1]
+            ).mean()
         )
     return total / len(patches)
 

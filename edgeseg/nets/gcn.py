@@ -1,60 +1,84 @@
-"""The spatial GCN (Khan, Shi, Shahzad and Zhu, 2020): PointNet features, then Chebyshev graph convolutions."""
+"""The spatial GCN (Khan, Shi, Shahzad and Zhu, 2020): PointNet features, then Chebyshev graph
+convolutions.
+"""
 
 from __future__ import annotations
 
 import warnings
 from itertools import pairwise
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
+from msgspec import Meta
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..geometry.tensors import neighbours
+from .settings import Neighbours, PatchSize, Rounds, Settings
 
-VARIANTS = ("full", "gcn-only", "pointnet-only")
+BLOCK = 16  # voxels across a block
 NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 DROPPED = 256 + 128  # channels that dropout acts on
 
 
 def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
-    """One sparse matrix for (b, n, 3) blocks. w = exp(-d^2 / 2 sigma^2) over the k nearest, made symmetric,
-    with sigma the mean distance to the k-th; L = I - D^-1/2 W D^-1/2. Its eigenvalues lie in [0, 2], so
-    L - I has them in [-1, 1].
+    """One sparse matrix for (b, n, 3) blocks. w = exp(-d^2 / 2 sigma^2) over the k nearest, made
+    symmetric, with sigma the mean distance to the k-th; L = I - D^-1/2 W D^-1/2. Its eigenvalues
+    lie in [0, 2], so L - I has them in [-1, 1].
     """
     total, size = blocks.shape[0] * blocks.shape[1], blocks.shape[1]
-    near = torch.cat([neighbours(block.double(), k + 1)[:, 1:] + index * size for index, block in enumerate(blocks)])
+    knn = torch.cat(
+        [
+            neighbours(block.double(), k + 1)[:, 1:] + index * size
+            for index, block in enumerate(blocks)
+        ]
+    )
     steps = (
-        blocks.flatten(0, 1).float().index_select(0, near.flatten()).view(-1, size, k, 3) - blocks[:, :, None].float()
+        blocks.flatten(0, 1).float().index_select(0, knn.flatten()).view(-1, size, k, 3)
+        - blocks[:, :, None].float()
     )
     squares = steps.square_() @ steps.new_ones(3)
     sigma = squares[..., -1].sqrt().mean(1)[:, None, None] + 1e-12
-    weights, columns = (values.flatten().cpu().numpy() for values in ((-0.5 * squares / sigma**2).exp(), near.int()))
-    graph = csr_array((weights, columns, np.arange(0, total * k + 1, k, dtype=np.int32)), (total, total))
+    weights, columns = (
+        values.flatten().cpu().numpy() for values in ((-0.5 * squares / sigma**2).exp(), knn.int())
+    )
+    graph = csr_array(
+        (weights, columns, np.arange(0, total * k + 1, k, dtype=np.int32)), (total, total)
+    )
     graph = graph.maximum(graph.T).T.tocsr()  # transposing sorts each row's columns
     scale = (graph.sum(1) + 1e-12) ** -0.5
     graph.data *= -scale[graph.indices] * scale.repeat(np.diff(graph.indptr))
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that torch calls this layout beta
-        return torch.sparse_csr_tensor(graph.indptr, graph.indices, graph.data, graph.shape, device=blocks.device)
+    # That torch calls this layout beta.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.sparse_csr_tensor(
+            graph.indptr, graph.indices, graph.data, graph.shape, device=blocks.device
+        )
 
 
 class _Symmetric(torch.autograd.Function):
     """matrix @ values, for a symmetric matrix: its gradient needs no sparse transpose."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, matrix: Tensor, values: Tensor) -> Tensor:
+    def forward(
+        context: torch.autograd.function.FunctionCtx, matrix: Tensor, values: Tensor
+    ) -> Tensor:
         context.matrix = matrix  # type: ignore[attr-defined]
         with torch.autocast(values.device.type, enabled=False):
             return matrix @ values
 
     @staticmethod
-    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+    def backward(
+        context: torch.autograd.function.FunctionCtx, gradient: Tensor
+    ) -> tuple[None, Tensor]:  # type: ignore[override]
         return None, context.matrix @ gradient.contiguous()  # type: ignore[attr-defined]
 
 
 class Chebyshev(nn.Module):
-    """y = sum over k < order of T_k W_k, where T_0 = x, T_1 = Lx and T_k = 2 L T_(k-1) - T_(k-2)."""
+    """y = sum over k < order of T_k W_k, where T_0 = x, T_1 = Lx and T_k = 2 L T_(k-1)
+    - T_(k-2).
+    """
 
     def __init__(self, inputs: int, outputs: int, order: int) -> None:
         super().__init__()
@@ -68,42 +92,71 @@ class Chebyshev(nn.Module):
         return self.mix(torch.cat(terms, 1))
 
 
+class GcnSettings(Settings, frozen=True):
+    block: Annotated[float, Meta(ge=1e-3, le=1000)] = 2.0  # metres
+    points: PatchSize = 1024
+    k: Neighbours = 16
+    order: Rounds = 3
+    variant: Literal["full", "gcn-only", "pointnet-only"] = "full"
+    dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
+    waves: Annotated[int, Meta(ge=0, le=12)] = 6
+    norm: Literal["batch", "layer"] = "batch"
+
+    @property
+    def voxel(self) -> float:
+        return self.block / BLOCK
+
+    @property
+    def colour(self) -> bool:
+        return False
+
+
 class SpatialGcn(nn.Module):
-    """`waves` is how many octaves of sines and cosines come with each coordinate. With them, the first layer
-    can tell a table top from a shelf by a few centimetres of height, which otherwise takes it long to learn.
+    """`waves` is how many octaves of sines and cosines come with each coordinate. With them, the
+    first layer can tell a table top from a shelf by a few centimetres of height, which otherwise
+    takes it long to learn.
     """
 
-    def __init__(self, classes: int, order: int, variant: str, waves: int, norm: str) -> None:
+    def __init__(self, settings: GcnSettings, classes: int) -> None:
         super().__init__()
-        self.waves, inputs = waves, 3 + 6 * waves
+        self.waves = settings.waves
+        inputs = 3 + 6 * settings.waves
 
         def normed(width: int) -> nn.Sequential:
-            return nn.Sequential(NORMS[norm](width), nn.ReLU(inplace=True))
+            return nn.Sequential(NORMS[settings.norm](width), nn.ReLU(inplace=True))
 
-        widths = [] if variant == "gcn-only" else [inputs, 64, 64, 128, 256]
-        self.pointnet = nn.ModuleList(nn.Sequential(nn.Linear(a, b), *normed(b)) for a, b in pairwise(widths))
+        widths = [] if settings.variant == "gcn-only" else [inputs, 64, 64, 128, 256]
+        self.pointnet = nn.ModuleList(
+            nn.Sequential(nn.Linear(a, b), *normed(b)) for a, b in pairwise(widths)
+        )
         self.join = nn.Linear(64 + 256, 64) if widths else None
-        order = 1 if variant == "pointnet-only" else order
+        order = 1 if settings.variant == "pointnet-only" else settings.order
         self.graph = nn.ModuleList(
-            Chebyshev(a, b, order) for a, b in ((64 + 3 if widths else inputs, 64), (64, 64), (64, 128))
+            Chebyshev(a, b, order)
+            for a, b in ((64 + 3 if widths else inputs, 64), (64, 64), (64, 128))
         )
         self.after = nn.ModuleList(normed(width) for width in (64, 64, 128))
         self.heads = nn.Linear(128, classes)
 
     def forward(self, blocks: Tensor, laplacian: Tensor, dropout: Tensor | None = None) -> Tensor:
-        """(b, n, 3) coordinates in block widths -> (b, n, classes) logits. `dropout` is (b, 1, DROPPED) factors, for
-        the block's global features and for its points' last ones.
+        """(b, n, 3) coordinates in block widths -> (b, n, classes) logits. `dropout` is (b, 1,
+        DROPPED) factors, for the block's global features and for its points' last ones.
         """
         size, points = blocks.shape[:2], blocks.float().flatten(0, 1)
         for_whole, for_last = (1, 1) if dropout is None else dropout.split([256, 128], 2)
-        phases = (points[:, None] * torch.pi * 2 ** torch.arange(self.waves, device=points.device)[:, None]).flatten(1)
+        phases = (
+            points[:, None]
+            * torch.pi
+            * 2 ** torch.arange(self.waves, device=points.device)[:, None]
+        ).flatten(1)
         values = torch.cat([points, phases.sin(), phases.cos()], 1)
         if self.join:
             layers = [values]
             for layer in self.pointnet:
                 layers.append(layer(layers[-1]))
             whole = layers[-1].unflatten(0, size).max(1, keepdim=True).values * for_whole
-            own, shared = self.join.weight.split([64, 256], 1)  # the block's half is the same for all its points
+            # The block's half is the same for all its points.
+            own, shared = self.join.weight.split([64, 256], 1)
             joined = functional.linear(layers[2], own).unflatten(0, size)
             joined = joined + functional.linear(whole, shared, self.join.bias)
             values = torch.cat([points, joined.relu_().flatten(0, 1)], 1)

@@ -14,15 +14,22 @@ _BLOCK = 4096  # rows whose activations fit a core's cache
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware multiplies in it; elsewhere it would be slower than float32."""
-    fast = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    fast = (
+        torch.cuda.is_bf16_supported()
+        if device.type == "cuda"
+        else torch.cpu._is_avx512_bf16_supported()
+    )
     return torch.autocast(device.type, torch.bfloat16, enabled=fast)
 
 
 def round_up(rows: Tensor) -> Tensor:
-    """`rows` with its first ones repeated at the end, up to a multiple of 512. The CPU's matrix library
-    compiles and keeps a routine for each new number of rows, which costs as much as the product itself.
+    """`rows` with its first ones repeated at the end, up to a multiple of 512. The CPU's matrix
+    library compiles and keeps a routine for each new number of rows, which costs as much as the
+    product itself.
     """
-    return torch.cat([rows, rows[torch.arange(-len(rows) % 512, device=rows.device) % max(len(rows), 1)]])
+    return torch.cat(
+        [rows, rows[torch.arange(-len(rows) % 512, device=rows.device) % max(len(rows), 1)]]
+    )
 
 
 def padded_rows(tensor: Tensor) -> Tensor:
@@ -34,8 +41,8 @@ def padded_rows(tensor: Tensor) -> Tensor:
 
 
 def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
-    """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the CPU.
-    The last block overlaps the one before, so that its size is a multiple of 512.
+    """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the
+    CPU. The last block overlaps the one before, so that its size is a multiple of 512.
     """
     if not _goes_in_blocks(like):
         return compute(slice(None))
@@ -54,7 +61,9 @@ def _goes_in_blocks(rows: Tensor) -> bool:
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, outputs))
+    return nn.Sequential(
+        nn.Linear(inputs, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, outputs)
+    )
 
 
 class Exchange(nn.Module):
@@ -64,17 +73,21 @@ class Exchange(nn.Module):
         super().__init__()
         self.own = nn.Linear(width, message)
         self.send = nn.Linear(width, message, bias=False)
-        bound = (3 / pair) ** 0.5  # uniform, since normal values on the meta device cost a second of imports
+        # Uniform, since normal values on the meta device cost a second of imports.
+        bound = (3 / pair) ** 0.5
         self.pair = nn.Parameter(nn.init.uniform_(torch.empty(pair, message), -bound, bound))
         self.think = perceptron(width + 2 * message, hidden, width)
 
     def sent(self, state: Tensor) -> Tensor:
         return in_blocks(lambda rows: self.send(state[rows]).float(), state)
 
-    def forward(self, state: Tensor, sent: Tensor, pairs: Tensor, near: Tensor) -> Tensor:
-        heard = gather_messages(self.own(state), sent, self.pair, pairs, near)
-        # state + think([state, heard]), summed in place: joining and adding would cost a fifth as much again.
-        first, first_bias, second, second_bias = (weight.to(state.dtype) for weight in self.think.parameters())
+    def forward(self, state: Tensor, sent: Tensor, pairs: Tensor, knn: Tensor) -> Tensor:
+        heard = gather_messages(self.own(state), sent, self.pair, pairs, knn)
+        # state + think([state, heard]), summed in place: joining and adding would cost a fifth as
+        # much again.
+        first, first_bias, second, second_bias = (
+            weight.to(state.dtype) for weight in self.think.parameters()
+        )
         hidden = nn.functional.linear(state, first[:, : state.shape[1]], first_bias).to(state.dtype)
         hidden = hidden.addmm_(heard.to(state.dtype), first[:, state.shape[1] :].T).relu_()
         return (state + second_bias).addmm_(hidden, second.T)

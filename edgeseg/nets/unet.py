@@ -1,24 +1,20 @@
-"""The default class network: a graph U-Net over columns for context, feeding one over voxels for detail."""
+"""The default class network: a graph U-Net over columns for context, feeding one over voxels for
+detail.
+"""
 
 from __future__ import annotations
 
-from typing import cast
+from typing import Annotated, cast
 
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
+from ..columns import ColumnFeature, PointFeature
 from ..geometry.cells import sizes
-from ..geometry.pyramid import (
-    COLUMN_FEATURES,
-    COLUMN_INTENSITY,
-    PAIR,
-    POINT_FEATURES,
-    POINT_INTENSITY,
-    VOXEL_FEATURES,
-    Level,
-    Pyramid,
-)
+from ..geometry.pyramid import PAIR, VOXEL_FEATURES, Level, Pyramid
 from .layers import Exchange, in_blocks, padded_rows, perceptron
+from .settings import Settings, Width
 
 
 class _Stage(nn.Module):
@@ -42,26 +38,35 @@ class _UNet(nn.Module):
         )
 
     def forward(
-        self, levels: list[Level], context: Tensor | None = None, columns: list[Tensor] | None = None
+        self,
+        levels: list[Level],
+        context: Tensor | None = None,
+        columns: list[Tensor] | None = None,
     ) -> Tensor:
         """The state of each finest node, perhaps with rows of padding at the end."""
         stages = cast(list[_Stage], list(self.stages))
         states: list[Tensor] = []
-        graphs = [(padded_rows(level.pairs), padded_rows(level.near)) for level in levels]
+        graphs = [(padded_rows(level.pairs), padded_rows(level.knn)) for level in levels]
         for index, (stage, level) in enumerate(zip(stages, levels, strict=True)):
             features = level.features
             if states:
                 below = states[-1][: len(level.owner)].float()
-                pooled = below.new_zeros(len(features), below.shape[1]).index_add(0, level.owner, below)
+                pooled = below.new_zeros(len(features), below.shape[1]).index_add(
+                    0, level.owner, below
+                )
                 features = torch.cat([features, pooled / sizes(level.owner, len(features))], 1)
             state = _apply(stage.enter, padded_rows(features))
             if stage.beside and context is not None and columns:
-                state = state + _apply(stage.beside, context).index_select(0, padded_rows(columns[index]))
+                state = state + _apply(stage.beside, context).index_select(
+                    0, padded_rows(columns[index])
+                )
             states.append(_exchange(stage.down, state, *graphs[index]))
         for index, stage in reversed(list(enumerate(stages))):
             if stage.answer:
                 answer = _apply(stage.answer, states.pop())
-                states[index] = states[index] + answer.index_select(0, padded_rows(levels[index + 1].owner))
+                states[index] = states[index] + answer.index_select(
+                    0, padded_rows(levels[index + 1].owner)
+                )
             states[index] = _exchange(stage.up, states[index], *graphs[index])
         return states[0]
 
@@ -70,17 +75,31 @@ def _apply(layer: nn.Module, rows: Tensor) -> Tensor:
     return in_blocks(lambda part: layer(rows[part]), rows)
 
 
-def _exchange(layer: Exchange, state: Tensor, pairs: Tensor, near: Tensor) -> Tensor:
+def _exchange(layer: Exchange, state: Tensor, pairs: Tensor, knn: Tensor) -> Tensor:
     sent = layer.sent(state)
-    return in_blocks(lambda part: layer(state[part], sent, pairs[part], near[part]), state)
+    return in_blocks(lambda part: layer(state[part], sent, pairs[part], knn[part]), state)
+
+
+FourWidths = Annotated[tuple[Width, ...], Meta(min_length=4, max_length=4)]
+
+
+class PyramidSettings(Settings, frozen=True):
+    voxel: Annotated[float, Meta(ge=1e-4, le=100)] = 0.5  # metres
+    colour: bool = True
+    voxel_widths: FourWidths = (48, 64, 80, 80)
+    column_widths: FourWidths = (48, 48, 64, 64)
 
 
 class PyramidNet(nn.Module):
-    def __init__(self, classes: int, voxel_widths: list[int], column_widths: list[int]) -> None:
+    def __init__(self, settings: PyramidSettings, classes: int) -> None:
         super().__init__()
-        self.columns = _UNet(COLUMN_FEATURES, column_widths)
+        voxel_widths, column_widths = list(settings.voxel_widths), list(settings.column_widths)
+        self.columns = _UNet(ColumnFeature.COUNT, column_widths)
         self.voxels = _UNet(VOXEL_FEATURES, voxel_widths, beside=column_widths[0])
-        self.lift, self.look = nn.Linear(voxel_widths[0], 48), nn.Linear(POINT_FEATURES, 48, bias=False)
+        self.lift, self.look = (
+            nn.Linear(voxel_widths[0], 48),
+            nn.Linear(PointFeature.COUNT, 48, bias=False),
+        )
         self.heads = nn.ModuleDict(
             {
                 "voxel": nn.Linear(voxel_widths[0], classes),
@@ -91,14 +110,21 @@ class PyramidNet(nn.Module):
 
     @torch.no_grad()
     def forget_intensity(self) -> None:
-        """Zero the weights that read it. They stay zero for as long as training shows the network none."""
-        self.look.weight[:, POINT_INTENSITY] = 0
-        for part, inputs in ((self.voxels, POINT_INTENSITY), (self.columns, COLUMN_INTENSITY)):
+        """Zero the weights that read it. They stay zero for as long as training shows the network
+        none.
+        """
+        self.look.weight[:, PointFeature.INTENSITY] = 0
+        for part, inputs in (
+            (self.voxels, PointFeature.INTENSITY),
+            (self.columns, ColumnFeature.INTENSITY),
+        ):
             for stage in part.stages:
                 stage.get_parameter("enter.0.weight")[:, inputs] = 0
 
     def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:
-        """Class logits for each distinct point, and for the lowest point of each of the finest columns."""
+        """Class logits for each distinct point, and for the lowest point of each of the finest
+        columns.
+        """
         context = self.columns(pyramid.columns)
         state = self.voxels(pyramid.voxels, context, pyramid.column_of_voxel)
         lifted, shared = _apply(self.lift, state), _apply(self.heads["voxel"], state)
@@ -109,4 +135,6 @@ class PyramidNet(nn.Module):
             return self.heads["point"](hidden).float() + shared.index_select(0, owner[part])
 
         columns = _apply(self.heads["column"], context).float()
-        return in_blocks(decide, features)[: len(pyramid.points)], columns[: len(pyramid.ground.points)]
+        return in_blocks(decide, features)[: len(pyramid.points)], columns[
+            : len(pyramid.ground.points)
+        ]

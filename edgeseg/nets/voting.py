@@ -1,16 +1,21 @@
-"""The default edge network: points guess where the nearest edge is, then settle it among neighbours."""
+"""The default edge network: points guess where the nearest edge is, then settle it among
+neighbours.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
 from ..columns import EdgeOutput as Output
 from ..geometry.surface import FEATURES, Surface
 from ..geometry.votes import VOTE, believe, face_normal, votes
 from .layers import Exchange, in_blocks, perceptron, round_up
+from .settings import Settings, Width
 
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
 
@@ -69,26 +74,48 @@ class Guess:
         return self.raw[:, Output.ROOT_NOISE] / 2
 
 
+class VotingSettings(Settings, frozen=True):
+    width: Width = 64
+    message: Annotated[int, Meta(ge=16, le=1024, multiple_of=16)] = 48
+    hidden: Width = 128
+    # Over near, middle or far neighbours.
+    rounds: Annotated[str, Meta(pattern="^[nmf]{1,32}$")] = "mnfmfn"
+    levels: Annotated[int, Meta(ge=1, le=8)] = 6  # the cloud itself, and its ever thinner copies
+
+
 class VotingNet(nn.Module):
-    """A first stage looks at every point alone. Only those that it cannot call flat go on to the rounds,
-    which take turns over the 16 nearest points, 16 of the 32 nearest, and a ring twice as far out.
+    """A first stage looks at every point alone. Only those that it cannot call flat go on to the
+    rounds, which take turns over the 16 nearest points, 16 of the 32 nearest, and a ring twice as
+    far out.
     """
 
-    def __init__(self, width: int = 64, message: int = 48, hidden: int = 128, rounds: str = "mnfmfn") -> None:
+    def __init__(self, settings: VotingSettings, classes: int = 0) -> None:
         super().__init__()
+        width, message, hidden, rounds = (
+            settings.width,
+            settings.message,
+            settings.hidden,
+            settings.rounds,
+        )
         self.graphs = rounds
         self.embed = perceptron(FEATURES, hidden, width)
         self.rounds = nn.ModuleList(Exchange(width, message, VOTE, hidden) for _ in rounds)
         stages = range(len(rounds) + 1)
         self.heads = nn.ModuleList(nn.Linear(width, Output.CREASE_COUNT) for _ in stages)
-        self.heads_bend = nn.ModuleList(nn.Linear(width, Output.COUNT - Output.CREASE_COUNT) for _ in stages)
+        self.heads_bend = nn.ModuleList(
+            nn.Linear(width, Output.COUNT - Output.CREASE_COUNT) for _ in stages
+        )
         self.flat = nn.Parameter(torch.zeros(len(rounds), message))  # what a flat neighbour sends
 
     def forward(self, surface: Surface) -> list[Guess]:
-        """The first stage's guess for every point, then each round's for the points that went on."""
+        """The first stage's guess for every point, then each round's for the points
+        that went on.
+        """
         everyone = torch.arange(len(surface.points), device=surface.points.device)
         padded = round_up(everyone)
-        state = in_blocks(lambda part: self.embed(surface.features.index_select(0, padded[part])), padded)
+        state = in_blocks(
+            lambda part: self.embed(surface.features.index_select(0, padded[part])), padded
+        )
         guesses = [Guess(everyone, self._say(0, state)[: len(everyone)], surface.facet)]
         beliefs = believe(guesses[0].raw.detach(), surface.facet, surface.frame, surface.unit)
 
@@ -98,28 +125,42 @@ class VotingNet(nn.Module):
         )
         slot = torch.full((len(everyone),), len(rows), dtype=torch.int32, device=state.device)
         slot[rows] = torch.arange(len(rows), dtype=torch.int32, device=state.device)
-        near = surface.near.index_select(0, rows)
+        knn = surface.knn.index_select(0, rows)
         tables = {
-            "n": near[:, :16].contiguous(),
-            "m": near[:, 1::2].contiguous(),
+            "n": knn[:, :16].contiguous(),
+            "m": knn[:, 1::2].contiguous(),
             "f": surface.far.index_select(0, rows),
         }
-        slots = {name: slot.index_select(0, table.view(-1)).view_as(table) for name, table in tables.items()}
+        slots = {
+            name: slot.index_select(0, table.view(-1)).view_as(table)
+            for name, table in tables.items()
+        }
 
         for index, graph in enumerate(self.graphs):
-            state = self._exchange(index, state, surface, beliefs, rows, tables[graph], slots[graph])
+            state = self._exchange(
+                index, state, surface, beliefs, rows, tables[graph], slots[graph]
+            )
             guesses.append(Guess(rows, self._say(index + 1, state), facet))
             beliefs.index_copy_(0, rows, believe(guesses[-1].raw.detach(), facet, frame, unit))
         return guesses
 
     def _exchange(
-        self, index: int, state: Tensor, surface: Surface, beliefs: Tensor, rows: Tensor, near: Tensor, slots: Tensor
+        self,
+        index: int,
+        state: Tensor,
+        surface: Surface,
+        beliefs: Tensor,
+        rows: Tensor,
+        knn: Tensor,
+        slots: Tensor,
     ) -> Tensor:
         layer = self.rounds[index]
         sent = torch.cat([layer.sent(state), self.flat[index, None]])  # type: ignore[operator]
 
         def hear(part: slice) -> Tensor:
-            pairs = votes(surface.points, surface.unit, surface.frame, beliefs, rows[part], near[part])
+            pairs = votes(
+                surface.points, surface.unit, surface.frame, beliefs, rows[part], knn[part]
+            )
             return layer(state[part], sent, pairs, slots[part])
 
         return in_blocks(hear, state)
@@ -127,4 +168,6 @@ class VotingNet(nn.Module):
     def _say(self, index: int, state: Tensor) -> Tensor:
         both = zip(self.heads[index].parameters(), self.heads_bend[index].parameters(), strict=True)
         weight, bias = map(torch.cat, both)
-        return in_blocks(lambda part: nn.functional.linear(state[part], weight, bias).float(), state)
+        return in_blocks(
+            lambda part: nn.functional.linear(state[part], weight, bias).float(), state
+        )

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..io.files import open_source
+from ..classes import names_by_code
+from ..io.formats import open_source
 from ..io.las import LasSource
-from ..io.model_file import damaged, describe, read_arrays, shipped_models
+from ..io.model_file import describe, read_arrays, shipped_models
 from ..machine import threads_to_use
-from ..semantic.classes import names_by_code, restored
 
 
 def about_cloud(path: Path) -> dict[str, Any]:
@@ -25,11 +25,19 @@ def about_cloud(path: Path) -> dict[str, Any]:
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
     for cloud in source.batches():
         points = cloud.points[np.isfinite(cloud.points).all(1)]
-        low, high = np.minimum(low, points.min(0, initial=np.inf)), np.maximum(high, points.max(0, initial=-np.inf))
+        low, high = (
+            np.minimum(low, points.min(0, initial=np.inf)),
+            np.maximum(high, points.max(0, initial=-np.inf)),
+        )
         missing += len(cloud) - len(points)
         if (codes := cloud.codes()) is not None:
             classes.update(
-                dict(zip(*(values.tolist() for values in np.unique(codes, return_counts=True)), strict=True))
+                dict(
+                    zip(
+                        *(values.tolist() for values in np.unique(codes, return_counts=True)),
+                        strict=True,
+                    )
+                )
             )
         edges += 0 if (edge := cloud.get("edge")) is None else int((edge > 0).sum())
     place, any_points = source.georeference, source.count > missing
@@ -46,7 +54,9 @@ def about_cloud(path: Path) -> dict[str, Any]:
         "lowest": low.tolist() if any_points else None,
         "highest": high.tolist() if any_points else None,
         "crs": place.crs and (re.search(r'"([^"]*)"', place.crs) or [None, place.crs])[1],
-        "units": place.describe() if place.horizontal or place.vertical or place.degrees else "not named",
+        "units": place.describe()
+        if place.horizontal or place.vertical or place.degrees
+        else "not named",
         "fields": {
             name: "text" if kind.kind == "U" else "list" if kind.kind == "O" else kind.name
             for name, kind in source.types.items()
@@ -61,10 +71,7 @@ def about_cloud(path: Path) -> dict[str, Any]:
 
 def about_model(path: Path) -> dict[str, Any]:
     description = describe(path)
-    try:
-        classes = names_by_code(restored(description.classes))
-    except (TypeError, ValueError) as error:
-        raise damaged(path) from error
+    classes = names_by_code(description.classes)
     return {
         "model": str(path),
         "task": description.task,
@@ -72,6 +79,10 @@ def about_model(path: Path) -> dict[str, Any]:
         "weights": sum(array.size for array in read_arrays(path).values()),
         "settings": description.settings,
         "classes": {str(code): name for code, name in sorted(classes.items())},
+        "ground": [entry.name for entry in description.classes if entry.role == "ground"],
+        "scene": description.scene,
+        "scheme": description.scheme if classes else None,
+        "features": description.features,
         "format": description.format,
         **{name: value for name, value in description.provenance.items() if name != "progress"},
     }
@@ -90,7 +101,9 @@ def about_installation() -> dict[str, Any]:
 
 
 def _has_cuda() -> bool:
-    """Whether torch was built with CUDA and the driver has a device, without the seconds that importing it takes."""
+    """Whether torch was built with CUDA and the driver has a device, without the seconds that
+    importing it takes.
+    """
     spec = importlib.util.find_spec("torch")
     if not spec or not spec.origin or not any(Path(spec.origin).parent.glob("lib/*torch_cuda*")):
         return False

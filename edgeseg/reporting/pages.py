@@ -16,8 +16,8 @@ from ..io.atomic import whole_or_nothing
 from ..io.georeference import Georeference
 from ..io.source import mark
 from . import charts
-from .glimpse import Glimpse
 from .pictures import as_png, render, to_bytes, view_axes
+from .preview import Preview
 from .scores import Scores, shown
 
 _MOST_SEGMENTS = 100_000
@@ -27,36 +27,59 @@ _ERROR_COLOURS = np.array([[190, 190, 190], [213, 94, 0], [0, 114, 178], [60, 60
 
 
 def write_result(
-    path: Path, glimpse: Glimpse, names: dict[int, str], palette: np.ndarray, counts: dict[str, int],
-    facts: dict[str, Any], notes: list[str], curves: list[np.ndarray], place: Georeference | None,
-) -> bytes:  # fmt: skip
+    path: Path,
+    preview: Preview,
+    names: dict[int, str],
+    palette: np.ndarray,
+    counts: dict[str, int],
+    facts: dict[str, Any],
+    notes: list[str],
+    curves: list[np.ndarray],
+    place: Georeference | None,
+) -> bytes:
     """With a `place`, the cloud is a tile and gets a map. Returns a thumbnail."""
-    rows, total = glimpse.rows, max(sum(count for name, count in counts.items() if name != "border"), 1)
+    rows, total = (
+        preview.rows,
+        max(sum(count for name, count in counts.items() if name != "border"), 1),
+    )
     tables: list[Any] = [
-        ("Counts", ["", "points", "share"], [[name, count, f"{count / total:.2%}"] for name, count in counts.items()])
+        (
+            "Counts",
+            ["", "points", "share"],
+            [[name, count, f"{count / total:.2%}"] for name, count in counts.items()],
+        )
     ]
     figures = []
     if place and len(rows) > 100:
         png, spots = charts.doubt_map(
-            rows["point"], palette[rows["code"]], rows["sureness"], 1 / glimpse.limits[rows["code"]]
+            rows["point"],
+            palette[rows["code"]],
+            rows["confidence"],
+            1 / preview.limits[rows["code"]],
         )
         figures.append(
             (
                 "Where to check",
-                "Classes from above, and the model's confidence. Numbers mark where it is least sure.",
+                "Classes from above, and the model's confidence. "
+                "Numbers mark where it is least sure.",
                 png,
             )
         )
         where = [
             [
                 number,
-                *(f"{v:.7f}" if place.degrees else f"{v:.1f}" for v in place.from_metres(np.r_[spot, 0][None])[0, :2]),
-                sure,
+                *(
+                    f"{v:.7f}" if place.degrees else f"{v:.1f}"
+                    for v in place.from_metres(np.r_[spot, 0][None])[0, :2]
+                ),
+                confidence,
             ]
-            for number, (spot, sure) in enumerate(spots, 1)
+            for number, (spot, confidence) in enumerate(spots, 1)
         ]
         tables[:0] = [("Least sure places", ["", "x", "y", "confidence"], where)] if where else []
-    tables.append(("Model and settings", None, [[name, str(value)] for name, value in facts.items()]))
+    tables.append(
+        ("Model and settings", None, [[name, str(value)] for name, value in facts.items()])
+    )
     modes = ["result", "confidence", "height", *(["original"] if rows["colour"].any() else [])]
     _write(
         path,
@@ -66,26 +89,37 @@ def write_result(
         figures=figures,
         tables=tables,
     )
-    some = rows[rows["chance"] < glimpse.limits.min()][:: max(1, len(rows) // 60_000)]
+    some = rows[rows["chance"] < preview.limits.min()][:: max(1, len(rows) // 60_000)]
     return as_png(render(some["point"], palette[some["code"]], 240, 170))
 
 
 def write_index(path: Path, outcomes: list[dict[str, Any]]) -> None:
     """Failures come first."""
     cards, room = [], _THUMBNAIL_BYTES
-    for outcome in sorted(outcomes, key=lambda outcome: outcome["status"] != "failed")[:_MOST_CARDS]:
+    for outcome in sorted(outcomes, key=lambda outcome: outcome["status"] != "failed")[
+        :_MOST_CARDS
+    ]:
         report = Path(outcome["output"]).with_suffix(".html") if outcome["output"] else None
         link = (
-            os.fsencode(Path(os.path.relpath(report, path.parent)).as_posix()) if report and report.exists() else None
+            os.fsencode(Path(os.path.relpath(report, path.parent)).as_posix())
+            if report and report.exists()
+            else None
         )
         room -= len(outcome["thumbnail"])
         cards.append(
             outcome
-            | {"link": link and link.decode(errors="replace"), "thumbnail": outcome["thumbnail"] if room > 0 else b""}
+            | {
+                "link": link and link.decode(errors="replace"),
+                "thumbnail": outcome["thumbnail"] if room > 0 else b"",
+            }
         )
     states = [outcome["status"] for outcome in outcomes]
-    notes = [", ".join(f"{states.count(state):,} {state}" for state in ("done", "skipped", "failed"))]
-    notes += [f"The first {_MOST_CARDS:,} are listed; --json gives them all."] * (len(outcomes) > _MOST_CARDS)
+    notes = [
+        ", ".join(f"{states.count(state):,} {state}" for state in ("done", "skipped", "failed"))
+    ]
+    notes += [f"The first {_MOST_CARDS:,} are listed; --json gives them all."] * (
+        len(outcomes) > _MOST_CARDS
+    )
     _write(path, title=f"{len(outcomes):,} files", notes=notes, cards=cards)
 
 
@@ -103,25 +137,37 @@ def write_evaluation(path: Path, scores: Scores) -> None:
         ]
     else:
         figures = (
-            [("Confusion", "Shares of each true class.", charts.confusion(tables[2][1][1:], tables[2][2]))]
+            [
+                (
+                    "Confusion",
+                    "Shares of each true class.",
+                    charts.confusion(tables[2][1][1:], tables[2][2]),
+                )
+            ]
             if tables[2][2]
             else []
         )
     view = {}
     if scores.errors:
-        name, glimpse, names = scores.errors
+        name, preview, names = scores.errors
         view = {
             "scene_title": f"Errors in the worst file, {name}",
-            "scene": _scene(glimpse.rows, names, _ERROR_COLOURS, ["result", "height"], []),
+            "scene": _scene(preview.rows, names, _ERROR_COLOURS, ["result", "height"], []),
         }
-    title = f"{'F1' if scores.task == 'edges' else 'mIoU'} {pooled[scores.headline]:.3f} on {pooled['points']:,} points"
+    measure = "F1" if scores.task == "edges" else "mIoU"
+    title = f"{measure} {pooled[scores.headline]:.3f} on {pooled['points']:,} points"
     _write(path, title=title, figures=figures, tables=tables, **view)
 
 
-def write_training(path: Path, model: str, history: list[dict[str, float]], best: dict[str, float]) -> None:
+def write_training(
+    path: Path, model: str, history: list[dict[str, float]], best: dict[str, float]
+) -> None:
     names = list(history[-1])
     table = ("Validations", names, [[row.get(name) for name in names] for row in history])
-    notes = [f"The model holds the weights of step {best['step']:,}, whose held-out score is {best['score']:.3f}."]
+    notes = [
+        f"The model holds the weights of step {best['step']:,}, whose held-out score is "
+        f"{best['score']:.3f}."
+    ]
     _write(
         path,
         title=f"Training of {model}",
@@ -132,7 +178,11 @@ def write_training(path: Path, model: str, history: list[dict[str, float]], best
 
 
 def _scene(
-    rows: np.ndarray, names: dict[int, str], palette: np.ndarray, modes: list[str], curves: list[np.ndarray]
+    rows: np.ndarray,
+    names: dict[int, str],
+    palette: np.ndarray,
+    modes: list[str],
+    curves: list[np.ndarray],
 ) -> dict[str, Any] | None:
     """Coordinates go into 16 bits, across twice the box that holds nearly all points."""
     if not len(rows):
@@ -145,14 +195,19 @@ def _scene(
 
     points = packed(rows["point"])
     segments = np.concatenate(
-        [np.empty((0, 2, 3)), *(np.stack([line[:-1], line[1:]], 1) for line in sorted(curves, key=len, reverse=True))]
+        [
+            np.empty((0, 2, 3)),
+            *(np.stack([line[:-1], line[1:]], 1) for line in sorted(curves, key=len, reverse=True)),
+        ]
     )
     arrays = {
         "points": points,
         "curves": packed(segments[:_MOST_SEGMENTS]),
         "codes": rows["code"],
-        "sureness": (rows["sureness"] * 255).clip(0, 255).astype(np.uint8),
-        "heights": ((rows["point"][:, 2] - low[2]) * (255 / (high[2] - low[2] or 1))).clip(0, 255).astype(np.uint8),
+        "confidence": (rows["confidence"] * 255).clip(0, 255).astype(np.uint8),
+        "heights": ((rows["point"][:, 2] - low[2]) * (255 / (high[2] - low[2] or 1)))
+        .clip(0, 255)
+        .astype(np.uint8),
         "original": to_bytes(rows["colour"] if "original" in modes else rows["colour"][:0]),
         "ramp": colormaps["viridis"](np.arange(256), bytes=True)[:, :3],
     }
@@ -184,4 +239,6 @@ def _template() -> jinja2.Template:
 
 def _write(path: Path, **parts: Any) -> None:
     with whole_or_nothing(path) as draft:
-        draft.write_text(_template().render(mark=mark(["report"]), **parts), "utf-8", "backslashreplace")
+        draft.write_text(
+            _template().render(mark=mark(["report"]), **parts), "utf-8", "backslashreplace"
+        )

@@ -14,7 +14,9 @@ _BACKGROUND = 255
 
 
 def view_axes(turn: float, tilt: float) -> np.ndarray:
-    """Rows: right, up, and towards the viewer, who stands `turn` degrees round z and `tilt` degrees up."""
+    """Rows: right, up, and towards the viewer, who stands `turn` degrees round z and `tilt` degrees
+    up.
+    """
     turn, tilt = np.radians([turn, tilt])
     right = np.array([np.cos(turn), np.sin(turn), 0])
     towards = np.array([np.sin(turn) * np.cos(tilt), -np.cos(turn) * np.cos(tilt), np.sin(tilt)])
@@ -22,10 +24,15 @@ def view_axes(turn: float, tilt: float) -> np.ndarray:
 
 
 def render(
-    points: np.ndarray, colours: np.ndarray, width: int = 1200, height: int = 900, turn: float = 30, tilt: float = 35
+    points: np.ndarray,
+    colours: np.ndarray,
+    width: int = 1200,
+    height: int = 900,
+    turn: float = 30,
+    tilt: float = 35,
 ) -> np.ndarray:
-    """A (rows, width, 3) image of at most `height` rows. Points are discs of about their spacing, and are
-    darkened where nearer ones stand beside them, which shows shape without normals.
+    """A (rows, width, 3) image of at most `height` rows. Points are discs of about their spacing,
+    and are darkened where nearer ones stand beside them, which shows shape without normals.
     """
     if not len(points):
         return np.full((height, width, 3), _BACKGROUND, np.uint8)
@@ -64,7 +71,8 @@ def as_png(image: np.ndarray, legend: dict[str, np.ndarray] | None = None) -> by
     figure.figimage(image, yo=strip)
     if legend:
         patches = [Patch(color=np.asarray(colour) / 255) for colour in legend.values()]
-        names = [" " + name.replace("$", r"\$") for name in legend]  # neither mathematics nor a hidden entry
+        # Neither mathematics nor a hidden entry.
+        names = [" " + name.replace("$", r"\$") for name in legend]
         figure.legend(patches, names, loc="lower center", ncols=columns, frameon=False)
     figure.savefig(buffer := io.BytesIO(), format="png", metadata={"Software": None})
     return buffer.getvalue()

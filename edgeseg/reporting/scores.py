@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..io.atomic import whole_or_nothing
-from .glimpse import Glimpse
+from .preview import Preview
 
 REPORTS = (".html", ".json", ".csv", ".md")
 _TITLES = {
@@ -33,7 +33,8 @@ class Scores:
     files: list[dict[str, Any]]
     pooled: dict[str, Any]
     curve: tuple[np.ndarray, np.ndarray] | None = None  # recall and precision
-    errors: tuple[str, Glimpse, dict[int, str]] | None = None  # the worst file, and the names of its glimpse's codes
+    # The worst file, and the names of its glimpse's codes.
+    errors: tuple[str, Preview, dict[int, str]] | None = None
     unscored: int = 0  # points whose true code is ignored, or is no class's
 
     @property
@@ -47,11 +48,19 @@ class Scores:
         )
 
     def as_json(self) -> dict[str, Any]:
-        return {"task": self.task, "pooled": self.pooled, "unscored": self.unscored, "files": self.files}
+        return {
+            "task": self.task,
+            "pooled": self.pooled,
+            "unscored": self.unscored,
+            "files": self.files,
+        }
 
     def tables(self, order: list[int] | None = None) -> list[Table]:
         keys = [key for key in self.pooled if key not in ("classes", "confusion")]
-        rows = [*(self.files[index] for index in order or range(len(self.files))), {"file": "pooled", **self.pooled}]
+        rows = [
+            *(self.files[index] for index in order or range(len(self.files))),
+            {"file": "pooled", **self.pooled},
+        ]
         tables: list[Table] = [
             (
                 "Files",
@@ -62,7 +71,7 @@ class Scores:
         if self.task == "segment":
             classes, matrix = self.pooled["classes"], self.pooled["confusion"]
             counts = np.array(matrix["counts"])
-            true, said = np.flatnonzero(counts.any(1)), np.flatnonzero(counts.any(0))
+            true, predicted = np.flatnonzero(counts.any(1)), np.flatnonzero(counts.any(0))
             tables.append(
                 (
                     "Classes",
@@ -73,8 +82,8 @@ class Scores:
             tables.append(
                 (
                     "Confusion",
-                    ["true \\ said", *(matrix["said"][i] for i in said)],
-                    [[matrix["true"][i], *counts[i, said].tolist()] for i in true],
+                    ["true \\ said", *(matrix["said"][i] for i in predicted)],
+                    [[matrix["true"][i], *counts[i, predicted].tolist()] for i in true],
                 )
             )
         return tables
@@ -108,13 +117,16 @@ def _as_csv(scores: Scores) -> str:
     """A row for each file and one for them pooled; each class adds three columns."""
     rows = []
     for row in (*scores.files, {"file": "pooled", **scores.pooled}):
-        rows.append({key: value for key, value in row.items() if key not in ("classes", "confusion")})
+        rows.append(
+            {key: value for key, value in row.items() if key not in ("classes", "confusion")}
+        )
         rows[-1] |= {
             f"{key} {name}": figures[key]
             for name, figures in row.get("classes", {}).items()
             for key in ("iou", "precision", "recall")
         }
-        rows[-1]["file"] = re.sub(r"^(?=[=+\-@\t\r])", "'", row["file"])  # or a spreadsheet would run it as a formula
+        # Or a spreadsheet would run it as a formula.
+        rows[-1]["file"] = re.sub(r"^(?=[=+\-@\t\r])", "'", row["file"])
     writer = csv.DictWriter(text := io.StringIO(), list(rows[-1]))
     writer.writeheader()
     writer.writerows(rows)
@@ -123,10 +135,14 @@ def _as_csv(scores: Scores) -> str:
 
 def _as_markdown(scores: Scores) -> str:
     def line(cells: list[Any]) -> str:
-        escaped = (re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", " ".join(shown(cell).split())) for cell in cells)
+        escaped = (
+            re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", " ".join(shown(cell).split()))
+            for cell in cells
+        )
         return f"| {' | '.join(escaped)} |\n"
 
     return "\n".join(
-        f"## {title}\n\n{line(header)}| --- |{' ---: |' * (len(header) - 1)}\n{''.join(map(line, rows))}"
+        f"## {title}\n\n{line(header)}| --- "
+        f"|{' ---: |' * (len(header) - 1)}\n{''.join(map(line, rows))}"
         for title, header, rows in scores.tables()
     )

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 
+from ..classes import AERIAL, ASPRS_NAMES, PALETTE, S3DIS, palette
 from ..cloud import COLOURS, name_for
 from ..edges.found import COLOURS as EDGE_COLOURS
 from ..errors import EdgesegError
 from ..io.atomic import whole_or_nothing
-from ..io.files import open_source
-from ..io.layouts import S3DIS
+from ..io.formats import open_source
 from ..io.open3d_loader import import_open3d
-from ..semantic.classes import AERIAL, ASPRS_NAMES, PALETTE, is_room, palette
-from .glimpse import Glimpse
+from ..semantic.schemes import scheme_in
 from .pictures import as_png, render, to_bytes
+from .preview import Preview
 
 
 def draw(path: Path, picture: Path, turn: float = 30, tilt: float = 35) -> None:
@@ -32,7 +32,9 @@ def show(path: Path) -> None:
     no_window = EdgesegError(
         f"no window can be opened here. Draw a picture instead: edgeseg view {path} -o picture.png"
     )
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    if sys.platform == "linux" and not (
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    ):
         raise no_window
     open3d = import_open3d()
     cloud = open3d.geometry.PointCloud(
@@ -49,41 +51,63 @@ def show(path: Path) -> None:
 
 
 def coloured(path: Path, most: int) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """Thinned points, their colours and a legend. Colours are those of a result if the file holds one, or
-    else its own, or those of its classes, or of height.
+    """Thinned points, their colours and a legend. Colours are those of a result if the file holds
+    one, or else its own, or those of its classes, or of height.
     """
-    source, glimpse = open_source(path), Glimpse(most)
-    own = [name for colour in COLOURS if (name := name_for(colour, source.types)) and source.types[name].kind in "iuf"]
+    source, preview = open_source(path), Preview(most)
+    own = [
+        name
+        for colour in COLOURS
+        if (name := name_for(colour, source.types)) and source.types[name].kind in "iuf"
+    ]
     edges = "edge" in source.types and "classification" not in source.written
     place = source.georeference
     for index, cloud in enumerate(source.batches()):
         place = place if index else place.about(np.nan_to_num(cloud.points[0]))
-        codes = (cloud.fields["edge"] > 0) + 2 * (cloud.fields.get("border", 0) > 0) if edges else cloud.codes()
+        codes = (
+            (cloud.fields["edge"] > 0) + 2 * (cloud.fields.get("border", 0) > 0)
+            if edges
+            else cloud.codes()
+        )
         codes = np.zeros(len(cloud), np.uint8) if codes is None else codes.clip(0, 255)
-        glimpse.add(place.to_metres(cloud.points), codes, np.ones(len(cloud)), [cloud.fields[name] for name in own])
-    rows = glimpse.rows
+        preview.add(
+            place.to_metres(cloud.points),
+            codes,
+            np.ones(len(cloud)),
+            [cloud.fields[name] for name in own],
+        )
+    rows = preview.rows
     if not len(rows):
         raise source.error("has no points to show.")
     present, first = np.unique(rows["code"], return_index=True)
     if edges:
-        colours, names = EDGE_COLOURS[rows["code"].clip(max=2)], {0: "not edge", 1: "edge", 2: "border"}
+        colours, names = (
+            EDGE_COLOURS[rows["code"].clip(max=2)],
+            {0: "not edge", 1: "edge", 2: "border"},
+        )
     elif "classification" not in source.written and rows["colour"].any():
         return rows["point"], to_bytes(rows["colour"]), {}
     elif "classification" in source.written or len(present) > 1:
-        room = is_room(set(present.tolist()))
+        room = scheme_in(source) == "s3dis"
         table = (
             np.array([list(bytes.fromhex(PALETTE[code % len(PALETTE)][1:])) for code in range(256)])
             if room
             else palette(list(AERIAL))
         )
         colours = to_bytes(rows["colour"]) if "red" in source.written else table[rows["code"]]
-        names = {code: f"{code} {name}" for code, name in (dict(enumerate(S3DIS)) if room else ASPRS_NAMES).items()}
-        names = names if room or (table[present] == colours[first]).all() else {}  # another model's classes
+        names = {
+            code: f"{code} {name}"
+            for code, name in (dict(enumerate(S3DIS)) if room else ASPRS_NAMES).items()
+        }
+        # Another model's classes.
+        names = names if room or (table[present] == colours[first]).all() else {}
     else:
         low, high = np.percentile(rows["point"][:, 2], [1, 99])
         return (
             rows["point"],
-            colormaps["viridis"]((rows["point"][:, 2] - low) / (high - low or 1), bytes=True)[:, :3],
+            colormaps["viridis"]((rows["point"][:, 2] - low) / (high - low or 1), bytes=True)[
+                :, :3
+            ],
             {},
         )
     return (

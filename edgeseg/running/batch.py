@@ -11,12 +11,13 @@ from typing import Any
 
 from ..errors import UsageError
 from ..machine import threads_to_use
-from .files import Advance, Mosaic, Options, Outcome, process, survey_tile
-from .job import Findings, Job
+from .jobs.job import Findings, Job
 from .plan import Item
-from .survey import SAMPLE
+from .processing import Advance, Mosaic, Options, Outcome, process, survey_tile
+from .tiling.survey import SAMPLE
 
-Each = Callable[[Callable[..., Any], list[Item]], Iterator[Any]]  # calls function(item, pool, advance), in order
+# Calls function(item, pool, advance), in order.
+Each = Callable[[Callable[..., Any], list[Item]], Iterator[Any]]
 _FILES_AT_ONCE = 2  # on few cores: one is read or written while the other's chunks run
 
 
@@ -36,10 +37,15 @@ def run_batch(
     with on_cluster(scheduler, jobs) if scheduler else on_threads(jobs, advance) as each:
         if mosaic and not scheduler:
             job.load()
-        whole = _mosaic(job, items, each) if mosaic and not all(item.skip for item in items) else None
-        outcomes = each(partial(_process, job, options, whole), [item for item in items if not item.skip])
+        whole = (
+            _mosaic(job, items, each) if mosaic and not all(item.skip for item in items) else None
+        )
+        outcomes = each(
+            partial(_process, job, options, whole), [item for item in items if not item.skip]
+        )
         if not scheduler:
-            job.load()  # while the first files are read; none is written with a model that this refuses
+            # While the first files are read; none is written with a model that this refuses.
+            job.load()
         for item in items:
             yield (
                 Outcome(item.name, str(item.output), "skipped", notes=["its output exists"])
@@ -63,17 +69,23 @@ def on_threads(jobs: int | None, advance: Advance) -> Iterator[Each]:
         ThreadPoolExecutor(min(threads, max(_FILES_AT_ONCE, threads // 2))) as files,
     ):
         try:
-            yield lambda function, items: files.map(lambda item: function(item, chunks, watch), items)
+            yield lambda function, items: files.map(
+                lambda item: function(item, chunks, watch), items
+            )
         finally:
             stop.set()
             files.shutdown(cancel_futures=True)
 
 
-def _process(job: Job, options: Options, mosaic: Mosaic | None, item: Item, pool: Any, advance: Advance) -> Outcome:
+def _process(
+    job: Job, options: Options, mosaic: Mosaic | None, item: Item, pool: Any, advance: Advance
+) -> Outcome:
     return process(job, item, options, pool, advance, mosaic)
 
 
-def _survey(job: Job, georeference: Any, sample: int, item: Item, _pool: Any, advance: Advance) -> Any:
+def _survey(
+    job: Job, georeference: Any, sample: int, item: Item, _pool: Any, advance: Advance
+) -> Any:
     advance(0, 0)
     return survey_tile(job, item, georeference, sample)
 
@@ -90,7 +102,8 @@ def _mosaic(job: Job, items: list[Item], each: Each) -> Mosaic | None:
     for item, (findings, _, _) in good:
         if not findings.georeference.agrees_with(reference.georeference):
             raise UsageError(
-                f"{first.name} and {item.name} are in different units or CRSs, so are no tiles of one --mosaic."
+                f"{first.name} and {item.name} are in different units or CRSs, so are no tiles of "
+                "one --mosaic."
             )
     bounds = [(item.input, low, high) for item, (_, low, high) in good]
     return Mosaic(Findings.merged([findings for _, (findings, _, _) in good]), bounds)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import EdgesegError, UsageError
 from ..machine import reuse_freed_memory
-from .files import Outcome
 from .plan import Item
+from .processing import Outcome
 
 if TYPE_CHECKING:
     from .batch import Each
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 @contextmanager
 def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
-    """Each file is one task. Dask runs a lost worker's tasks again, and outputs appear whole or not at all."""
+    """Each file is one task. Dask runs a lost worker's tasks again, and outputs appear whole or not
+    at all.
+    """
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -30,8 +32,12 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
         raise UsageError(f"no Dask scheduler answers at {address}.") from error
 
     def each(function: Callable[..., Any], items: list[Item]) -> Iterator[Any]:
-        shared = client.submit(_same, _Opaque(function), pure=False)  # sent once, not with every file
-        futures = [client.submit(_on_worker, shared, _Opaque(item), jobs or 1, pure=False) for item in items]
+        # Sent once, not with every file.
+        shared = client.submit(_same, _Opaque(function), pure=False)
+        futures = [
+            client.submit(_on_worker, shared, _Opaque(item), jobs or 1, pure=False)
+            for item in items
+        ]
         for item, future in zip(items, futures, strict=True):
             try:
                 yield future.result()
@@ -49,7 +55,9 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
         try:
             yield each
         except ImportError as error:
-            raise EdgesegError(f"the workers at {address} lack a package: {error}. Install edgeseg on each.") from error
+            raise EdgesegError(
+                f"the workers at {address} lack a package: {error}. Install edgeseg on each."
+            ) from error
 
 
 class _Opaque:

@@ -5,28 +5,35 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+from ..classes import AERIAL
 from ..errors import EdgesegError
-from ..io.files import save_points
+from ..io.formats import save_points
 from ..reporting.scores import Scores
 from ..reporting.viewing import draw
-from ..semantic.classes import AERIAL, Scheme
+from ..semantic.classes_file import Scheme
 from ..synthetic.examples import example_scan, example_tile
 from .batch import run_batch
-from .edge_jobs import EdgeJob
-from .evaluation import compare
-from .files import Options
+from .evaluation.comparison import compare
+from .evaluation.scoring import score
+from .jobs.edge_jobs import EdgeJob
+from .jobs.segment_job import SegmentJob
 from .plan import Item, check_folder, check_target
-from .scoring import score
-from .segment_job import SegmentJob
+from .processing import Options
 
 _MARKER = ".edgeseg-demo"  # in a folder whose files a new demo may replace
-_NAMES = [f"{stem}{end}" for stem, kind in (("scan", "ply"), ("tile", "las")) for end in (f".{kind}", f"_truth.{kind}")]
+_NAMES = [
+    f"{stem}{end}"
+    for stem, kind in (("scan", "ply"), ("tile", "las"))
+    for end in (f".{kind}", f"_truth.{kind}")
+]
 _NAMES += [f"scan_edges.{kind}" for kind in ("ply", "png", "dxf", "html")] + [
     f"tile_classes.{kind}" for kind in ("las", "png", "html")
 ]
 
 
-def run_demo(folder: Path, overwrite: bool, device: str, say: Callable[[str], None]) -> tuple[Scores, Scores]:
+def run_demo(
+    folder: Path, overwrite: bool, device: str, say: Callable[[str], None]
+) -> tuple[Scores, Scores]:
     check_folder(folder, create=True)
     before = (folder / _MARKER).stat().st_mtime if (folder / _MARKER).exists() else 0
     for path in (folder / name for name in _NAMES):
@@ -39,14 +46,19 @@ def run_demo(folder: Path, overwrite: bool, device: str, say: Callable[[str], No
         save_points(folder / "scan.ply", part)
         save_points(folder / "scan_truth.ply", part, edge=edge)
         save_points(
-            folder / "tile.las", town, **{name: values for name, values in fields.items() if name != "classification"}
+            folder / "tile.las",
+            town,
+            **{name: values for name, values in fields.items() if name != "classification"},
         )
         save_points(folder / "tile_truth.las", town, **fields)
         scores = []
         for job, name, lines in zip(jobs, ("scan.ply", "tile.las"), ("dxf", None), strict=True):
             source = folder / name
             output = source.with_stem(source.stem + job.ending)
-            say(f"edgeseg {'detect-edges' if lines else 'segment'} {source}{' --lines dxf' * bool(lines)} --report")
+            say(
+                f"edgeseg {'detect-edges' if lines else 'segment'} "
+                f"{source}{' --lines dxf' * bool(lines)} --report"
+            )
             for outcome in run_batch(
                 job,
                 [Item(source, str(source), output)],
@@ -60,7 +72,11 @@ def run_demo(folder: Path, overwrite: bool, device: str, say: Callable[[str], No
                     raise EdgesegError(outcome.error)
             draw(output, output.with_suffix(".png"))
             scores.append(
-                score([compare(output, source.with_stem(source.stem + "_truth"), None, False)], Scheme(), list(AERIAL))
+                score(
+                    [compare(output, source.with_stem(source.stem + "_truth"), None, False)],
+                    Scheme(),
+                    list(AERIAL),
+                )
             )
     finally:
         (folder / _MARKER).touch()

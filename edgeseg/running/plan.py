@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import EdgesegError, UsageError
+from ..io.formats import READABLE, WRITABLE
 from ..io.source import MOST_HEADER, has_mark
-from ..io.suffixes import READABLE, WRITABLE
 
 STREAM = "-"
 
@@ -33,7 +33,11 @@ class Item:
     skip: bool = False
 
     def files(self, companions: Iterable[str]) -> list[Path]:
-        return [self.output, *(self.output.with_suffix(suffix) for suffix in companions)] if self.output else []
+        return (
+            [self.output, *(self.output.with_suffix(suffix) for suffix in companions)]
+            if self.output
+            else []
+        )
 
 
 def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
@@ -42,7 +46,9 @@ def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [
-            Path(parent, name) for name in names if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+            Path(parent, name)
+            for name in names
+            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
         ]
     return sorted(found)
 
@@ -58,27 +64,52 @@ def is_own_output(path: Path) -> bool:
         return False  # it will be reported when it is read
 
 
-def plan(inputs: list[str], ending: str, destination: Destination, standard_input: Path | None = None) -> list[Item]:
+def plan(
+    inputs: list[str], ending: str, destination: Destination, standard_input: Path | None = None
+) -> list[Item]:
     if destination.overwrite and destination.skip_existing:
         raise UsageError("--overwrite and --skip-existing rule each other out.")
     found: dict[Path, tuple[Path, str, Path, bool]] = {}
     for given in inputs:
         if given == STREAM and standard_input:
-            found[standard_input] = standard_input, "standard input", Path("stdin" + standard_input.suffix), False
+            found[standard_input] = (
+                standard_input,
+                "standard input",
+                Path("stdin" + standard_input.suffix),
+                False,
+            )
         elif (path := Path(given)).is_dir():
-            files = [file for file in files_under(path, READABLE) if file.is_file() and not is_own_output(file)]
+            files = [
+                file
+                for file in files_under(path, READABLE)
+                if file.is_file() and not is_own_output(file)
+            ]
             if not files:
-                raise EdgesegError(f"{path} holds no point clouds, other than edgeseg's own outputs.")
-            found |= {Path(os.path.abspath(file)): (file, str(file), file.relative_to(path), True) for file in files}
+                raise EdgesegError(
+                    f"{path} holds no point clouds, other than edgeseg's own outputs."
+                )
+            found |= {
+                Path(os.path.abspath(file)): (file, str(file), file.relative_to(path), True)
+                for file in files
+            }
         else:
             found[Path(os.path.abspath(path))] = path, given, Path(path.name), False
 
     items = [
-        Item(path, name, _output(path, within, ending, destination, len(found), path == standard_input), in_folder)
+        Item(
+            path,
+            name,
+            _output(path, within, ending, destination, len(found), path == standard_input),
+            in_folder,
+        )
         for path, name, within, in_folder in found.values()
     ]
     _refuse_clashes(items, destination)
-    for folder in {item.output.parent for item in items if item.output and not item.skip and item.input.exists()}:
+    for folder in {
+        item.output.parent
+        for item in items
+        if item.output and not item.skip and item.input.exists()
+    }:
         check_folder(folder, create=bool(destination.output and _is_folder(destination.output)))
     return items
 
@@ -95,8 +126,12 @@ def check_folder(folder: Path, create: bool = False) -> None:
 
 
 def check_target(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
-    """Refuse to write a single file over an input, over something else unasked, or where it cannot go."""
-    _refuse_existing(path, {_identity(other): str(other) for other in inputs if other.exists()}, overwrite)
+    """Refuse to write a single file over an input, over something else unasked, or where it cannot
+    go.
+    """
+    _refuse_existing(
+        path, {_identity(other): str(other) for other in inputs if other.exists()}, overwrite
+    )
     check_folder(path.parent)
 
 
@@ -104,20 +139,26 @@ def _is_folder(output: str) -> bool:
     return output.endswith(("/", os.sep)) or Path(output).is_dir()
 
 
-def _output(path: Path, within: Path, ending: str, destination: Destination, inputs: int, piped: bool) -> Path | None:
+def _output(
+    path: Path, within: Path, ending: str, destination: Destination, inputs: int, piped: bool
+) -> Path | None:
     output = destination.output or (STREAM if piped else None)
     if output and (output == STREAM or not _is_folder(output)):
         if inputs > 1 and destination.output:
-            raise UsageError(f"{inputs} inputs cannot all go to {output}. Give a folder, such as: -o results/")
+            raise UsageError(
+                f"{inputs} inputs cannot all go to {output}. Give a folder, such as: -o results/"
+            )
         if output == STREAM and destination.companions:
             raise UsageError(
-                "--lines and --report write files beside the output, so they need -o with a file or a folder."
+                "--lines and --report write files beside the output, so they need -o with a file "
+                "or a folder."
             )
         if output == STREAM:
             return None
         if Path(output).suffix.lower() not in WRITABLE:
             raise UsageError(
-                f"edgeseg cannot write {output}. End it in one of {' '.join(WRITABLE)}, or in / for a folder."
+                f"edgeseg cannot write {output}. "
+                f"End it in one of {' '.join(WRITABLE)}, or in / for a folder."
             )
         return Path(output)
     suffix = (
@@ -157,7 +198,8 @@ def _refuse_clashes(items: list[Item], destination: Destination) -> None:
         for path in item.files(destination.companions):
             if (other := claimed.setdefault(os.path.realpath(path).casefold(), item)) is not item:
                 raise UsageError(
-                    f"{other.name} and {item.name} would both be written to {path}. Rename one, or run them apart."
+                    f"{other.name} and {item.name} would both be written to {path}. "
+                    "Rename one, or run them apart."
                 )
             resumed = destination.skip_existing and (item.skip or is_own_output(path))
             _refuse_existing(path, inputs, destination.overwrite or resumed)

@@ -5,17 +5,29 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from ..geometry.cells import cells
-from ..model import BLOCK, Model
-from ..nets.gcn import as_block, scaled_laplacian
+from ..geometry.cells import cells, lowest
+from ..geometry.pyramid import distinct
+from ..model import Model
+from ..nets.gcn import BLOCK, as_block, scaled_laplacian
 from ..nets.layers import mixed_precision
+from .segmenter import Logits
 
 _SHIFTS = ((0, 0, 0), (0.5, 0, 0), (0, 0.5, 0), (0.5, 0.5, 0))  # of the grid, in blocks
 
 
-def block_logits(points: Tensor, model: Model) -> Tensor:
-    """(n, classes) for distinct points in voxels. Four overlapping grids vote, and a block counts for most
-    in its middle, where it sees all that stands around a point.
+def block_logits(
+    points: Tensor, attributes: Tensor, model: Model, overview: Tensor | None
+) -> Logits:
+    """The network looks at coordinates alone, and no farther than its block."""
+    inverse, points, _ = distinct(points, attributes)
+    logits = _over_all_grids(points, model)
+    lows = lowest(points, *cells(points, BLOCK, flat=True), 1.0)
+    return Logits(inverse, points, logits, points[lows], logits[lows])
+
+
+def _over_all_grids(points: Tensor, model: Model) -> Tensor:
+    """(n, classes) for distinct points in voxels. Four overlapping grids vote, and a block counts
+    for most in its middle, where it sees all that stands around a point.
     """
     votes = torch.zeros(len(points), len(model.description.classes), device=points.device)
     for shift in _SHIFTS:
@@ -26,18 +38,20 @@ def block_logits(points: Tensor, model: Model) -> Tensor:
 
 
 def _on_one_grid(points: Tensor, model: Model) -> Tensor:
-    """A block with more points than the network takes is dealt into hands by a hash of position, so the
-    points' order does not matter.
+    """A block with more points than the network takes is dealt into hands by a hash of position, so
+    the points' order does not matter.
     """
-    settings, (block, _) = model.description.settings, cells(points, BLOCK, flat=True)
+    block, _ = cells(points, BLOCK, flat=True)
     dealt = ((points * points.new_tensor([1291.0, 4513.0, 7841.0])).sum(1) % 1).argsort()
     dealt = dealt[block[dealt].argsort(stable=True)]
     logits = torch.empty(len(points), len(model.description.classes), device=points.device)
     for rows in dealt.split(block.bincount().tolist()):
-        placed = as_block(points[rows], ((points[rows[0]] / BLOCK + 1e-5).floor() + 0.5) * BLOCK, BLOCK)
-        hands = -(-len(rows) // settings["points"])
+        placed = as_block(
+            points[rows], ((points[rows[0]] / BLOCK + 1e-5).floor() + 0.5) * BLOCK, BLOCK
+        )
+        hands = -(-len(rows) // model.settings.points)
         for hand, some in zip(placed.tensor_split(hands), rows.tensor_split(hands), strict=True):
-            laplacian = scaled_laplacian(hand[None], settings["k"])
+            laplacian = scaled_laplacian(hand[None], model.settings.k)
             with mixed_precision(points.device):
                 logits[some] = model.net(hand[None], laplacian)[0]
     return logits

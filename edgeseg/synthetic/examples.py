@@ -1,10 +1,12 @@
-"""Fixed examples with known truth, for the demo, the tests and the benchmarks. No model trains on them."""
+"""Fixed examples with known truth, for the demo, the tests and the benchmarks. No model trains on
+them.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..semantic.classes import AERIAL
+from ..classes import AERIAL
 from .flight import fly
 from .part import Part
 from .scans import scan_whole
@@ -32,7 +34,12 @@ def example_part() -> Part:
     bracket = union([np.array(solid) for solid in (base, wall, rib)])
     angle = np.linspace(0, np.pi / 2, 16)
     fillet = np.c_[28 - 12 * np.sin(angle), 22 - 12 * np.cos(angle)]
-    hub = revolve(np.array([[8, 0], [33, 0], [33, 10], *fillet, [16, 36], [12.5, 42], [8, 42], [8, 0]], float), 120)
+    hub = revolve(
+        np.array(
+            [[8, 0], [33, 0], [33, 10], *fillet, [16, 36], [12.5, 42], [8, 42], [8, 0]], float
+        ),
+        120,
+    )
     shift = np.array([88, 16, 0])
     return Part(
         np.r_[bracket.corners, hub.corners + shift],
@@ -41,13 +48,17 @@ def example_part() -> Part:
     )
 
 
-def example_scan(count: int = 120_000, noise: float = 0.15, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def example_scan(
+    count: int = 120_000, noise: float = 0.15, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """Points, and whether each lies within 1.5 spacings of an edge."""
     scan = scan_whole(example_part(), np.random.default_rng(seed), count, noise)
     return scan.points.astype(np.float32), (scan.distance[:, 0] < 1.5).astype(np.uint8)
 
 
-def example_tile(side: float = 160, density: float = 8, seed: int = _TOWN) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def example_tile(
+    side: float = 160, density: float = 8, seed: int = _TOWN
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Points in metres, and their fields as LAS names them. All vegetation has the code 5."""
     rng = np.random.default_rng(seed)
     survey = fly(random_town(rng, side), density, rng)

@@ -1,11 +1,13 @@
-"""What spoils real scans: noise, quantisation, stray points and foliage. Lengths are in spacings."""
+"""What spoils real scans: noise, quantisation, stray points and foliage. Lengths are in
+spacings.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
+from ..geometry.knn import nearest
 from ..geometry.moments import average
-from ..geometry.neighbours import nearest
 from ..geometry.tree import build_tree
 from ..geometry.vectors import unit
 from .part import log_uniform, undulation
@@ -14,21 +16,37 @@ Rng = np.random.Generator
 
 
 def noisy(
-    points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, ray: np.ndarray | None, gain: float, rng: Rng
+    points: np.ndarray,
+    normals: np.ndarray,
+    spacing: np.ndarray,
+    ray: np.ndarray | None,
+    gain: float,
+    rng: Rng,
 ) -> np.ndarray:
-    """`ray` is the line of sight, if the points come from one view. `gain` makes the noise that much stronger."""
+    """`ray` is the line of sight, if the points come from one view. `gain` makes the noise that
+    much stronger.
+    """
     n = len(points)
-    kinds = [0, rng.uniform(0.02, 0.33), rng.uniform(0.33, 0.7), log_uniform(rng, 0.7, 2), log_uniform(rng, 2, 7)]
+    kinds = [
+        0,
+        rng.uniform(0.02, 0.33),
+        rng.uniform(0.33, 0.7),
+        log_uniform(rng, 0.7, 2),
+        log_uniform(rng, 2, 7),
+    ]
     sigma = min(gain * rng.choice(kinds, p=(0.25, 0.33, 0.29, 0.11, 0.02)), 9)
     if ray is not None:
-        noise = rng.normal(size=(n, 1)) * sigma * ray + rng.normal(size=(n, 3)) * rng.choice([0, rng.uniform(0, 0.25)])
+        noise = rng.normal(size=(n, 1)) * sigma * ray + rng.normal(size=(n, 3)) * rng.choice(
+            [0, rng.uniform(0, 0.25)]
+        )
     elif rng.random() < (0.45 if sigma > 0.7 else 0.2):
         noise = rng.uniform(-1, 1, (n, 1)) * 3**0.5 * sigma * spacing[:, None] * normals
     else:
         noise = rng.normal(size=(n, 3)) * sigma * spacing[:, None]
     if rng.random() < 0.12:  # real noise is partly shared between neighbours
         noise += np.outer(
-            _ripple(points, rng) * rng.uniform(0.05, 0.35), unit(rng.normal(size=3)) if ray is None else ray
+            _ripple(points, rng) * rng.uniform(0.05, 0.35),
+            unit(rng.normal(size=3)) if ray is None else ray,
         )
     if rng.random() < (0.04 if ray is None else 0.2):  # two passes that do not quite meet
         noise += np.outer(rng.choice([-1, 1], n), rng.normal(size=3) * rng.uniform(0.03, 0.25))
@@ -45,12 +63,14 @@ def filmed(points: np.ndarray, ray: np.ndarray, rng: Rng) -> np.ndarray:
     depth = points @ ray
     tree = build_tree(points - 0.8 * np.outer(depth, ray))
     near, fields = nearest(tree, 9), np.empty((len(tree.points), 2), np.float32)
-    fields[tree.place] = np.c_[depth, rng.normal(size=len(depth))]
+    fields[tree.inverse] = np.c_[depth, rng.normal(size=len(depth))]
     for _ in range(rng.integers(1, 10)):
         fields = average(fields, near)
-    blurred, blotches = fields[tree.place].T
+    blurred, blotches = fields[tree.inverse].T
     step = log_uniform(rng, 0.3, 4)
-    wander = blotches / blotches.std() * rng.uniform(0.15, 0.65 + step / 6) + _ripple(points, rng) * rng.uniform(0, 0.4)
+    wander = blotches / blotches.std() * rng.uniform(0.15, 0.65 + step / 6) + _ripple(
+        points, rng
+    ) * rng.uniform(0, 0.4)
     wander += rng.normal(size=len(depth)) * rng.uniform(0, 0.2)
     return points + np.outer(np.round((blurred + wander) / step) * step - depth, ray)
 
@@ -74,10 +94,12 @@ def _twigs(rng: Rng) -> np.ndarray:
     """Clumps of leaves about a crown, and a branch or wire."""
     count, reach = rng.integers(200, 1200), rng.uniform(4, 14)
     clumps = unit(rng.normal(size=(rng.integers(5, 80), 3))) * reach * rng.uniform(0.4, 1.2, 3)
-    leaves = clumps[rng.integers(len(clumps), size=count)] + rng.normal(size=(count, 3)) * rng.uniform(0.7, 3)
-    branch = np.outer(rng.uniform(-25, 25, 70), unit(rng.normal(size=3))) + rng.normal(size=(70, 3)) * rng.uniform(
-        0, 0.4
-    )
+    leaves = clumps[rng.integers(len(clumps), size=count)] + rng.normal(
+        size=(count, 3)
+    ) * rng.uniform(0.7, 3)
+    branch = np.outer(rng.uniform(-25, 25, 70), unit(rng.normal(size=3))) + rng.normal(
+        size=(70, 3)
+    ) * rng.uniform(0, 0.4)
     return np.concatenate([leaves, branch])
 
 
@@ -86,7 +108,9 @@ def _canopy(rng: Rng) -> np.ndarray:
     spots = rng.uniform(-17, 17, (1200, 2))
     crowns, radii = rng.uniform(-13, 13, (8, 2)), rng.uniform(2, 11, 8)
     inside = (radii**2 - ((spots[:, None] - crowns) ** 2).sum(2)).clip(0)
-    top = np.where(inside > 0, np.sqrt(inside) * rng.uniform(0.7, 1.6) + rng.uniform(0, 8, 8), np.nan)
+    top = np.where(
+        inside > 0, np.sqrt(inside) * rng.uniform(0.7, 1.6) + rng.uniform(0, 8, 8), np.nan
+    )
     points = np.c_[spots, np.fmax.reduce(top, axis=1)][(inside > 0).any(1)]
     points[:, 2] += _ripple(points, rng) * rng.uniform(0.4, 1.5) - rng.exponential(
         log_uniform(rng, 0.4, 4), len(points)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ..compiled import kernel
 from .landscape import CELL, GROUND, NOISE, VEGETATION, WATER, Landscape, Rng
-from .part import log_uniform, turn_about_z, undulation
+from .part import log_uniform, rotation_about_z, undulation
 
 _STEP = 0.3  # metres along a ray
 _MOST_RETURNS = 5
@@ -49,15 +49,24 @@ def fly(land: Landscape, density: float, rng: Rng) -> Survey:
         parts.append(hits)
     hits = np.concatenate([*parts, *(_hits_on_line(*line, density, rng) for line in land.lines)])
     hits = hits[((hits[:, :2] >= 0) & (hits[:, :2] < land.side)).all(1)]
-    hits[:, :3] += rng.normal(size=(len(hits), 3)) * log_uniform(rng, 0.008, 0.09 if density < 3 else 0.04)
+    hits[:, :3] += rng.normal(size=(len(hits), 3)) * log_uniform(
+        rng, 0.008, 0.09 if density < 3 else 0.04
+    )
     hits = np.concatenate([hits, _outliers(hits, rng)])
     on_water = hits[:, 3] == WATER
     swell = undulation(rng, log_uniform(rng, 0.15, 1.2))(hits[on_water])
     hits[on_water, 2] += swell * rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.6, 0.4))
     by_class = np.exp(rng.normal(size=8) * 0.25)
     by_class[WATER] = log_uniform(rng, 0.5, 6)  # it mirrors a beam from straight above
-    shine = by_class[hits[:, 3].astype(int)] * np.exp(rng.normal(size=len(hits)) * rng.uniform(0.05, 0.3))
-    return Survey(hits[:, :3], hits[:, 3].astype(np.uint8), 1000 * hits[:, 4] * shine, hits[:, 5:].astype(np.uint8))
+    shine = by_class[hits[:, 3].astype(int)] * np.exp(
+        rng.normal(size=len(hits)) * rng.uniform(0.05, 0.3)
+    )
+    return Survey(
+        hits[:, :3],
+        hits[:, 3].astype(np.uint8),
+        1000 * hits[:, 4] * shine,
+        hits[:, 5:].astype(np.uint8),
+    )
 
 
 def _ceiling(land: Landscape, planes: np.ndarray) -> np.ndarray:
@@ -65,29 +74,41 @@ def _ceiling(land: Landscape, planes: np.ndarray) -> np.ndarray:
     axis = (np.arange(len(land.terrain))[::2] + 0.5) * CELL
     slab, foliage = planes[land.solid[::2, ::2]], land.foliage[:, :, ::2, ::2]
     solid = np.where(
-        land.solid[::2, ::2] > 0, slab[..., 0] * axis[:, None] + slab[..., 1] * axis + slab[..., 2], -np.inf
+        land.solid[::2, ::2] > 0,
+        slab[..., 0] * axis[:, None] + slab[..., 1] * axis + slab[..., 2],
+        -np.inf,
     )
-    top = np.max([solid, land.terrain[::2, ::2] + 0.5, *np.where(foliage[:, 2] > 0, foliage[:, 1], -np.inf)], axis=0)
+    top = np.max(
+        [solid, land.terrain[::2, ::2] + 0.5, *np.where(foliage[:, 2] > 0, foliage[:, 1], -np.inf)],
+        axis=0,
+    )
     return ndimage.maximum_filter(ndimage.maximum_filter(top, 9)[4::8, 4::8], 5) + 0.5
 
 
 def _pulses(side: float, density: float, heading: float, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
-    """Where the pulses of one strip meet the ground, in lines, zigzags or arcs, and their slants."""
+    """Where the pulses of one strip meet the ground, in lines, zigzags or arcs, and
+    their slants.
+    """
     stretch, reach = log_uniform(rng, 0.45, 1.6), side * 0.72
     along, across = np.meshgrid(
         *(np.arange(-reach, reach, s / density**0.5) for s in (1 / stretch, stretch)), indexing="ij"
     )
     pitch, pattern = 1 / stretch / density**0.5, rng.integers(3)
     if pattern == 1:
-        along = along + (-1) ** np.arange(len(along))[:, None] * pitch * (across / reach * 0.2 + rng.uniform(-0.3, 0.3))
+        along = along + (-1) ** np.arange(len(along))[:, None] * pitch * (
+            across / reach * 0.2 + rng.uniform(-0.3, 0.3)
+        )
     elif pattern == 2:
         along = along + across**2 / 600 % pitch
     across = across + rng.random((len(along), 1)) * stretch / density**0.5
-    spots = np.c_[along.ravel(), across.ravel()] + rng.normal(size=(along.size, 2)) * pitch * rng.uniform(0.02, 0.3)
+    spots = np.c_[along.ravel(), across.ravel()] + rng.normal(
+        size=(along.size, 2)
+    ) * pitch * rng.uniform(0.02, 0.3)
     slant = np.c_[
-        np.full(len(spots), rng.choice([0, 0.3, -0.3]) * rng.random()), rng.uniform(-0.35, 0.35) + spots[:, 1] / 1200
+        np.full(len(spots), rng.choice([0, 0.3, -0.3]) * rng.random()),
+        rng.uniform(-0.35, 0.35) + spots[:, 1] / 1200,
     ]
-    turn = turn_about_z(heading)[:2, :2]
+    turn = rotation_about_z(heading)[:2, :2]
     spots = spots @ turn + side / 2
     inside = ((spots > 0) & (spots < side)).all(1)
     return spots[inside], slant[inside] @ turn
@@ -95,19 +116,32 @@ def _pulses(side: float, density: float, heading: float, rng: Rng) -> tuple[np.n
 
 @kernel
 def _trace(
-    origins: np.ndarray, ways: np.ndarray, ceiling: np.ndarray, terrain: np.ndarray, water: np.ndarray,
-    solid: np.ndarray, planes: np.ndarray, foliage: np.ndarray, shade: np.ndarray, wet: float, split: float,
-    footprint: float, rng: Rng,
-) -> np.ndarray:  # fmt: skip
-    """Rows of x, y, z, class, intensity, return number and number of returns. A beam is wide, so it goes on
-    past a leaf with the chance `split`, and past the edge of a roof or a deck that is within its `footprint`.
-    Water returns about a share `wet` of the pulses, or all.
+    origins: np.ndarray,
+    ways: np.ndarray,
+    ceiling: np.ndarray,
+    terrain: np.ndarray,
+    water: np.ndarray,
+    solid: np.ndarray,
+    planes: np.ndarray,
+    foliage: np.ndarray,
+    shade: np.ndarray,
+    wet: float,
+    split: float,
+    footprint: float,
+    rng: Rng,
+) -> np.ndarray:
+    """Rows of x, y, z, class, intensity, return number and number of returns. A beam is wide, so it
+    goes on past a leaf with the chance `split`, and past the edge of a roof or a deck that is
+    within its `footprint`. Water returns about a share `wet` of the pulses, or all.
     """
     hits, count, last = np.empty((len(origins) * _MOST_RETURNS, 7)), 0, len(terrain) - 1.001
     for pulse in range(len(origins)):
         x0, y0, dx, dy = origins[pulse, 0], origins[pulse, 1], ways[pulse, 0], ways[pulse, 1]
         base = terrain[int(min(x0 / CELL, last)), int(min(y0 / CELL, last))]
-        z = ceiling[min(int(x0 / 4), len(ceiling) - 1), min(int(y0 / 4), len(ceiling) - 1)] + rng.random() * _STEP
+        z = (
+            ceiling[min(int(x0 / 4), len(ceiling) - 1), min(int(y0 / 4), len(ceiling) - 1)]
+            + rng.random() * _STEP
+        )
         first, energy, blind, depth = count, 1.0, np.inf, -np.log(rng.random() + 1e-12)
         while count - first < _MOST_RETURNS:
             z -= _STEP
@@ -117,7 +151,11 @@ def _trace(
             slab = solid[i, j]
             top = planes[slab, 0] * x + planes[slab, 1] * y + planes[slab, 2]
             if slab and top - planes[slab, 3] - _STEP < z <= top:
-                kind, shine, level = int(planes[slab, 4]), planes[slab, 5], top if top - z < 2.2 * _STEP else z
+                kind, shine, level = (
+                    int(planes[slab, 4]),
+                    planes[slab, 5],
+                    top if top - z < 2.2 * _STEP else z,
+                )
             elif z <= water[i, j]:
                 if rng.random() > wet * (1.3 - 2.5 * min(abs(dy) + abs(dx), 0.45)):
                     break
@@ -130,7 +168,10 @@ def _trace(
                 kind, shine, level = GROUND, shade[i, j], top if top - z < 3 * _STEP else z
             else:
                 for layer in range(2):
-                    if foliage[layer, 2, i, j] > 0 and foliage[layer, 0, i, j] < z < foliage[layer, 1, i, j]:
+                    if (
+                        foliage[layer, 2, i, j] > 0
+                        and foliage[layer, 0, i, j] < z < foliage[layer, 1, i, j]
+                    ):
                         depth -= foliage[layer, 2, i, j] * _STEP
                 if depth < 0 and z < blind:
                     kind, shine = VEGETATION, 0.25 + 0.7 * rng.random()
@@ -139,7 +180,13 @@ def _trace(
             goes_on = kind == VEGETATION and rng.random() < split
             if kind not in (GROUND, VEGETATION, WATER):
                 a, b = footprint * rng.standard_normal(), footprint * rng.standard_normal()
-                goes_on = solid[int(min(max(u + a / CELL, 0.0), last)), int(min(max(v + b / CELL, 0.0), last))] == 0
+                goes_on = (
+                    solid[
+                        int(min(max(u + a / CELL, 0.0), last)),
+                        int(min(max(v + b / CELL, 0.0), last)),
+                    ]
+                    == 0
+                )
                 x0, y0 = x0 + a, y0 + b
             share = 0.2 + 0.4 * rng.random() if goes_on else 1.0
             if level < blind:
@@ -153,12 +200,17 @@ def _trace(
     return hits[:count].copy()
 
 
-def _hits_on_line(line: np.ndarray, kind: int, width: float, density: float, rng: Rng) -> np.ndarray:
+def _hits_on_line(
+    line: np.ndarray, kind: int, width: float, density: float, rng: Rng
+) -> np.ndarray:
     """A thin thing returns part of each beam that touches it, so it seems wider than it is."""
     stations = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
     at = rng.uniform(0, stations[-1], rng.poisson(stations[-1] * width * density))
     hits = np.ones((len(at), 7))
-    hits[:, :3] = np.array([np.interp(at, stations, axis) for axis in line.T]).T + rng.normal(size=(len(at), 3)) * 0.03
+    hits[:, :3] = (
+        np.array([np.interp(at, stations, axis) for axis in line.T]).T
+        + rng.normal(size=(len(at), 3)) * 0.03
+    )
     hits[:, 3], hits[:, 4], hits[:, 6] = (
         kind,
         rng.uniform(0.03, 0.4, len(at)),
@@ -170,9 +222,13 @@ def _hits_on_line(line: np.ndarray, kind: int, width: float, density: float, rng
 def _outliers(hits: np.ndarray, rng: Rng) -> np.ndarray:
     """Echoes from under the ground, and birds and haze above it, alone and in small groups."""
     ground = hits[hits[:, 3] == GROUND]
-    seeds = ground[rng.integers(len(ground), size=rng.choice([0, 10, 60]))] if len(ground) else ground
+    seeds = (
+        ground[rng.integers(len(ground), size=rng.choice([0, 10, 60]))] if len(ground) else ground
+    )
     low = rng.random(len(seeds)) < 0.65
-    seeds[:, 2] += np.where(low, -np.exp(rng.uniform(0, 4.2, len(seeds))), np.exp(rng.uniform(4.2, 6, len(seeds))))
+    seeds[:, 2] += np.where(
+        low, -np.exp(rng.uniform(0, 4.2, len(seeds))), np.exp(rng.uniform(4.2, 6, len(seeds)))
+    )
     strays = np.repeat(seeds, rng.choice([1, 1, 1, 2, 6], len(seeds)), axis=0)
     strays[:, :3] += rng.normal(size=(len(strays), 3)) * (1.2, 1.2, 0.2)
     strays[:, 3], strays[:, 4] = NOISE, strays[:, 4] * rng.uniform(0.02, 1, len(strays))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from .part import log_uniform, turn_about_z
+from .part import log_uniform, rotation_about_z
 
 Rng = np.random.Generator
 GROUND, VEGETATION, BUILDING, WATER, BRIDGE, WIRE, OTHER, NOISE = range(8)
@@ -16,7 +16,9 @@ CELL = 0.25  # metres
 
 @dataclass
 class Landscape:
-    """Rasters are indexed [x, y]. A solid is a slab under a plane; its raster holds the row of that plane."""
+    """Rasters are indexed [x, y]. A solid is a slab under a plane; its raster holds the row of that
+    plane.
+    """
 
     terrain: np.ndarray
     water: np.ndarray  # its level; -inf on land
@@ -42,9 +44,17 @@ class Landscape:
     def window(
         self, centre: np.ndarray, reach: float, angle: float = 0.0
     ) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
-        """The cells within `reach` of a spot, and their coordinates along axes turned by `angle`."""
-        low, high = (np.clip((centre[:2] + sign * reach) / CELL, 0, len(self.terrain)).astype(int) for sign in (-1, 1))
-        x, y = (((np.arange(low[a], high[a]) + 0.5) * CELL - centre[a]).astype(np.float32) for a in (0, 1))
+        """The cells within `reach` of a spot, and their coordinates along axes turned
+        by `angle`.
+        """
+        low, high = (
+            np.clip((centre[:2] + sign * reach) / CELL, 0, len(self.terrain)).astype(int)
+            for sign in (-1, 1)
+        )
+        x, y = (
+            ((np.arange(low[a], high[a]) + 0.5) * CELL - centre[a]).astype(np.float32)
+            for a in (0, 1)
+        )
         cosine, sine = float(np.cos(angle)), float(np.sin(angle))
         return (
             (slice(low[0], high[0]), slice(low[1], high[1])),
@@ -53,10 +63,19 @@ class Landscape:
         )
 
     def add_solid(
-        self, centre: np.ndarray, size: np.ndarray, angle: float, tops: list[tuple[float, float, float]], kind: int,
-        reflectance: float, depth: float = 1e3, round_: bool = False,
-    ) -> None:  # fmt: skip
-        """A block under the lowest of `tops`: planes with slopes along its own axes, and a height at its centre."""
+        self,
+        centre: np.ndarray,
+        size: np.ndarray,
+        angle: float,
+        tops: list[tuple[float, float, float]],
+        kind: int,
+        reflectance: float,
+        depth: float = 1e3,
+        round_: bool = False,
+    ) -> None:
+        """A block under the lowest of `tops`: planes with slopes along its own axes, and a height
+        at its centre.
+        """
         cells, u, v = self.window(centre, float(np.hypot(*size)) / 2 + CELL, angle)
         inside = (
             np.hypot(u / size[0], v / size[1]) < 0.5
@@ -68,8 +87,10 @@ class Landscape:
         u, v, first = u[inside], v[inside], len(self.planes)
         heights = np.array([a * u + b * v + c for a, b, c in tops])
         for a, b, c in tops:
-            slope = np.array([a, b, 0]) @ turn_about_z(angle)
-            self.planes.append((slope[0], slope[1], c - slope[:2] @ centre[:2], depth, kind, reflectance))
+            slope = np.array([a, b, 0]) @ rotation_about_z(angle)
+            self.planes.append(
+                (slope[0], slope[1], c - slope[:2] @ centre[:2], depth, kind, reflectance)
+            )
         rows = self.solid[cells][inside]
         present, which = np.unique(rows, return_inverse=True)
         old = np.array([self.planes[row] for row in present])[which]
@@ -89,7 +110,9 @@ def noise(rng: Rng, cells: int, wavelength: float) -> np.ndarray:
         for _ in range(2):
             coarse = (coarse[row] * (1 - share) + coarse[row + 1] * share).T
         return coarse * 1.5
-    weights = np.exp(-1.2 * (np.linspace(1, count - 2, cells)[:, None] - np.arange(count)) ** 2).astype(np.float32)
+    weights = np.exp(
+        -1.2 * (np.linspace(1, count - 2, cells)[:, None] - np.arange(count)) ** 2
+    ).astype(np.float32)
     weights /= np.sqrt((weights**2).sum(1).mean())
     return weights @ coarse @ weights.T
 
@@ -97,7 +120,10 @@ def noise(rng: Rng, cells: int, wavelength: float) -> np.ndarray:
 def bare_land(rng: Rng, side: float) -> Landscape:
     """Plains, hills or mountains, with cliffs, terraces and quarries."""
     n = int(side / CELL)
-    relief = rng.choice([rng.uniform(0, 0.015), rng.uniform(0.015, 0.12), rng.uniform(0.12, 0.5)], p=(0.4, 0.36, 0.24))
+    relief = rng.choice(
+        [rng.uniform(0, 0.015), rng.uniform(0.015, 0.12), rng.uniform(0.12, 0.5)],
+        p=(0.4, 0.36, 0.24),
+    )
     axis = np.arange(n, dtype=np.float32) * CELL
     tilt = (rng.normal(size=2) * relief * 0.7).tolist()
     terrain = axis[:, None] * tilt[0] + axis * tilt[1]
@@ -110,16 +136,20 @@ def bare_land(rng: Rng, side: float) -> Landscape:
         across = (noise(rng, n, wavelength) - float(rng.uniform(-0.5, 1.2))) * (wavelength * 0.8)
         if rng.random() < 0.4:  # a straight retaining wall or bank
             way = rng.uniform(0, 7)
-            across = (axis[:, None] - rng.uniform(0, side)) * np.cos(way) + (axis - rng.uniform(0, side)) * np.sin(way)
+            across = (axis[:, None] - rng.uniform(0, side)) * np.cos(way) + (
+                axis - rng.uniform(0, side)
+            ) * np.sin(way)
         else:
             across += noise(rng, n, 7) * float(rng.uniform(0, 1.5))
         rise = log_uniform(rng, 0.6, 18 if relief > 0.05 else 7) * rng.choice([-1, 1])
         run = abs(rise) * log_uniform(rng, 0.08, 2.5)
         for step in range(rng.choice([1, 1, 2, 4])):
-            terrain += (rise * np.clip((across - step * (run + log_uniform(rng, 3, 15))) / run, 0, 1)).astype(
-                np.float32
-            )
-    shade = np.exp(0.25 * np.sign(noise(rng, n, 25)) * float(rng.random()) + 0.12 * noise(rng, n, 3))
+            terrain += (
+                rise * np.clip((across - step * (run + log_uniform(rng, 3, 15))) / run, 0, 1)
+            ).astype(np.float32)
+    shade = np.exp(
+        0.25 * np.sign(noise(rng, n, 25)) * float(rng.random()) + 0.12 * noise(rng, n, 3)
+    )
     foliage = np.zeros((2, 3, n, n), np.float32)
     return Landscape(
         terrain,
@@ -140,7 +170,7 @@ class Route:
     width: float
 
     def at(self, along: float, across: float = 0.0) -> np.ndarray:
-        return self.centre + np.array([along, across, 0]) @ turn_about_z(self.angle)[:, :2]
+        return self.centre + np.array([along, across, 0]) @ rotation_about_z(self.angle)[:, :2]
 
 
 def _profile(land: Landscape, route: Route, along: np.ndarray, smooth: float) -> np.ndarray:
@@ -154,9 +184,14 @@ def add_water(land: Landscape, rng: Rng) -> Route | None:
     n = len(land.terrain)
     bank = log_uniform(rng, 0.15, 8)
     if rng.random() < 0.4:
-        shore, route = (noise(rng, n, log_uniform(rng, 40, 200)) - float(rng.uniform(-0.2, 1.3))) * -50, None
+        shore, route = (
+            (noise(rng, n, log_uniform(rng, 40, 200)) - float(rng.uniform(-0.2, 1.3))) * -50,
+            None,
+        )
     else:
-        route = Route(rng.uniform(0.25, 0.75, 2) * land.side, rng.uniform(0, np.pi), log_uniform(rng, 3, 50))
+        route = Route(
+            rng.uniform(0.25, 0.75, 2) * land.side, rng.uniform(0, np.pi), log_uniform(rng, 3, 50)
+        )
         across = land.window(route.centre, 2 * land.side, route.angle)[2]
         shore = np.abs(across + noise(rng, n, 35) * float(rng.choice([0, 3]))) - route.width / 2
     wet = shore < 0
@@ -166,9 +201,9 @@ def add_water(land: Landscape, rng: Rng) -> Route | None:
     if high - low > 14:
         return None
     level = float(low - log_uniform(rng, 0.2, 3))
-    land.terrain = np.minimum(land.terrain, level + np.maximum(shore * bank, -0.5) + np.maximum(shore - 8, 0)).astype(
-        np.float32
-    )
+    land.terrain = np.minimum(
+        land.terrain, level + np.maximum(shore * bank, -0.5) + np.maximum(shore - 8, 0)
+    ).astype(np.float32)
     land.water[wet] = level
     land.taken |= shore < 1
     return route
@@ -176,7 +211,9 @@ def add_water(land: Landscape, rng: Rng) -> Route | None:
 
 def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
     """A road on the level, in a cutting or on an embankment. It bridges what it crosses."""
-    route = Route(rng.uniform(0.1, 0.9, 2) * land.side, rng.uniform(0, np.pi), log_uniform(rng, 4, 18))
+    route = Route(
+        rng.uniform(0.1, 0.9, 2) * land.side, rng.uniform(0, np.pi), log_uniform(rng, 4, 18)
+    )
     lift = rng.choice([0, rng.uniform(-5, 6)], p=(0.7, 0.3))
     if crossing:
         route.centre, route.angle = (
@@ -184,7 +221,9 @@ def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
             crossing.angle + rng.uniform(0.9, 2.2),
         )
         route.width = log_uniform(rng, 2.5, 26)
-        over_water = np.isfinite(land.water[tuple(np.clip(route.centre / CELL, 0, len(land.water) - 1).astype(int))])
+        over_water = np.isfinite(
+            land.water[tuple(np.clip(route.centre / CELL, 0, len(land.water) - 1).astype(int))]
+        )
         lift = log_uniform(rng, 1.2, 9) if over_water else rng.uniform(4.5, 9)
     _, along, across = land.window(route.centre, 2 * land.side, route.angle)
     level, beside = _profile(land, route, along, 20), np.abs(across) - route.width / 2
@@ -204,18 +243,23 @@ def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
         _add_bridge(land, rng, route, span, (grade, 0.0, deck))
     else:
         level = level + lift
-    reach = np.maximum(beside - 0.5, 0) * log_uniform(rng, 0.4, 3 if crossing else 1.2) + np.maximum(beside - 14, 0) * 2
-    paved = (beside < 0) & ~open_
-    shaped = np.clip(land.terrain, level - reach, level + reach) + (beside > 0) * (beside < 2.5) * float(
-        rng.choice([0, 0.12, -0.4])
+    reach = (
+        np.maximum(beside - 0.5, 0) * log_uniform(rng, 0.4, 3 if crossing else 1.2)
+        + np.maximum(beside - 14, 0) * 2
     )
+    paved = (beside < 0) & ~open_
+    shaped = np.clip(land.terrain, level - reach, level + reach) + (beside > 0) * (
+        beside < 2.5
+    ) * float(rng.choice([0, 0.12, -0.4]))
     land.terrain = np.where(open_, land.terrain, shaped).astype(np.float32)
     land.shade[paved] = log_uniform(rng, 0.25, 1.0)
     land.taken |= paved
     return route
 
 
-def _add_bridge(land: Landscape, rng: Rng, route: Route, span: float, top: tuple[float, float, float]) -> None:
+def _add_bridge(
+    land: Landscape, rng: Rng, route: Route, span: float, top: tuple[float, float, float]
+) -> None:
     land.add_solid(
         route.centre,
         np.array([span, route.width]),
@@ -227,6 +271,7 @@ def _add_bridge(land: Landscape, rng: Rng, route: Route, span: float, top: tuple
     )
     for side in (-1, 1):
         rail = [
-            np.r_[route.at(end, side * route.width * 0.49), top[2] + top[0] * end + 1] for end in (-span / 2, span / 2)
+            np.r_[route.at(end, side * route.width * 0.49), top[2] + top[0] * end + 1]
+            for end in (-span / 2, span / 2)
         ]
         land.lines.append((np.array(rail), BRIDGE, rng.uniform(0, 0.2)))

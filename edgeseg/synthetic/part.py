@@ -23,10 +23,14 @@ class Part:
 
     @classmethod
     def from_mesh(cls, vertices: np.ndarray, triangles: np.ndarray, sharp: float = SHARP) -> Part:
-        """Edges by dihedral angle. The triangles' winding does not matter, nor do repeated vertices."""
+        """Edges by dihedral angle. The triangles' winding does not matter, nor do repeated
+        vertices.
+        """
         hinges = Hinges.of(vertices, triangles)
         is_sharp = hinges.angles > sharp
-        return cls(hinges.vertices[hinges.triangles], hinges.segments[is_sharp], hinges.angles[is_sharp])
+        return cls(
+            hinges.vertices[hinges.triangles], hinges.segments[is_sharp], hinges.angles[is_sharp]
+        )
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -40,9 +44,12 @@ class Part:
     def fillets(self) -> tuple[np.ndarray, np.ndarray]:
         """(f, 2, 3) segments along the part's own smooth bends, and (f,) their radii.
 
-        The wall of a bore or a pipe is none, since no face that is wider than its radius adjoins it.
+        The wall of a bore or a pipe is none, since no face that is wider than its radius adjoins
+        it.
         """
-        hinges = Hinges.of(self.corners.reshape(-1, 3), np.arange(3 * len(self.corners)).reshape(-1, 3))
+        hinges = Hinges.of(
+            self.corners.reshape(-1, 3), np.arange(3 * len(self.corners)).reshape(-1, 3)
+        )
         smooth = hinges.angles < SHARP
         if len(self.segments):
             gaps = cKDTree(self.segments.mean(1)).query(hinges.segments.mean(1))[0]
@@ -53,17 +60,19 @@ class Part:
         widest = np.zeros(len(regions))
         np.maximum.at(widest, regions, widths)
         radii = hinges.heights.mean(1) / np.radians(hinges.angles).clip(1e-9)
-        is_fillet = smooth & (hinges.angles > 2) & (widest[regions[hinges.faces[:, 0]]] > 1.5 * radii)
+        is_fillet = (
+            smooth & (hinges.angles > 2) & (widest[regions[hinges.faces[:, 0]]] > 1.5 * radii)
+        )
         return hinges.segments[is_fillet], radii[is_fillet]
 
 
-def random_turn(rng: np.random.Generator) -> np.ndarray:
+def random_rotation(rng: np.random.Generator) -> np.ndarray:
     """A uniformly random rotation or mirroring."""
     turn, upper = np.linalg.qr(rng.normal(size=(3, 3)))
     return turn * np.sign(np.diag(upper))
 
 
-def turn_about_z(angle: float) -> np.ndarray:
+def rotation_about_z(angle: float) -> np.ndarray:
     cosine, sine = np.cos(angle), np.sin(angle)
     return np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])
 
@@ -72,7 +81,11 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def undulation(rng: np.random.Generator, wavenumber: float, axes: int = 2) -> Callable[[np.ndarray], np.ndarray]:
+def undulation(
+    rng: np.random.Generator, wavenumber: float, axes: int = 2
+) -> Callable[[np.ndarray], np.ndarray]:
     """A smooth random function, of unit spread, of the first `axes` coordinates of points."""
     waves, phases = rng.normal(size=(axes, 4 * axes)) * wavenumber, rng.uniform(0, 7, 4 * axes)
-    return lambda points: np.sin((points[:, :axes] @ waves + phases).astype(np.float32)).sum(1) / (2 * axes) ** 0.5
+    return lambda points: (
+        np.sin((points[:, :axes] @ waves + phases).astype(np.float32)).sum(1) / (2 * axes) ** 0.5
+    )

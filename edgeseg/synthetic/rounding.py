@@ -27,12 +27,23 @@ class Rounding:
 
     @classmethod
     def of(
-        cls, points: np.ndarray, corners: np.ndarray, segments: np.ndarray, half_width: float, rng: np.random.Generator
+        cls,
+        points: np.ndarray,
+        corners: np.ndarray,
+        segments: np.ndarray,
+        half_width: float,
+        rng: np.random.Generator,
     ) -> Rounding:
         """Roundings of about `half_width`. Now and then they vary, or some edges stay sharp."""
         if not half_width or not len(segments):
             none = np.zeros(len(segments))
-            return cls(none, none, np.zeros_like(points), np.ones(len(points), bool), np.zeros(len(points), bool))
+            return cls(
+                none,
+                none,
+                np.zeros_like(points),
+                np.ones(len(points), bool),
+                np.zeros(len(points), bool),
+            )
         pulls = _pulls(segments, corners)
         sines = (lengths(pulls) / 2).clip(0.05, 0.95)
         half_widths = half_width * np.exp(unit(pulls) @ rng.normal(size=3) * rng.choice([0, 0.2]))
@@ -41,7 +52,9 @@ class Rounding:
             half_widths *= pulls @ rng.normal(size=3) > 0
         moves, density, edges = _moves(points, segments, unit(pulls), sines, half_widths, is_blur)
         survives = rng.random(len(points)) < (1 if is_blur and rng.random() < 0.5 else density)
-        return cls(half_widths, half_widths * np.sqrt(1 - sines**2) / sines, moves, survives, edges > 1)
+        return cls(
+            half_widths, half_widths * np.sqrt(1 - sines**2) / sines, moves, survives, edges > 1
+        )
 
 
 @kernel
@@ -55,7 +68,11 @@ def _pulls(segments: np.ndarray, corners: np.ndarray) -> np.ndarray:
             for s in range(len(spots)):
                 if _squared_gap(spots[s], start, end) < 1e-5:
                     along = end - start
-                    wing = apex - start - along * ((apex - start) * along).sum() / ((along * along).sum() + 1e-30)
+                    wing = (
+                        apex
+                        - start
+                        - along * ((apex - start) * along).sum() / ((along * along).sum() + 1e-30)
+                    )
                     pulls[s] += wing / (np.sqrt((wing * wing).sum()) + 1e-30)
     return pulls
 
@@ -73,11 +90,17 @@ def _squared_gap(point: np.ndarray, start: np.ndarray, end: np.ndarray) -> float
 
 @inlined
 def _lift(gap: float, half_width: float, sine: float, is_blur: bool) -> float:
-    """How far a point at `gap` from the edge moves along the bisector. The faces turn by twice asin(sine)."""
+    """How far a point at `gap` from the edge moves along the bisector. The faces turn by twice
+    asin(sine).
+    """
     if is_blur:
         sigma = half_width * _BLUR_PER_HALF_WIDTH
         t = gap / sigma
-        return sine * sigma * (math.sqrt(2 / math.pi) * math.exp(-t * t / 2) - t * math.erfc(t / math.sqrt(2)))
+        return (
+            sine
+            * sigma
+            * (math.sqrt(2 / math.pi) * math.exp(-t * t / 2) - t * math.erfc(t / math.sqrt(2)))
+        )
     cosine = math.sqrt(1 - sine * sine)
     radius = half_width * cosine / sine
     return radius / cosine - math.sqrt(radius**2 - (gap * cosine) ** 2) - gap * sine
@@ -92,7 +115,9 @@ def _moves(
     half_widths: np.ndarray,
     is_blur: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each point's move, the share of such points that keeps the density even, and how many edges move it."""
+    """Each point's move, the share of such points that keeps the density even, and how many edges
+    move it.
+    """
     moves = np.zeros((len(points), 3))
     density = np.ones(len(points))
     edges = np.zeros(len(points), np.int64)
@@ -104,7 +129,9 @@ def _moves(
             gaps[s] = gap if gap < reach[s] else np.inf
         while edges[i] < _MOST_EDGES and gaps.min() < np.inf:
             own = gaps.argmin()
-            moves[i] += bisectors[own] * _lift(math.sqrt(gaps[own]), half_widths[own], sines[own], is_blur)
+            moves[i] += bisectors[own] * _lift(
+                math.sqrt(gaps[own]), half_widths[own], sines[own], is_blur
+            )
             cosine = math.sqrt(1 - sines[own] ** 2)
             density[i] *= cosine + (1 - cosine) * min(gaps[own] / half_widths[own] ** 2, 1)
             edges[i] += 1

@@ -13,9 +13,13 @@ def normals_of(corners: np.ndarray) -> np.ndarray:
     return unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
 
 
-def scatter(corners: np.ndarray, density: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def scatter(
+    corners: np.ndarray, density: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Uniformly random points in random order, and the triangle of each."""
-    face = rng.permutation(np.repeat(np.arange(len(corners)), rng.poisson(triangle_areas(corners) * density)))
+    face = rng.permutation(
+        np.repeat(np.arange(len(corners)), rng.poisson(triangle_areas(corners) * density))
+    )
     return _inside(corners, face, rng.random((len(face), 2))), face
 
 
@@ -26,7 +30,9 @@ def _inside(corners: np.ndarray, face: np.ndarray, chance: np.ndarray) -> np.nda
         a, b = chance[i, 0], chance[i, 1]
         a, b = (1 - a, 1 - b) if a + b > 1 else (a, b)
         for c in range(3):
-            points[i, c] = (1 - a - b) * corners[t, 0, c] + a * corners[t, 1, c] + b * corners[t, 2, c]
+            points[i, c] = (
+                (1 - a - b) * corners[t, 0, c] + a * corners[t, 1, c] + b * corners[t, 2, c]
+            )
     return points
 
 
@@ -67,7 +73,9 @@ def crop(shapes: np.ndarray, radius: float, longest: float) -> np.ndarray:
                 b = (a + 1) % sides
                 stack[top + 1] = stack[top]
                 for c in range(3):
-                    stack[top, a, c] = stack[top + 1, b, c] = (stack[top, a, c] + stack[top, b, c]) / 2
+                    stack[top, a, c] = stack[top + 1, b, c] = (
+                        stack[top, a, c] + stack[top, b, c]
+                    ) / 2
                 top += 2
                 continue
             if count == len(kept):
@@ -81,9 +89,10 @@ def crop(shapes: np.ndarray, radius: float, longest: float) -> np.ndarray:
 def keep_apart(
     points: np.ndarray, normals: np.ndarray, radii: np.ndarray, passes: np.ndarray, fixed: int
 ) -> np.ndarray:
-    """Take points in order, unless one already taken lies within their radius. The first `fixed` are all
-    taken. Each of `passes` scales the radii: falling ones come close to farthest point sampling. Points
-    whose normals are opposed lie on two sides of a wall, and do not crowd each other.
+    """Take points in order, unless one already taken lies within their radius. The first `fixed`
+    are all taken. Each of `passes` scales the radii: falling ones come close to farthest point
+    sampling. Points whose normals are opposed lie on two sides of a wall, and do not crowd each
+    other.
     """
     taken = np.zeros(len(points), np.bool_)
     gap = np.full(len(points), np.inf)
@@ -99,7 +108,11 @@ def keep_apart(
                 continue
             taken[i] = True
             for step in range(27):
-                x, y, z = cells[i, 0] + step // 9 - 1, cells[i, 1] + step // 3 % 3 - 1, cells[i, 2] + step % 3 - 1
+                x, y, z = (
+                    cells[i, 0] + step // 9 - 1,
+                    cells[i, 1] + step // 3 % 3 - 1,
+                    cells[i, 2] + step % 3 - 1,
+                )
                 j = first[(x * 1601 + y * 41 + z) % size]
                 while j >= 0:
                     distance = facing = 0.0
@@ -113,8 +126,8 @@ def keep_apart(
 
 @kernel
 def cast_rays(corners: np.ndarray, reach: int, hidden: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Rays down the z axis, one through each whole (x, y) within `reach` of the origin. Returns the first
-    hit of each, or all hits if `hidden`, and their triangles.
+    """Rays down the z axis, one through each whole (x, y) within `reach` of the origin. Returns the
+    first hit of each, or all hits if `hidden`, and their triangles.
     """
     side = 2 * reach + 1
     room = side * side * (6 if hidden else 1)
@@ -124,8 +137,14 @@ def cast_rays(corners: np.ndarray, reach: int, hidden: bool) -> tuple[np.ndarray
         area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
         if area == 0:
             continue
-        x0, x1 = max(np.ceil(min(a[0], b[0], c[0])), -reach), min(np.floor(max(a[0], b[0], c[0])), reach)
-        y0, y1 = max(np.ceil(min(a[1], b[1], c[1])), -reach), min(np.floor(max(a[1], b[1], c[1])), reach)
+        x0, x1 = (
+            max(np.ceil(min(a[0], b[0], c[0])), -reach),
+            min(np.floor(max(a[0], b[0], c[0])), reach),
+        )
+        y0, y1 = (
+            max(np.ceil(min(a[1], b[1], c[1])), -reach),
+            min(np.floor(max(a[1], b[1], c[1])), reach),
+        )
         for x in range(int(x0), int(x1) + 1):
             for y in range(int(y0), int(y1) + 1):
                 u = ((x - a[0]) * (c[1] - a[1]) - (y - a[1]) * (c[0] - a[0])) / area
@@ -142,11 +161,24 @@ def cast_rays(corners: np.ndarray, reach: int, hidden: bool) -> tuple[np.ndarray
 
 @kernel
 def nearest_on_segments(points: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 3) the nearest point on any of the segments, infinite where there are none; and (n,) its segment."""
-    x, y, z = points[:, 0].astype(np.float32), points[:, 1].astype(np.float32), points[:, 2].astype(np.float32)
+    """(n, 3) the nearest point on any of the segments, infinite where there are none; and (n,) its
+    segment.
+    """
+    x, y, z = (
+        points[:, 0].astype(np.float32),
+        points[:, 1].astype(np.float32),
+        points[:, 2].astype(np.float32),
+    )
     best, owner = np.full(len(points), np.inf, np.float32), np.zeros(len(points), np.int32)
     for s, (start, end) in enumerate(segments.astype(np.float32)):
-        sx, sy, sz, dx, dy, dz = start[0], start[1], start[2], end[0] - start[0], end[1] - start[1], end[2] - start[2]
+        sx, sy, sz, dx, dy, dz = (
+            start[0],
+            start[1],
+            start[2],
+            end[0] - start[0],
+            end[1] - start[1],
+            end[2] - start[2],
+        )
         per = np.float32(1 / (dx * dx + dy * dy + dz * dz + 1e-20))
         for i in range(len(x)):
             px, py, pz = x[i] - sx, y[i] - sy, z[i] - sz
@@ -160,7 +192,10 @@ def nearest_on_segments(points: np.ndarray, segments: np.ndarray) -> tuple[np.nd
         along = length = 0.0
         for c in range(3):
             step = segments[owner[i], 1, c] - segments[owner[i], 0, c]
-            along, length = along + (points[i, c] - segments[owner[i], 0, c]) * step, length + step * step
+            along, length = (
+                along + (points[i, c] - segments[owner[i], 0, c]) * step,
+                length + step * step,
+            )
         share = min(max(along / (length + 1e-20), 0.0), 1.0)
         for c in range(3):
             out[i, c] = segments[owner[i], 0, c] * (1 - share) + segments[owner[i], 1, c] * share

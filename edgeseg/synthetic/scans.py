@@ -10,13 +10,20 @@ from scipy.spatial import cKDTree
 from ..geometry.thinning import OWN_ROUNDING, draw_lots, means, thin
 from ..geometry.vectors import across, dot, unit
 from .faults import filmed, loose_points, noisy
-from .part import Part, log_uniform, random_turn
+from .part import Part, log_uniform, random_rotation
 from .rounding import Rounding
 from .sampling import cast_rays, crop, distances_to, keep_apart, normals_of, scatter, split_segments
 from .truth import WIDEST_FILLET, Outline, Scan
 
 Rng = np.random.Generator
-SAMPLINGS = {"random": 0.41, "even": 0.1, "mesh": 0.09, "grid": 0.03, "scanner": 0.28, "camera": 0.09}
+SAMPLINGS = {
+    "random": 0.41,
+    "even": 0.1,
+    "mesh": 0.09,
+    "grid": 0.03,
+    "scanner": 0.28,
+    "camera": 0.09,
+}
 _DENSE_SAMPLINGS = {"random": 0.5, "grid": 0.05, "scanner": 0.35, "camera": 0.1}
 _FEWEST = 64  # points, under which a patch is not worth spoiling
 
@@ -48,11 +55,11 @@ def scan_patch(
     half_width: float = 0.0,
     level: int = 0,
 ) -> Scan:
-    """About `size` points around a random spot, at the density that `whole` points on all of the part
-    would have. Unless `noise` is given, faults of every kind are drawn.
+    """About `size` points around a random spot, at the density that `whole` points on all of the
+    part would have. Unless `noise` is given, faults of every kind are drawn.
 
-    The edges are rounded by `half_width` spacings. At a `level` above 0, the points are what is left of a
-    denser scan that was thinned so many times; `noise` is in the spacings of that scan.
+    The edges are rounded by `half_width` spacings. At a `level` above 0, the points are what is
+    left of a denser scan that was thinned so many times; `noise` is in the spacings of that scan.
     """
     zoom = 2**level
     spacing = np.sqrt(part.areas.sum() / whole) / zoom
@@ -63,10 +70,16 @@ def scan_patch(
 
     chances = _DENSE_SAMPLINGS if level or half_width else SAMPLINGS
     sampling = sampling or str(rng.choice(list(chances), p=list(chances.values())))
-    sample, is_partial = _sample(corners, segments, radius, sampling, rng, flawless=noise is not None)
+    sample, is_partial = _sample(
+        corners, segments, radius, sampling, rng, flawless=noise is not None
+    )
     if len(sample.points) < _FEWEST:
         return Scan.bounded(np.empty((0, 3)), np.empty(0), np.empty(0))
-    is_seen = _seen_from_both_sides(segments, sample, zoom) if is_partial else np.ones(len(segments), bool)
+    is_seen = (
+        _seen_from_both_sides(segments, sample, zoom)
+        if is_partial
+        else np.ones(len(segments), bool)
+    )
 
     rounding = Rounding.of(sample.points, corners, segments, half_width * zoom, rng)
     sample = sample[rounding.survives]
@@ -79,29 +92,42 @@ def scan_patch(
     for _ in range(level):
         kept, groups = thin(points, draw_lots(points))
         drift = across(means(sample.points, groups) - sample.points[kept], sample.normals[kept])
-        sample = _Sample(sample.points[kept] + drift, sample.normals[kept], 2 * sample.spacing[kept])
+        sample = _Sample(
+            sample.points[kept] + drift, sample.normals[kept], 2 * sample.spacing[kept]
+        )
         points = means(points, groups)
         errors = means(errors, groups)
         crowded = crowded[kept]
 
     fillets, fillet_radii = part.fillets
-    fillets = crop((fillets[fillet_radii < WIDEST_FILLET * zoom * spacing] - centre) / spacing, radius, radius)
+    fillets = crop(
+        (fillets[fillet_radii < WIDEST_FILLET * zoom * spacing] - centre) / spacing, radius, radius
+    )
     half_widths = np.hypot(rounding.half_widths / zoom, OWN_ROUNDING * bool(level))
     outline = Outline(segments[is_seen], half_widths[is_seen], rounding.radii[is_seen], fillets)
     scan = outline.truth(sample.points, sample.normals, sample.spacing, crowded)
     scan.points = points
-    scan.noise[:] = np.sqrt(np.mean((dot(errors, np.nan_to_num(sample.normals)) / sample.spacing) ** 2))
+    scan.noise[:] = np.sqrt(
+        np.mean((dot(errors, np.nan_to_num(sample.normals)) / sample.spacing) ** 2)
+    )
     if sampling == "camera" and noise is None:  # its blur is not known
         scan.half_width[:] = scan.radius[:] = np.nan
-    loose_truth = outline.truth(loose, np.nan * loose, np.full(len(loose), np.median(sample.spacing)))
-    return Scan.joined([scan, Scan.bounded(loose, *loose_truth.distance.T, loose_truth.bend_distance)])
+    loose_truth = outline.truth(
+        loose, np.nan * loose, np.full(len(loose), np.median(sample.spacing))
+    )
+    least, most = loose_truth.distance.T
+    return Scan.joined([scan, Scan.bounded(loose, least, most, loose_truth.bend_distance)])
 
 
 def scan_whole(part: Part, rng: Rng, count: int, noise: float = 0.0) -> Scan:
-    """About `count` random points on all of a part, in its own coordinates, with noise in spacings."""
+    """About `count` random points on all of a part, in its own coordinates, with noise
+    in spacings.
+    """
     spacing = np.sqrt(part.areas.sum() / count)
     points, face = scatter(part.corners, spacing**-2, rng)
-    scan = Outline.sharp(part.segments).truth(points, normals_of(part.corners)[face], np.full(len(points), spacing))
+    scan = Outline.sharp(part.segments).truth(
+        points, normals_of(part.corners)[face], np.full(len(points), spacing)
+    )
     scan.points = points + rng.normal(size=points.shape) * noise * spacing
     return scan
 
@@ -117,7 +143,12 @@ def _surface_around(corners: np.ndarray, size: int, rng: Rng) -> tuple[np.ndarra
 
 
 def _sample(
-    corners: np.ndarray, segments: np.ndarray, radius: float, sampling: str, rng: Rng, flawless: bool
+    corners: np.ndarray,
+    segments: np.ndarray,
+    radius: float,
+    sampling: str,
+    rng: Rng,
+    flawless: bool,
 ) -> tuple[_Sample, bool]:
     """Exact points, and whether parts of the surface are missing from them."""
     if not len(corners):
@@ -125,7 +156,9 @@ def _sample(
     if caster := {"scanner": _scanned, "camera": _framed, "grid": _gridded}.get(sampling):
         sample = caster(corners, radius, rng)
     else:
-        sample = _spread(corners, segments, radius, sampling, rng, uneven=not flawless and rng.random() < 0.35)
+        sample = _spread(
+            corners, segments, radius, sampling, rng, uneven=not flawless and rng.random() < 0.35
+        )
     sample = sample[np.linalg.norm(sample.points, axis=1) < radius]
     is_cut = not flawless and rng.random() < 0.12
     if is_cut:
@@ -146,14 +179,23 @@ def _measured(
 
 
 def _spot(part: Part, rng: Rng) -> np.ndarray:
-    """Anywhere on the surface, or on an edge: more often a shallow one, since those are rare and hard."""
+    """Anywhere on the surface, or on an edge: more often a shallow one, since those are rare and
+    hard.
+    """
     if part.lengths.sum() > 0 and rng.random() < 0.4:
         weight = part.lengths * np.where(part.angles < 60, 4, 1)
-        return rng.dirichlet([1, 1]) @ part.segments[rng.choice(len(weight), p=weight / weight.sum())]
-    return rng.dirichlet([1, 1, 1]) @ part.corners[rng.choice(len(part.areas), p=part.areas / part.areas.sum())]
+        return (
+            rng.dirichlet([1, 1]) @ part.segments[rng.choice(len(weight), p=weight / weight.sum())]
+        )
+    return (
+        rng.dirichlet([1, 1, 1])
+        @ part.corners[rng.choice(len(part.areas), p=part.areas / part.areas.sum())]
+    )
 
 
-def _spread(corners: np.ndarray, segments: np.ndarray, radius: float, sampling: str, rng: Rng, uneven: bool) -> _Sample:
+def _spread(
+    corners: np.ndarray, segments: np.ndarray, radius: float, sampling: str, rng: Rng, uneven: bool
+) -> _Sample:
     """Random points, evenly spread ones, or the vertices of a mesher that starts from the edges."""
     way, contrast = unit(rng.normal(size=3)), rng.uniform(0, 0.45) * uneven
     blur = radius if sampling != "random" or rng.random() < 0.8 else 0.1
@@ -177,26 +219,41 @@ def _spread(corners: np.ndarray, segments: np.ndarray, radius: float, sampling: 
     return even
 
 
-def _meshed(dense: _Sample, segments: np.ndarray, spacing: np.ndarray, radius: float, rng: Rng) -> _Sample:
+def _meshed(
+    dense: _Sample, segments: np.ndarray, spacing: np.ndarray, radius: float, rng: Rng
+) -> _Sample:
     """Vertices right on the curves, then rows that advance from them."""
     pitch = rng.uniform(0.8, 1.15)
-    counts = np.round(np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) / (pitch * spacing)).astype(int)
+    counts = np.round(
+        np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) / (pitch * spacing)
+    ).astype(int)
     order = np.argsort(counts == 0, kind="stable")
     pieces = np.maximum(counts[order], 1)
     curve = split_segments(segments[order], pieces).reshape(-1, 3)
     local = np.repeat(spacing[order], 2 * pieces)
     if len(curve):
         gaps = local * np.repeat(np.where(counts[order] > 0, 0.3, 0.8 * pitch), 2 * pieces)
-        kept = keep_apart(curve, 0 * curve, gaps, np.ones(1), 0) & (np.linalg.norm(curve, axis=1) < radius)
+        kept = keep_apart(curve, 0 * curve, gaps, np.ones(1), 0) & (
+            np.linalg.norm(curve, axis=1) < radius
+        )
         curve, local = curve[kept], local[kept]
     front = distances_to(dense.points, segments) if len(curve) else dense.points[:, 0]
     dense = dense[np.argsort(front + rng.random(len(front)) * log_uniform(rng, 0.05, 2))]
-    points, normals = np.concatenate([curve, dense.points]), np.concatenate([0 * curve, dense.normals])
-    both = _Sample(points, np.concatenate([np.nan * curve, dense.normals]), np.r_[local, dense.spacing])
-    return both[keep_apart(points, normals, both.spacing * rng.uniform(0.78, 0.9), np.ones(1), len(curve))]
+    points, normals = (
+        np.concatenate([curve, dense.points]),
+        np.concatenate([0 * curve, dense.normals]),
+    )
+    both = _Sample(
+        points, np.concatenate([np.nan * curve, dense.normals]), np.r_[local, dense.spacing]
+    )
+    return both[
+        keep_apart(points, normals, both.spacing * rng.uniform(0.78, 0.9), np.ones(1), len(curve))
+    ]
 
 
-def _cast(corners: np.ndarray, axes: np.ndarray, pitch: np.ndarray, radius: float, hidden: bool, rng: Rng) -> _Sample:
+def _cast(
+    corners: np.ndarray, axes: np.ndarray, pitch: np.ndarray, radius: float, hidden: bool, rng: Rng
+) -> _Sample:
     """Hits of rays along -axes[2], `pitch` apart along the other two axes."""
     size, phase = np.r_[pitch, 1], np.r_[rng.random(2), 0]
     hits, face = cast_rays(corners @ axes.T / size + phase, int(radius / pitch.min()) + 1, hidden)
@@ -214,7 +271,14 @@ def _framed(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     """A depth camera's square pixels."""
     ray = _sight(corners, rng)
     across = unit(np.cross(ray, rng.normal(size=3)))
-    view = _cast(corners, np.array([across, np.cross(ray, across), ray]), np.full(2, 0.85), radius, False, rng)
+    view = _cast(
+        corners,
+        np.array([across, np.cross(ray, across), ray]),
+        np.full(2, 0.85),
+        radius,
+        False,
+        rng,
+    )
     return view[np.abs(view.normals @ ray) > rng.uniform(0.15, 0.3)]
 
 
@@ -228,15 +292,21 @@ def _scanned(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     views = []
     for ray in rays:
         across = unit(np.cross(ray, along + rng.normal(size=3) * rng.choice([0.03, 1])))
-        view = _cast(corners, np.array([across, np.cross(ray, across), ray]), pitch, radius, False, rng)
-        view.spacing = np.sqrt(pitch.prod() / returned / np.abs(view.normals @ rays.T).sum(1).clip(0.05))
-        views.append(view[(np.abs(view.normals @ ray) > grazing) & (rng.random(len(view.points)) < returned)])
+        view = _cast(
+            corners, np.array([across, np.cross(ray, across), ray]), pitch, radius, False, rng
+        )
+        view.spacing = np.sqrt(
+            pitch.prod() / returned / np.abs(view.normals @ rays.T).sum(1).clip(0.05)
+        )
+        views.append(
+            view[(np.abs(view.normals @ ray) > grazing) & (rng.random(len(view.points)) < returned)]
+        )
     return _Sample.joined(views, sight)
 
 
 def _gridded(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     """A regular grid on every side, as voxel filters and tomography leave."""
-    axes, views = np.eye(3) if rng.random() < 0.5 else random_turn(rng), []
+    axes, views = np.eye(3) if rng.random() < 0.5 else random_rotation(rng), []
     for turn in range(3):
         view = _cast(corners, np.roll(axes, turn, 0), np.ones(2), radius, True, rng)
         views.append(view[np.abs(view.normals @ np.roll(axes, turn, 0).T).argmax(1) == 2])
@@ -248,7 +318,9 @@ def _seen_from_both_sides(segments: np.ndarray, sample: _Sample, zoom: int) -> n
     some = sample[np.random.default_rng(0).random(len(sample.points)) < zoom**-2]
     if not len(some.points):
         return np.zeros(len(segments), bool)
-    distance, near = cKDTree(some.points / zoom).query(segments.mean(1) / zoom, 24, distance_upper_bound=5)
+    distance, near = cKDTree(some.points / zoom).query(
+        segments.mean(1) / zoom, 24, distance_upper_bound=5
+    )
     near = np.where(np.isinf(distance), near[:, :1], near) % len(some.points)
     agreement = np.abs((some.normals[near] * some.normals[near[:, :1]]).sum(2))
     return (agreement < np.cos(np.radians(17))).any(1) & (distance[:, 0] < 2.5)

@@ -10,14 +10,14 @@ from itertools import combinations
 import numpy as np
 
 from ..geometry.vectors import unit
-from .part import Part, turn_about_z
+from .part import Part, rotation_about_z
 
 _FAR = 1e3
 _TOUCH = 1e-6
 
 
 def box(centre: np.ndarray, size: np.ndarray, angle: float = 0.0) -> np.ndarray:
-    normals = np.concatenate([turn_about_z(angle), -turn_about_z(angle)])
+    normals = np.concatenate([rotation_about_z(angle), -rotation_about_z(angle)])
     return np.c_[normals, normals @ centre + np.tile(size, 2) / 2]
 
 
@@ -58,7 +58,9 @@ def _clip(polygon: np.ndarray, limit: np.ndarray) -> np.ndarray:
     kept = []
     for i in range(len(polygon)):
         if (height[i - 1] > 0) != (height[i] > 0):
-            kept.append(polygon[i] + (polygon[i - 1] - polygon[i]) * height[i] / (height[i] - height[i - 1]))
+            kept.append(
+                polygon[i] + (polygon[i - 1] - polygon[i]) * height[i] / (height[i] - height[i - 1])
+            )
         if height[i] <= 0:
             kept.append(polygon[i])
     return np.array(kept)
@@ -74,7 +76,9 @@ def _outside(polygon: np.ndarray, solid: np.ndarray) -> list[np.ndarray]:
     return [piece for piece in pieces if len(piece)]
 
 
-def _shared_sides(faces: list[tuple[np.ndarray, np.ndarray]], sharp: float) -> tuple[np.ndarray, np.ndarray]:
+def _shared_sides(
+    faces: list[tuple[np.ndarray, np.ndarray]], sharp: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Where two pieces at an angle both have a side on the line in which their planes meet."""
     planes = np.array([own for _, own in faces]).reshape(-1, 4)
     on = [np.abs(piece @ planes[:, :3].T - planes[:, 3]) < 10 * _TOUCH for piece, _ in faces]

@@ -18,7 +18,7 @@ from .landscape import (
     bare_land,
     noise,
 )
-from .part import log_uniform, turn_about_z
+from .part import log_uniform, rotation_about_z
 
 
 def random_town(rng: Rng, side: float) -> Landscape:
@@ -27,12 +27,20 @@ def random_town(rng: Rng, side: float) -> Landscape:
     roads = [add_road(land, rng) for _ in range(rng.integers(1, 4))]
     if (river and rng.random() < 0.8) or rng.random() < 0.25:
         roads.append(add_road(land, rng, river or roads[0]))
-    built, grandeur = rng.choice([1, 6, 22, 70], p=(0.15, 0.3, 0.33, 0.22)), rng.choice([0.01, 0.1, 0.5])
+    built, grandeur = (
+        rng.choice([1, 6, 22, 70], p=(0.15, 0.3, 0.33, 0.22)),
+        rng.choice([0.01, 0.1, 0.5]),
+    )
     for _ in range(rng.poisson(hectares * grandeur * 3)):
         _add_hall(land, rng, rng.uniform(0, side, 2), roads[0].angle)
     for _ in range(rng.poisson(hectares * built)):
         road = roads[rng.integers(len(roads))]
-        _add_house(land, rng, rng.uniform(0, side, 2), road.angle + (rng.random() < 0.2) * rng.uniform(0, 3))
+        _add_house(
+            land,
+            rng,
+            rng.uniform(0, side, 2),
+            road.angle + (rng.random() < 0.2) * rng.uniform(0, 3),
+        )
     for _ in range(rng.poisson(hectares * built / 3 + 2)):
         _add_clutter(land, rng, roads[rng.integers(len(roads))])
     _add_plants(land, rng)
@@ -41,7 +49,9 @@ def random_town(rng: Rng, side: float) -> Landscape:
     return land
 
 
-def _site(land: Landscape, rng: Rng, centre: np.ndarray, size: np.ndarray, angle: float) -> float | None:
+def _site(
+    land: Landscape, rng: Rng, centre: np.ndarray, size: np.ndarray, angle: float
+) -> float | None:
     """The height of the floor, if the site is free. Some sites are levelled."""
     cells, u, v = land.window(centre, float(np.hypot(*size)) / 2 + 6, angle)
     outside = np.maximum(np.abs(u) - size[0] / 2, np.abs(v) - size[1] / 2)
@@ -53,15 +63,24 @@ def _site(land: Landscape, rng: Rng, centre: np.ndarray, size: np.ndarray, angle
         return None
     if np.ptp(ground) < 2.5 and rng.random() < 0.6:
         return floor + float(np.ptp(ground)) * 0.3
-    reach = np.maximum(outside - rng.uniform(0.5, 3), 0) * log_uniform(rng, 0.7, 6) + np.maximum(outside - 5, 0) * 20
+    reach = (
+        np.maximum(outside - rng.uniform(0.5, 3), 0) * log_uniform(rng, 0.7, 6)
+        + np.maximum(outside - 5, 0) * 20
+    )
     land.terrain[cells] = np.where(
-        land.taken[cells], land.terrain[cells], np.clip(land.terrain[cells], floor - reach, floor + reach)
+        land.taken[cells],
+        land.terrain[cells],
+        np.clip(land.terrain[cells], floor - reach, floor + reach),
     )
     return floor
 
 
-def _roof(rng: Rng, size: np.ndarray, eaves: float, pitch: float) -> list[tuple[float, float, float]]:
-    style = rng.choice(["gable", "hip", "flat", "shed", "mansard", "barrel"], p=(0.42, 0.2, 0.2, 0.08, 0.05, 0.05))
+def _roof(
+    rng: Rng, size: np.ndarray, eaves: float, pitch: float
+) -> list[tuple[float, float, float]]:
+    style = rng.choice(
+        ["gable", "hip", "flat", "shed", "mansard", "barrel"], p=(0.42, 0.2, 0.2, 0.08, 0.05, 0.05)
+    )
     half = size / 2
     pitch = min(pitch, 7 / half[1])
     gable = [(0.0, sign * pitch, eaves + pitch * half[1]) for sign in (-1, 1)]
@@ -70,26 +89,37 @@ def _roof(rng: Rng, size: np.ndarray, eaves: float, pitch: float) -> list[tuple[
         "hip": gable + [(sign * pitch, 0.0, eaves + pitch * half[0]) for sign in (-1, 1)],
         "flat": [(rng.normal() * 0.01, rng.normal() * 0.01, eaves)],
         "shed": [(0.0, pitch / 3, eaves + pitch / 3 * half[1])],
-        "mansard": [(0.0, s * p, eaves + h + p * half[1]) for s in (-1, 1) for p, h in ((2.5, 0), (0.2, 2.5))],
-        "barrel": [(0.0, np.tan(t) * 0.6, eaves + 0.6 * half[1] / np.cos(t)) for t in np.linspace(-1.2, 1.2, 9)],
+        "mansard": [
+            (0.0, s * p, eaves + h + p * half[1])
+            for s in (-1, 1)
+            for p, h in ((2.5, 0), (0.2, 2.5))
+        ],
+        "barrel": [
+            (0.0, np.tan(t) * 0.6, eaves + 0.6 * half[1] / np.cos(t))
+            for t in np.linspace(-1.2, 1.2, 9)
+        ],
     }[style]
 
 
 def _offset(centre: np.ndarray, angle: float, step: np.ndarray) -> np.ndarray:
-    return centre + step @ turn_about_z(angle)[:2, :2]
+    return centre + step @ rotation_about_z(angle)[:2, :2]
 
 
 def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> None:
     """A shed, a house with wings, a terrace, or a tower."""
     kind = rng.choice(4, p=(0.2, 0.6, 0.17, 0.03))
-    size = rng.uniform(*[((2.5, 2.2), (7, 5)), ((8, 6), (20, 12)), ((20, 8), (60, 14)), ((5, 5), (25, 20))][kind])
+    size = rng.uniform(
+        *[((2.5, 2.2), (7, 5)), ((8, 6), (20, 12)), ((20, 8), (60, 14)), ((5, 5), (25, 20))][kind]
+    )
     height = rng.uniform(*[(1.9, 3), (2.4, 7), (5, 16), (15, 60)][kind])
     angle += np.pi / 2 * rng.integers(2)
     if (floor := _site(land, rng, centre, size, angle)) is None:
         return
     pitch, shine = np.tan(np.radians(rng.uniform(12, 55))), log_uniform(rng, 0.2, 1.8)
     tops = _roof(rng, size, floor + height, pitch)
-    land.add_solid(centre, size, angle, tops, BUILDING, shine, round_=kind == 3 and rng.random() < 0.4)
+    land.add_solid(
+        centre, size, angle, tops, BUILDING, shine, round_=kind == 3 and rng.random() < 0.4
+    )
     for _ in range(rng.poisson((0, 1.3, 3, 1)[kind])):
         wing = rng.uniform((4, 3), (13, 8))
         eaves = floor + max(2.2, min(height, 16) * rng.choice([1, rng.uniform(0.3, 1.15)]))
@@ -105,7 +135,14 @@ def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> N
     for _ in range(rng.poisson((0, 2, 6, 3)[kind])):  # chimneys and dormers
         step = rng.uniform(-0.4, 0.4, 2) * size
         top = min(a * step[0] + b * step[1] + c for a, b, c in tops) + rng.uniform(0.3, 1.6)
-        land.add_solid(_offset(centre, angle, step), rng.uniform(0.5, 2.6, 2), angle, [(0, 0, top)], BUILDING, shine)
+        land.add_solid(
+            _offset(centre, angle, step),
+            rng.uniform(0.5, 2.6, 2),
+            angle,
+            [(0, 0, top)],
+            BUILDING,
+            shine,
+        )
 
 
 def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> None:
@@ -123,7 +160,9 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
         depth = rng.uniform(8, 13)
         for turn in range(4):
             wing = np.array([size[turn % 2], depth])
-            spot = _offset(centre, angle + turn * np.pi / 2, np.array([0, (size[1 - turn % 2] - depth) / 2]))
+            spot = _offset(
+                centre, angle + turn * np.pi / 2, np.array([0, (size[1 - turn % 2] - depth) / 2])
+            )
             land.add_solid(
                 spot,
                 wing,
@@ -135,7 +174,11 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
         return
     bays = int(rng.choice([1, 1, max(size[1] // rng.uniform(5, 20), 1)]))
     bay = size / [1, bays]
-    tops = _roof(rng, bay, eaves, rng.uniform(0.03, 0.4)) if rng.random() < 0.55 else [(0.0, 0.0, eaves)]
+    tops = (
+        _roof(rng, bay, eaves, rng.uniform(0.03, 0.4))
+        if rng.random() < 0.55
+        else [(0.0, 0.0, eaves)]
+    )
     for index in range(bays):
         land.add_solid(
             _offset(centre, angle, np.array([0, (index + 0.5) * bay[1] - size[1] / 2])),
@@ -148,7 +191,9 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
     for _ in range(rng.poisson(size.prod() * rng.uniform(0, 0.006))):
         extent = np.array([log_uniform(rng, 1, size[1] / 2.5) for _ in "uv"])
         spot = _offset(centre, angle, rng.uniform(-0.5, 0.5, 2) * (size - extent))
-        land.add_solid(spot, extent, angle, [(0, 0, eaves + log_uniform(rng, 0.4, 6))], BUILDING, shine)
+        land.add_solid(
+            spot, extent, angle, [(0, 0, eaves + log_uniform(rng, 0.4, 6))], BUILDING, shine
+        )
 
 
 def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
@@ -157,15 +202,31 @@ def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
     angle = road.angle + np.pi / 2 * int(rng.integers(2))
     if kind == 0:
         if rng.random() < 0.6:
-            spot, angle = road.at(rng.uniform(-0.5, 0.5) * land.side, rng.uniform(-0.4, 0.4) * road.width), road.angle
+            spot, angle = (
+                road.at(rng.uniform(-0.5, 0.5) * land.side, rng.uniform(-0.4, 0.4) * road.width),
+                road.angle,
+            )
         for index in range(rng.choice([1, 1, 2, 6])):
             at, lorry = _offset(spot, angle, np.array([0, 2.6 * index])), rng.random() < 0.1
             cells = land.window(at, 2.5)[0]
             if index or not (land.solid[cells].any() or np.isfinite(land.water[cells]).any()):
                 roof = land.height(at) + (rng.uniform(2, 3.3) if lorry else rng.uniform(1.35, 1.8))
-                tops = [(0.0, 0.0, roof), *([] if lorry else [(-0.45, 0.0, roof + 0.25), (0.6, 0.0, roof + 0.8)])]
-                size = np.array([rng.uniform(5, 12), 2.3] if lorry else [rng.uniform(3.7, 4.8), 1.75])
-                land.add_solid(at, size, angle, tops, OTHER, log_uniform(rng, 0.1, 1.5), depth=2.5 if lorry else 1.1)
+                tops = [
+                    (0.0, 0.0, roof),
+                    *([] if lorry else [(-0.45, 0.0, roof + 0.25), (0.6, 0.0, roof + 0.8)]),
+                ]
+                size = np.array(
+                    [rng.uniform(5, 12), 2.3] if lorry else [rng.uniform(3.7, 4.8), 1.75]
+                )
+                land.add_solid(
+                    at,
+                    size,
+                    angle,
+                    tops,
+                    OTHER,
+                    log_uniform(rng, 0.1, 1.5),
+                    depth=2.5 if lorry else 1.1,
+                )
             else:
                 return
     elif kind == 3:
@@ -174,7 +235,9 @@ def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
         land.lines.append((np.array([foot, top, top + np.r_[rng.normal(size=2), 0]]), OTHER, 0.1))
     else:
         cells, u, v = land.window(spot, (length := rng.uniform(4, 25)) + 2, angle)
-        width, height = (0.18, rng.uniform(0.8, 2)) if kind == 1 else (rng.uniform(0.4, 1.2), rng.uniform(1, 3))
+        width, height = (
+            (0.18, rng.uniform(0.8, 2)) if kind == 1 else (rng.uniform(0.4, 1.2), rng.uniform(1, 3))
+        )
         inside = (np.abs(u) < length) & (np.abs(v) < width) & ~land.taken[cells]
         if kind == 2:
             _grow(
@@ -188,9 +251,16 @@ def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
             )
         elif inside.any():
             for level in (height, height / 2):
-                ends = [_offset(spot, angle, np.array([along, 0])) for along in np.linspace(-length, length, 8)]
+                ends = [
+                    _offset(spot, angle, np.array([along, 0]))
+                    for along in np.linspace(-length, length, 8)
+                ]
                 land.lines.append(
-                    (np.array([[*end, land.height(end) + level] for end in ends]), OTHER, rng.uniform(0.03, 0.2))
+                    (
+                        np.array([[*end, land.height(end) + level] for end in ends]),
+                        OTHER,
+                        rng.uniform(0.03, 0.2),
+                    )
                 )
 
 
@@ -215,19 +285,32 @@ def _add_plants(land: Landscape, rng: Rng) -> None:
     n, hectares = len(land.terrain), land.side**2 / 1e4
     lumps = noise(rng, n, 1.1) * 0.6 + noise(rng, n, 0.4) * 0.4
     wood, cover = noise(rng, n, 45), rng.choice([3, 1, 0.3, -0.7], p=(0.25, 0.35, 0.25, 0.15))
-    tall, leaves, conifers = log_uniform(rng, 7, 30), log_uniform(rng, 0.15, 1.5), rng.choice([0, 0.3, 0.9])
+    tall, leaves, conifers = (
+        log_uniform(rng, 7, 30),
+        log_uniform(rng, 0.15, 1.5),
+        rng.choice([0, 0.3, 0.9]),
+    )
     lone, most = rng.uniform(2, 35) * hectares, hectares * 4000 / tall
     for spot in rng.uniform(0, land.side, (int(most), 2)):
         at = tuple((spot / CELL).astype(int).clip(0, n - 1))
         if land.taken[at] or (wood[at] < cover and rng.random() > lone / most):
             continue
         height, conifer = tall * rng.uniform(0.35, 1.2), rng.random() < conifers
-        radius = (0.8 + height * rng.uniform(0.08, 0.16)) if conifer else (0.7 + height * rng.uniform(0.13, 0.3))
+        radius = (
+            (0.8 + height * rng.uniform(0.08, 0.16))
+            if conifer
+            else (0.7 + height * rng.uniform(0.13, 0.3))
+        )
         cells, u, v = land.window(spot, 1.4 * radius)
         out = np.hypot(u, v) / radius + 0.13 * lumps[cells]
         foot, crown = land.height(spot), height * rng.uniform(0.5, 0.9)
         dome = np.sqrt(np.maximum(1 - out**2, 0))
-        top = foot + height - crown * (out.clip(0) if conifer else 0.6 * (1 - dome)) + 0.45 * lumps[cells]
+        top = (
+            foot
+            + height
+            - crown * (out.clip(0) if conifer else 0.6 * (1 - dome))
+            + 0.45 * lumps[cells]
+        )
         _grow(
             land,
             0,
@@ -244,22 +327,44 @@ def _add_plants(land: Landscape, rng: Rng) -> None:
         (30, log_uniform(rng, 0.3, 2.2)),
     ):  # shrubs, then crops or scrub
         field = noise(rng, n, wavelength) - float(rng.uniform(0.7, 2.8))
-        top = land.terrain + height * np.sqrt(field.clip(0, 0.4) / 0.4) * (1 + float(rng.uniform(0.04, 0.3)) * lumps)
-        _grow(land, 1, everywhere, (field > 0.03) & ~land.taken, land.terrain + 0.15, top, log_uniform(rng, 0.4, 4))
+        top = land.terrain + height * np.sqrt(field.clip(0, 0.4) / 0.4) * (
+            1 + float(rng.uniform(0.04, 0.3)) * lumps
+        )
+        _grow(
+            land,
+            1,
+            everywhere,
+            (field > 0.03) & ~land.taken,
+            land.terrain + 0.15,
+            top,
+            log_uniform(rng, 0.4, 4),
+        )
 
 
 def _add_power_line(land: Landscape, rng: Rng) -> None:
     """Pylons with tiers of conductors, or poles with a few wires."""
-    route, large = Route(rng.uniform(0.2, 0.8, 2) * land.side, rng.uniform(0, np.pi), 0), rng.random() < 0.5
-    span, height = (rng.uniform(120, 350), rng.uniform(24, 50)) if large else (rng.uniform(30, 80), rng.uniform(7, 13))
-    arm, width = rng.uniform(4, 11) if large else rng.uniform(0.3, 1.2), log_uniform(rng, 0.03, 0.35 if large else 0.2)
+    route, large = (
+        Route(rng.uniform(0.2, 0.8, 2) * land.side, rng.uniform(0, np.pi), 0),
+        rng.random() < 0.5,
+    )
+    span, height = (
+        (rng.uniform(120, 350), rng.uniform(24, 50))
+        if large
+        else (rng.uniform(30, 80), rng.uniform(7, 13))
+    )
+    arm, width = (
+        rng.uniform(4, 11) if large else rng.uniform(0.3, 1.2),
+        log_uniform(rng, 0.03, 0.35 if large else 0.2),
+    )
     tiers = [
         (side * arm * rng.uniform(0.6, 1), -drop)
         for drop in height * 0.14 * np.arange(1, rng.integers(2, 5))
         for side in (-1, 1)
     ]
     hangers = (
-        [(0.0, 0.0), *tiers] if large else [(across, 0.0) for across in np.linspace(-arm, arm, rng.integers(1, 5))]
+        [(0.0, 0.0), *tiers]
+        if large
+        else [(across, 0.0) for across in np.linspace(-arm, arm, rng.integers(1, 5))]
     )
     stations = np.arange(-land.side - span * rng.random(), land.side + span, span)
     tops = np.array([land.height(route.at(along)) + height for along in stations])
@@ -271,15 +376,33 @@ def _add_power_line(land: Landscape, rng: Rng) -> None:
                 np.r_[route.at(along + u * w * 4, v * w * 4 * (-1) ** i), head[2] - height * w]
                 for i, w in enumerate(np.linspace(1, 0, 8))
             ]
-            land.lines += [(np.array([rungs[0], head]), OTHER, 0.08), (np.array(rungs), OTHER, 0.05)]
+            land.lines += [
+                (np.array([rungs[0], head]), OTHER, 0.08),
+                (np.array(rungs), OTHER, 0.05),
+            ]
         for across, drop in hangers:
             land.lines.append(
-                (np.array([head + [0, 0, drop], np.r_[route.at(along, across), head[2] + drop]]), OTHER, 0.25)
+                (
+                    np.array([head + [0, 0, drop], np.r_[route.at(along, across), head[2] + drop]]),
+                    OTHER,
+                    0.25,
+                )
             )
             if index:
-                heights = tops[index - 1] * (1 - share) + tops[index] * share + drop - 4 * sag * share * (1 - share)
+                heights = (
+                    tops[index - 1] * (1 - share)
+                    + tops[index] * share
+                    + drop
+                    - 4 * sag * share * (1 - share)
+                )
                 land.lines.append(
-                    (np.c_[[route.at(along - span * (1 - s), across) for s in share], heights], WIRE, width)
+                    (
+                        np.c_[[route.at(along - span * (1 - s), across) for s in share], heights],
+                        WIRE,
+                        width,
+                    )
                 )
     cells, _, across = land.window(route.centre, 2 * land.side, route.angle)
-    land.foliage[0, 2][(np.abs(across) < arm + 2) & (land.foliage[0, 1] > land.terrain[cells] + height * 0.5)] = 0
+    land.foliage[0, 2][
+        (np.abs(across) < arm + 2) & (land.foliage[0, 1] > land.terrain[cells] + height * 0.5)
+    ] = 0

@@ -11,7 +11,8 @@ import numpy as np
 
 from .sampling import distances_to, nearest_on_segments
 
-# Half-widths of a rounding, in spacings, up to which it surely counts and from which it surely does not.
+# Half-widths of a rounding, in spacings, up to which it surely counts and from which it surely does
+# not.
 _CREASE = (0.75, 1.4)
 _BEND = (2.6, 3.5)
 WIDEST_FILLET = 5.0  # the radius, in spacings, up to which a part's own fillet may be a bend
@@ -22,7 +23,8 @@ class Scan:
     """Points with what is known of them. NaN stands for not known."""
 
     points: np.ndarray  # (n, 3)
-    distance: np.ndarray  # (n, 2) least and most, in spacings, from the point's place on its face to a crease
+    # (n, 2) least and most, in spacings, from the point's place on its face to a crease.
+    distance: np.ndarray
     bend_distance: np.ndarray  # (n, 2) the same to a bend
     spacing: np.ndarray  # (n,)
     noise: np.ndarray  # (n,) in spacings
@@ -34,20 +36,37 @@ class Scan:
 
     @classmethod
     def bounded(
-        cls, points: np.ndarray, least: np.ndarray, most: np.ndarray, bend_distance: np.ndarray | None = None
+        cls,
+        points: np.ndarray,
+        least: np.ndarray,
+        most: np.ndarray,
+        bend_distance: np.ndarray | None = None,
     ) -> Scan:
         """Points of which only bounds on the distance to an edge are known."""
         distance = np.c_[least, most]
         scalars = np.full((4, len(points)), np.nan)
         vectors = np.full((3, len(points), 3), np.nan)
-        return cls(points, distance, distance if bend_distance is None else bend_distance, *scalars, *vectors)
+        return cls(
+            points,
+            distance,
+            distance if bend_distance is None else bend_distance,
+            *scalars,
+            *vectors,
+        )
 
     @classmethod
     def joined(cls, scans: list[Scan]) -> Scan:
-        return cls(*(np.concatenate([getattr(scan, field.name) for scan in scans]) for field in fields(cls)))
+        return cls(
+            *(
+                np.concatenate([getattr(scan, field.name) for scan in scans])
+                for field in fields(cls)
+            )
+        )
 
     def moved(self, rotation: np.ndarray, shift: np.ndarray) -> Scan:
-        points, edge, clean = (places @ rotation + shift for places in (self.points, self.edge, self.clean))
+        points, edge, clean = (
+            places @ rotation + shift for places in (self.points, self.edge, self.clean)
+        )
         return replace(self, points=points, edge=edge, normal=self.normal @ rotation, clean=clean)
 
 
@@ -65,9 +84,15 @@ class Outline:
         return cls(segments, np.zeros(len(segments)), np.zeros(len(segments)), segments[:0])
 
     def truth(
-        self, points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, crowded: np.ndarray | None = None
+        self,
+        points: np.ndarray,
+        normals: np.ndarray,
+        spacing: np.ndarray,
+        crowded: np.ndarray | None = None,
     ) -> Scan:
-        """`points` lie on the sharp part. Where wide roundings crowd each other, the shape is anyone's guess."""
+        """`points` lie on the sharp part. Where wide roundings crowd each other, the shape is
+        anyone's guess.
+        """
         is_bend = self.half_widths <= _BEND[0]
         edge, owner = nearest_on_segments(points, self.segments[is_bend])
         to_bend = np.linalg.norm(edge - points, axis=1) / spacing
@@ -77,7 +102,9 @@ class Outline:
                 return to_bend
             return distances_to(points, self.segments[chosen]) / spacing
 
-        to_crease = np.c_[distance_to(self.half_widths < _CREASE[1]), distance_to(self.half_widths <= _CREASE[0])]
+        to_crease = np.c_[
+            distance_to(self.half_widths < _CREASE[1]), distance_to(self.half_widths <= _CREASE[0])
+        ]
         to_fillet = (distances_to(points, self.fillets) / spacing - 1).clip(0)
         least = np.minimum(distance_to(self.half_widths < _BEND[1]), to_fillet)
         on_wide_rounding = distance_to(~is_bend) < 2 * self.half_widths.max(initial=0)
@@ -90,4 +117,15 @@ class Outline:
         edge[unknown] = half_width[unknown] = radius[unknown] = np.nan
         normals = np.where(on_wide_rounding[:, None], np.nan, normals)
         noise = np.full(len(points), np.nan)
-        return Scan(points, to_crease, np.c_[least, to_bend], spacing, noise, half_width, radius, edge, normals, points)
+        return Scan(
+            points,
+            to_crease,
+            np.c_[least, to_bend],
+            spacing,
+            noise,
+            half_width,
+            radius,
+            edge,
+            normals,
+            points,
+        )

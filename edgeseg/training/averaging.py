@@ -1,4 +1,6 @@
-"""A running mean of the weights, which is steadier than those of any one step, and usually better."""
+"""A running mean of the weights, which is steadier than those of any one step, and
+usually better.
+"""
 
 from __future__ import annotations
 

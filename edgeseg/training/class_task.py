@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..columns import Overview
 from ..geometry.cells import cells, lowest
 from ..geometry.pyramid import COLUMN_SIZES, Pyramid, as_overview
-from ..io.model_file import Description
+from ..model import Model
 from ..nets.layers import mixed_precision
 from ..reporting.metrics import ClassCounts
 from .class_data import ClassData
@@ -35,20 +36,30 @@ class Batch:
     def of(cls, windows: list[Window], device: torch.device) -> Batch:
         def joined(parts: list[Points]) -> list[Tensor]:
             moved = [
-                Points(part.points + np.array([i * _APART, 0, 0]), part.traits, part.allowed)
+                Points(part.points + np.array([i * _APART, 0, 0]), part.attributes, part.allowed)
                 for i, part in enumerate(parts)
             ]
-            return [torch.from_numpy(values).to(device) for values in vars(sum(moved[1:], moved[0])).values()]
+            return [
+                torch.from_numpy(values).to(device)
+                for values in vars(sum(moved[1:], moved[0])).values()
+            ]
 
         def each(values: list[float], parts: list[Points]) -> Tensor:
-            return torch.from_numpy(np.repeat(np.array(values, np.float32), [len(part) for part in parts])).to(device)
+            return torch.from_numpy(
+                np.repeat(np.array(values, np.float32), [len(part) for part in parts])
+            ).to(device)
 
         inner, around = [window.inner for window in windows], [window.around for window in windows]
-        (points, traits, allowed), (far, far_traits, far_allowed) = joined(inner), joined(around)
-        rows = as_overview(far, far_traits)
-        rows[:, 4:] *= each([window.around_weight for window in windows], around)[:, None]
-        rows = torch.cat([as_overview(points, traits), rows])
-        pyramid = Pyramid.of(points, traits, rows)
+        (points, attributes, allowed), (far, far_attributes, far_allowed) = (
+            joined(inner),
+            joined(around),
+        )
+        rows = as_overview(far, far_attributes)
+        rows[:, Overview.SUMS] *= each([window.around_weight for window in windows], around)[
+            :, None
+        ]
+        rows = torch.cat([as_overview(points, attributes), rows])
+        pyramid = Pyramid.of(points, attributes, rows)
 
         everything = torch.cat([pyramid.ground.points, points, far])
         ids, count = cells(everything, COLUMN_SIZES[0], flat=True)
@@ -56,7 +67,7 @@ class Batch:
         low = lowest(everything[columns:], ids[columns:], count, 1.0)[ids[:columns]]
         weight = each([1 / max(len(part), _SMALL) / len(windows) for part in inner], inner)
         first = torch.empty_like(pyramid.points[:, 0], dtype=torch.int64).index_copy_(
-            0, pyramid.place, torch.arange(len(points), device=device)
+            0, pyramid.inverse, torch.arange(len(points), device=device)
         )
         return cls(pyramid, allowed[first], weight[first], torch.cat([allowed, far_allowed])[low])
 
@@ -68,8 +79,9 @@ def set_losses(logits: Tensor, allowed: Tensor) -> Tensor:
 
 
 def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
-    """Each class's IoU averaged over the sites that have it. The score is the mean over all pairs of site
-    and class, in which a pair with few points counts for less, so that luck does not choose the weights.
+    """Each class's IoU averaged over the sites that have it. The score is the mean over all pairs
+    of site and class, in which a pair with few points counts for less, so that luck does not choose
+    the weights.
     """
     by_class: dict[str, list[tuple[float, float]]] = {}
     for site in counts.values():
@@ -78,7 +90,10 @@ def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
                 by_class.setdefault(name, []).append((row["iou"], min(row["points"], _ENOUGH)))
 
     def mean(pairs: list[tuple[float, float]]) -> float:
-        return round(sum(iou * weight for iou, weight in pairs) / max(sum(weight for _, weight in pairs), 1), 4)
+        return round(
+            sum(iou * weight for iou, weight in pairs) / max(sum(weight for _, weight in pairs), 1),
+            4,
+        )
 
     return {
         "score": mean([pair for pairs in by_class.values() for pair in pairs]),
@@ -87,9 +102,12 @@ def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
 
 
 class PyramidTask:
-    def __init__(self, net: nn.Module, description: Description, data: ClassData, learning_rate: float) -> None:
-        self.net, self.description, self.data, self.learning_rate = net, description, data, learning_rate
-        self.device = next(net.parameters()).device
+    def __init__(self, model: Model, data: ClassData, learning_rate: float, tuning: bool) -> None:
+        self.net = model.net
+        self.description = model.description
+        self.device = model.device
+        self.data = data
+        self.learning_rate = learning_rate
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         return muon_and_adam(self.net, self.learning_rate, ends=("heads",))
@@ -116,7 +134,7 @@ class PyramidTask:
         for site, window in self._held_out:
             batch = Batch.of([window], self.device)
             with mixed_precision(self.device):
-                said = self.net(batch.pyramid)[0].argmax(1)
-            new = ClassCounts.of(names, batch.allowed.cpu().numpy(), said.cpu().numpy())
+                predicted = self.net(batch.pyramid)[0].argmax(1)
+            new = ClassCounts.of(names, batch.allowed.cpu().numpy(), predicted.cpu().numpy())
             counts[site] = counts[site] + new if site in counts else new
         return site_scores(counts)

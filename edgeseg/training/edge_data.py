@@ -14,20 +14,25 @@ from ..errors import EdgesegError
 from ..geometry.farthest import farthest_points
 from ..geometry.thinning import draw_lots, means, thin
 from ..geometry.tree import build_tree
-from ..io.files import open_source
+from ..io.formats import open_source
 from ..io.spool import Piece, Spool
 from ..model import Model
 from ..synthetic.part import Part, log_uniform
 from ..synthetic.scans import scan_patch, scan_whole
 from ..synthetic.shapes import random_shape
 from ..synthetic.truth import Scan
-from . import teachers
+from . import pseudo_labels
 from .holdout import balanced, families
 from .roughness import SWATCH, Roughness
 
 Rng = np.random.Generator
 _SHAPES = 3000  # generated ones; each is seen from many spots and at many densities
-_CONDITIONS = {"clean": ("random", 0.0), "noisy": ("random", 0.5), "even": ("even", 0.0), "mesh": ("mesh", 0.0)}
+_CONDITIONS = {
+    "clean": ("random", 0.0),
+    "noisy": ("random", 0.5),
+    "even": ("even", 0.0),
+    "mesh": ("mesh", 0.0),
+}
 # Held-out patches that are scored on their bends: noise, the rounding's half-width, and the level.
 BEND_CONDITIONS = {"rounded": (0.1, 1.8, 0), "thinned": (0.1, 1.2, 1), "furry": (3.0, 0.6, 2)}
 _LEVELS = (0.74, 0.16, 0.1)  # the shares of patches that are not thinned, thinned once, and twice
@@ -80,8 +85,8 @@ class EdgeData:
     _spool: Spool = field(default_factory=Spool)
 
     def __post_init__(self) -> None:
-        """Every file is read now, so that a bad one stops the run before it starts. Clouds go to disk in
-        spatial order, in which any run of rows is a piece of surface.
+        """Every file is read now, so that a bad one stops the run before it starts. Clouds go to
+        disk in spatial order, in which any run of rows is a piece of surface.
         """
         for path in dict.fromkeys([*self.training, *self.validation]):
             if _part(path) is None:
@@ -99,13 +104,22 @@ class EdgeData:
                     scan = _roughened(shape, self._swatches, rng, size)
                 else:
                     scan = scan_patch(
-                        shape, rng, room * log_uniform(rng, 700, 40_000), size, None, None, half_width, level
+                        shape,
+                        rng,
+                        room * log_uniform(rng, 700, 40_000),
+                        size,
+                        None,
+                        None,
+                        half_width,
+                        level,
                     )
             elif part := _part(path := self._pick(rng)):
                 whole = room * 45_000 * np.exp(0.8 * rng.normal()) * (0.6 if level else 1)
                 scan = scan_patch(part, rng, whole, size, None, None, half_width, level)
             else:
-                scan = _thinned_if_edgeless(self._cloud_patch(path, rng, size * 4**level), level, size)
+                scan = _thinned_if_edgeless(
+                    self._cloud_patch(path, rng, size * 4**level), level, size
+                )
             if len(scan.points) >= _FEWEST:
                 return scan
 
@@ -117,16 +131,25 @@ class EdgeData:
         )
         parts, clouds = parts * (16 // len(paths) or 1), clouds * (32 // len(paths) or 1)
         sets = {
-            name: [scan_patch(part, rng, 50_000, 4000, *how) for part in parts] for name, how in _CONDITIONS.items()
+            name: [scan_patch(part, rng, 50_000, 4000, *how) for part in parts]
+            for name, how in _CONDITIONS.items()
         }
         sets["mixed"] = [scan_patch(part, rng, 50_000, 4000) for part in parts]
         sets["camera"] = [scan_patch(part, rng, 200_000, 4000, "camera") for part in parts]
         for name, how in BEND_CONDITIONS.items() if self.multiscale else ():
             sets[name] = [scan_patch(part, rng, 40_000, 2500, "random", *how) for part in parts]
-        if self.weak:  # pseudo-labels cannot show a gain, and weights that forgot ordinary parts must not be kept
-            shapes, swatches = [_shape(_SHAPES + seed) for seed in range(32)], self._measured(self.validation)
-            sets["generated"] = [scan_patch(shape, rng, 10_000, 3000, "random", 0.0) for shape in shapes]
-            sets["roughened"] = [_roughened(shape, swatches, rng, 3000) for shape in shapes if swatches]
+        # pseudo-labels cannot show a gain, and weights that forgot ordinary parts must not be kept.
+        if self.weak:
+            shapes, swatches = (
+                [_shape(_SHAPES + seed) for seed in range(32)],
+                self._measured(self.validation),
+            )
+            sets["generated"] = [
+                scan_patch(shape, rng, 10_000, 3000, "random", 0.0) for shape in shapes
+            ]
+            sets["roughened"] = [
+                _roughened(shape, swatches, rng, 3000) for shape in shapes if swatches
+            ]
         else:
             sets["clouds"] = [self._cloud_patch(path, rng, 4000) for path in clouds]
         return {
@@ -135,10 +158,14 @@ class EdgeData:
             if (kept := [scan for scan in scans if len(scan.points) >= _FEWEST])
         }
 
-    def even_patch(self, rng: Rng, size: int, width: float, held_out: bool) -> tuple[np.ndarray, np.ndarray]:
+    def even_patch(
+        self, rng: Rng, size: int, width: float, held_out: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For EDC-Net: exactly `size` points by farthest point sampling, and which are edges."""
         for _ in range(100):
-            path = self.validation[rng.integers(len(self.validation))] if held_out else self._pick(rng)
+            path = (
+                self.validation[rng.integers(len(self.validation))] if held_out else self._pick(rng)
+            )
             excess = (
                 6 if held_out else rng.choice([1, 6], p=(0.2, 0.8))
             )  # 1 leaves the points random, as whole clouds have them
@@ -146,16 +173,25 @@ class EdgeData:
                 scan = scan_whole(part, rng, 6 * size)
             elif part:
                 noise = 0.0 if held_out or rng.random() < 0.7 else rng.uniform(0, 1) * excess**0.5
-                scan = scan_patch(part, rng, 25_000 * size / 1024 * excess, int(size * excess * 1.1), "random", noise)
+                scan = scan_patch(
+                    part,
+                    rng,
+                    25_000 * size / 1024 * excess,
+                    int(size * excess * 1.1),
+                    "random",
+                    noise,
+                )
             else:
                 scan = self._cloud_patch(path, rng, size * (excess if self.weak else 1))
             if len(scan.points) >= size:
                 rows = farthest_points(scan.points, size)
                 points, most = scan.points[rows], scan.distance[rows, 1]
                 if self.weak:
-                    return points, teachers.by_eigenvalues(points, width)
+                    return points, pseudo_labels.by_eigenvalues(points, width)
                 return points, most < width * (len(scan.points) / size) ** 0.5
-        raise EdgesegError(f"EDC-Net needs clouds of {size:,} points or more. Lower that with --set points=N.")
+        raise EdgesegError(
+            f"EDC-Net needs clouds of {size:,} points or more. Lower that with --set points=N."
+        )
 
     @cached_property
     def _chances(self) -> np.ndarray:
@@ -166,11 +202,16 @@ class EdgeData:
         return self._measured(self.training) if self.weak else []
 
     def _measured(self, paths: list[Path]) -> list[Roughness]:
-        """Each is the smoothest of several from one cloud, so that it is unlikely to hold an edge."""
+        """Each is the smoothest of several from one cloud, so that it is unlikely to
+        hold an edge.
+        """
         rng, clouds = np.random.default_rng(0), [path for path in paths if path in self._clouds]
         picks = [clouds[index * len(clouds) // 64] for index in range(64)] if clouds else []
         return [
-            min((Roughness.of(self._cloud_patch(path, rng, SWATCH).points) for _ in range(16)), key=lambda r: r.depth)
+            min(
+                (Roughness.of(self._cloud_patch(path, rng, SWATCH).points) for _ in range(16)),
+                key=lambda r: r.depth,
+            )
             for path in picks
         ]
 
@@ -184,7 +225,9 @@ class EdgeData:
         rows = self._spool.get(piece.part(first, min(16 * size, piece.rows - first)))
         steps = rows["point"] - rows["point"][centre - first]
         near = (steps**2).sum(1).argsort()[:size]
-        return Scan.bounded(steps[near] * (24 / np.abs(steps[near]).max()), *rows["distance"][near].T.astype(float))
+        return Scan.bounded(
+            steps[near] * (24 / np.abs(steps[near]).max()), *rows["distance"][near].T.astype(float)
+        )
 
     def _read_cloud(self, path: Path) -> np.ndarray:
         source, batches = open_source(path), [np.empty((0, 4))]
@@ -193,7 +236,8 @@ class EdgeData:
             edge = np.zeros(len(cloud)) if self.weak else cloud.get("edge")
             if edge is None:
                 raise source.error(
-                    "has no field named edge to learn from. For clouds without labels, use finetune --weak."
+                    "has no field named edge to learn from. "
+                    "For clouds without labels, use finetune --weak."
                 )
             place = place.about(np.nan_to_num(cloud.points[0])) if len(batches) == 1 else place
             batches.append(np.c_[place.to_metres(cloud.points), edge][is_finite(cloud.points)])
@@ -204,8 +248,10 @@ class EdgeData:
         rows = np.zeros(len(tree.points), _ROW)
         rows["point"] = tree.points
         if not self.weak:
-            rows["distance"] = teachers.from_labels(tree.points, np.bincount(tree.place, table[:, 3] > 0) > 0)
+            rows["distance"] = pseudo_labels.from_labels(
+                tree.points, np.bincount(tree.inverse, table[:, 3] > 0) > 0
+            )
         elif self.teacher:
             for some in np.array_split(rows, len(rows) // _LOOK + 1):
-                some["distance"] = teachers.by_agreement(some["point"], self.teacher)
+                some["distance"] = pseudo_labels.by_agreement(some["point"], self.teacher)
         return rows

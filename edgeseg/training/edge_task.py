@@ -12,24 +12,28 @@ from torch.nn import functional
 
 from ..columns import BEND_WIDTHS, WIDTHS
 from ..geometry.surface import Surface
-from ..io.model_file import Description
+from ..model import Model
 from ..nets.layers import mixed_precision
 from ..nets.voting import Guess
-from ..synthetic.part import random_turn
+from ..synthetic.part import random_rotation
 from ..synthetic.truth import Scan
 from .edge_data import BEND_CONDITIONS, EdgeData
 from .optimisers import muon_and_adam, warm_hold_decay
 
 _POINTS = 4500  # in a batch, at least
-_EMPHASIS = (0.5, 1.5, 1.0, 3.0, 1.0, 1.0, 0.7, 0.3, 2.0, 0.7)  # on each of WIDTHS, then of BEND_WIDTHS
+# On each of WIDTHS, then of BEND_WIDTHS.
+_EMPHASIS = (0.5, 1.5, 1.0, 3.0, 1.0, 1.0, 0.7, 0.3, 2.0, 0.7)
 _IN_REACH = 4.5  # spacings from an edge, within which a point is to know where and how round it is
 
 
 @dataclass
 class Truth:
-    """What the network should say of each point, in its frame and unit. NaN stands for not known."""
+    """What the network should say of each point, in its frame and unit. NaN stands for
+    not known.
+    """
 
-    within: Tensor  # (m, 10) whether a crease lies within each of WIDTHS, and a bend within each of BEND_WIDTHS
+    # (m, 10) whether a crease lies within each of WIDTHS, and a bend within each of BEND_WIDTHS.
+    within: Tensor
     offset: Tensor
     normal: Tensor
     foot: Tensor  # (m, 3) the step onto the face
@@ -50,10 +54,15 @@ class Batch:
     @classmethod
     def of(cls, scans: list[Scan], rng: np.random.Generator, device: torch.device) -> Batch:
         apart = 10 * max(np.abs(scan.points).max() for scan in scans)
-        scan = Scan.joined([s.moved(random_turn(rng), np.array([i * apart, 0, 0])) for i, s in enumerate(scans)])
+        scan = Scan.joined(
+            [
+                s.moved(random_rotation(rng), np.array([i * apart, 0, 0]))
+                for i, s in enumerate(scans)
+            ]
+        )
         surface = Surface.of(torch.from_numpy(scan.points).to(device))
         source = np.empty(len(surface.points), int)
-        source[surface.place.cpu().numpy()] = np.arange(len(scan.points))
+        source[surface.inverse.cpu().numpy()] = np.arange(len(scan.points))
         length = (surface.unit * surface.scale)[:, None]
 
         def tensor(values: np.ndarray) -> Tensor:
@@ -65,10 +74,14 @@ class Batch:
         in_reach = np.where(scan.bend_distance[:, 1] < _IN_REACH, 1, np.nan)
         normal = in_frame(scan.normal)
         truth = Truth(
-            within=tensor(np.c_[_within(scan.distance, WIDTHS), _within(scan.bend_distance, BEND_WIDTHS)]),
+            within=tensor(
+                np.c_[_within(scan.distance, WIDTHS), _within(scan.bend_distance, BEND_WIDTHS)]
+            ),
             offset=in_frame((scan.edge - scan.points) * in_reach[:, None]) / length,
             normal=normal,
-            foot=normal * (normal * in_frame(scan.clean - scan.points)).sum(1, keepdim=True) / length,
+            foot=normal
+            * (normal * in_frame(scan.clean - scan.points)).sum(1, keepdim=True)
+            / length,
             log_spacing=(tensor(scan.spacing) / length[:, 0]).log(),
             half_width=tensor(scan.half_width * in_reach),
             log_radius=tensor(np.log1p(scan.radius) * in_reach),
@@ -83,9 +96,13 @@ def _within(bounds: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
 
 
 class VotingTask:
-    def __init__(self, net: nn.Module, description: Description, data: EdgeData, learning_rate: float) -> None:
-        self.net, self.description, self.data, self.learning_rate = net, description, data, learning_rate
-        self.device = next(net.parameters()).device
+    def __init__(self, model: Model, data: EdgeData, learning_rate: float, tuning: bool) -> None:
+        self.net = model.net
+        self.description = model.description
+        self.device = model.device
+        self.data = data
+        self.data.multiscale = model.settings.levels > 1
+        self.learning_rate = learning_rate
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         return muon_and_adam(self.net, self.learning_rate, ends=("heads", "flat"))
@@ -124,7 +141,9 @@ class VotingTask:
             for batch in batches:
                 with mixed_precision(self.device):
                     first, *_, last = self.net(batch.surface)
-                predicted = _all_logits(first).index_copy(0, last.rows, _all_logits(last))[:, column] > 0
+                predicted = (
+                    _all_logits(first).index_copy(0, last.rows, _all_logits(last))[:, column] > 0
+                )
                 true = batch.truth.within[:, column]
                 hits += int((predicted & (true == 1)).sum())
                 total += int((predicted & true.isfinite()).sum() + (true == 1).sum())
@@ -141,7 +160,9 @@ def _length(vectors: Tensor, floor: float) -> Tensor:
 
 
 class _Target:
-    """The truth with zeros where it is not known, and the weight of each value. Every round is held to it."""
+    """The truth with zeros where it is not known, and the weight of each value. Every round is held
+    to it.
+    """
 
     def __init__(self, truth: Truth) -> None:
         self.truth = Truth(*(values.nan_to_num() for values in vars(truth).values()))

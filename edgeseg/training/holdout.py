@@ -18,7 +18,9 @@ def families(paths: list[Path]) -> list[str]:
     """Files that are likely variants of one thing share a name: its leading number or first word.
     Where that leaves too few families, each file is its own.
     """
-    names = [(re.search(r"^\d{6,}|[a-z]{3,}", path.stem.lower()) or [path.stem])[0] for path in paths]
+    names = [
+        (re.search(r"^\d{6,}|[a-z]{3,}", path.stem.lower()) or [path.stem])[0] for path in paths
+    ]
     return names if len(set(names)) >= _FEWEST_FAMILIES else [str(path) for path in paths]
 
 
@@ -30,13 +32,16 @@ def balanced(groups: list[str]) -> np.ndarray:
 
 
 def split(paths: list[Path], patterns: list[str], share: float) -> tuple[list[Path], list[Path]]:
-    """Training and validation files: those that match `patterns`, or else whole families up to `share`
-    of the files. A single file has to serve as both.
+    """Training and validation files: those that match `patterns`, or else whole families up to
+    `share` of the files. A single file has to serve as both.
     """
     if patterns:
         held = {path for path in paths if any(path.match(pattern) for pattern in patterns)}
         if not held or len(held) == len(paths):
-            raise UsageError(f"--validate matches {len(held)} of the {len(paths)} files. It must match some, not all.")
+            raise UsageError(
+                f"--validate matches {len(held)} of the {len(paths)} files. "
+                "It must match some, not all."
+            )
     elif len(paths) == 1:
         return paths, paths
     else:

@@ -8,12 +8,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch import Tensor, distributed, nn
 
 from ..errors import EdgesegError
@@ -21,7 +22,8 @@ from ..io.model_file import Description, describe, read_arrays, write_model
 from ..machine import threads_to_use
 from .averaging import MeanWeights
 
-_LONGEST_STEP = 60.0  # seconds; a longer one means that the machine slept, and is not charged in full
+# seconds; a longer one means that the machine slept, and is not charged in full.
+_LONGEST_STEP = 60.0
 _TIE = 0.002  # of scores this close, the later wins: its learning rate has fallen further
 
 
@@ -51,8 +53,14 @@ class Budget:
 
     @property
     def validations(self) -> int:
-        """One a minute in a short run, one in five minutes in a long one. Each writes a checkpoint."""
-        often, seldom = (self.steps / 100, self.steps / 1250) if self.steps else (self.minutes, self.minutes / 5)
+        """One a minute in a short run, one in five minutes in a long one. Each writes a
+        checkpoint.
+        """
+        often, seldom = (
+            (self.steps / 100, self.steps / 1250)
+            if self.steps
+            else (self.minutes, self.minutes / 5)
+        )
         return round(max(min(often, 12), seldom, 2))
 
 
@@ -80,7 +88,11 @@ def is_leader() -> bool:
 
 
 def fit(
-    task: Task, output: Path, budget: Budget, resume: bool = False, watch: Callable[[Progress], None] | None = None
+    task: Task,
+    output: Path,
+    budget: Budget,
+    resume: bool = False,
+    watch: Callable[[Progress], None] | None = None,
 ) -> Progress:
     """Train until the budget is spent. `output` always holds the best weights so far."""
     optimisers, mean = task.optimisers(), MeanWeights(task.net)
@@ -97,7 +109,11 @@ def fit(
         return loss.item()
 
     def spent() -> float:
-        share = progress.step / budget.steps if budget.steps else progress.seconds / (60 * budget.minutes)
+        share = (
+            progress.step / budget.steps
+            if budget.steps
+            else progress.seconds / (60 * budget.minutes)
+        )
         return min(_agreed(share), 1.0)
 
     if not progress.history:
@@ -134,11 +150,17 @@ def fit(
 
 
 def _spread(net: nn.Module) -> tuple[nn.Module, int, int]:
-    """The network to call, this process's rank, and how many threads each take a batch of a step."""
+    """The network to call, this process's rank, and how many threads each take a batch
+    of a step.
+    """
     if "WORLD_SIZE" not in os.environ:
         return net, 0, threads_to_use()
     distributed.init_process_group("nccl" if next(net.parameters()).is_cuda else "gloo")
-    return nn.parallel.DistributedDataParallel(net, find_unused_parameters=True), distributed.get_rank(), 1
+    return (
+        nn.parallel.DistributedDataParallel(net, find_unused_parameters=True),
+        distributed.get_rank(),
+        1,
+    )
 
 
 def _agreed(share: float) -> float:
@@ -150,20 +172,31 @@ def _agreed(share: float) -> float:
 
 
 def _validate(
-    task: Task, optimisers: list[torch.optim.Optimizer], mean: MeanWeights, progress: Progress, output: Path
+    task: Task,
+    optimisers: list[torch.optim.Optimizer],
+    mean: MeanWeights,
+    progress: Progress,
+    output: Path,
 ) -> None:
     if not is_leader():
         return
     task.net.eval()
     with torch.no_grad(), mean.in_use():
         scores, weights = task.validate(), _arrays(task.net.state_dict())
-    row = {"step": progress.step, "minutes": round(progress.seconds / 60, 2), "loss": round(progress.loss, 5), **scores}
+    row = {
+        "step": progress.step,
+        "minutes": round(progress.seconds / 60, 2),
+        "loss": round(progress.loss, 5),
+        **scores,
+    }
     progress.history.append(row)
     seen = [earlier["score"] for earlier in progress.history]
     if len(seen) == 1 or (scores["score"] > seen[0] and scores["score"] >= max(seen) - _TIE):
         progress.best = row
         write_model(
-            output, replace(task.description, provenance=task.description.provenance | {"validation": row}), weights
+            output,
+            replace(task.description, provenance=task.description.provenance | {"validation": row}),
+            weights,
         )
     arrays = _arrays(task.net.state_dict(), "net/") | _arrays(mean.values, "mean/")
     for index, optimiser in enumerate(optimisers):
@@ -178,19 +211,32 @@ def _arrays(tensors: dict[str, Tensor], prefix: str = "") -> dict[str, np.ndarra
     return {prefix + name: value.cpu().numpy().copy() for name, value in tensors.items()}
 
 
-def _restore(task: Task, optimisers: list[torch.optim.Optimizer], mean: MeanWeights, path: Path) -> Progress:
+def _restore(
+    task: Task, optimisers: list[torch.optim.Optimizer], mean: MeanWeights, path: Path
+) -> Progress:
     if not path.is_file():
-        raise EdgesegError(f"there is no checkpoint {path} to resume from. Leave out --resume to start anew.")
+        raise EdgesegError(
+            f"there is no checkpoint {path} to resume from. Leave out --resume to start anew."
+        )
     stored, wanted = describe(path), task.description
-    if (stored.arch, stored.settings, stored.classes) != (wanted.arch, wanted.settings, wanted.classes):
-        raise EdgesegError(f"{path} is of another network or other classes. Resume with the options of its run.")
+    if (stored.arch, stored.settings, stored.classes) != (
+        wanted.arch,
+        wanted.settings,
+        wanted.classes,
+    ):
+        raise EdgesegError(
+            f"{path} is of another network or other classes. Resume with the options of its run."
+        )
     states: dict[str, dict[Any, Any]] = defaultdict(dict)
     for key, array in read_arrays(path).items():
         owner, *number, name = key.split("/")
-        (states[owner].setdefault(int(number[0]), {}) if number else states[owner])[name] = torch.from_numpy(array)
+        (states[owner].setdefault(int(number[0]), {}) if number else states[owner])[name] = (
+            torch.from_numpy(array)
+        )
     task.net.load_state_dict(states["net"])
     for name, value in mean.values.items():
-        value.copy_((states["mean"] or states["net"])[name])  # the first release's checkpoints have no means
+        # The first release's checkpoints have no means.
+        value.copy_((states["mean"] or states["net"])[name])
     for index, optimiser in enumerate(optimisers):
         optimiser.load_state_dict(optimiser.state_dict() | {"state": states[str(index)]})
     return Progress(**stored.provenance["progress"])

@@ -14,16 +14,24 @@ def warm_hold_decay(share: float) -> float:
     return min(0.02 + share / 0.02, 1.0, (1.005 - share) / 0.75)
 
 
-def muon_and_adam(net: nn.Module, rate: float, ends: tuple[str, ...]) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden matrices, on which it converges sooner than Adam. `ends` names the others."""
+def muon_and_adam(
+    net: nn.Module, rate: float, ends: tuple[str, ...]
+) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden matrices, on which it converges sooner than Adam. `ends` names the
+    others.
+    """
     hidden = [p for name, p in net.named_parameters() if p.ndim == 2 and not name.startswith(ends)]
     others = [p for name, p in net.named_parameters() if p.ndim != 2 or name.startswith(ends)]
-    return [Muon(hidden, {"lr": rate}), torch.optim.AdamW(others, lr=rate, betas=(0.9, 0.98), weight_decay=0.0)]
+    return [
+        Muon(hidden, {"lr": rate}),
+        torch.optim.AdamW(others, lr=rate, betas=(0.9, 0.98), weight_decay=0.0),
+    ]
 
 
 class Muon(torch.optim.Optimizer):
-    """Muon (Jordan et al., 2024), with steps of AdamW's size. torch's own takes a matrix at a time in
-    bfloat16, which most processors only emulate: there it costs a third of a training step, or more.
+    """Muon (Jordan et al., 2024), with steps of AdamW's size. torch's own takes a matrix at a time
+    in bfloat16, which most processors only emulate: there it costs a third of a training step, or
+    more.
     """
 
     @torch.no_grad()
@@ -37,7 +45,9 @@ class Muon(torch.optim.Optimizer):
         for shape, pairs in by_shape.items():
             weights, updates = zip(*pairs, strict=True)
             for weight, update in zip(weights, _orthogonalised(torch.stack(updates)), strict=True):
-                weight.mul_(1 - group["lr"] * _DECAY).sub_(update, alpha=group["lr"] * 0.2 * max(shape) ** 0.5)
+                weight.mul_(1 - group["lr"] * _DECAY).sub_(
+                    update, alpha=group["lr"] * 0.2 * max(shape) ** 0.5
+                )
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
@@ -47,5 +57,7 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(5):
         gram = matrices @ matrices.mT
-        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
+        matrices = matrices.baddbmm(
+            gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445
+        )
     return matrices

@@ -1,6 +1,7 @@
 """Taking the noise of a real scan from its smooth stretches, and laying it over generated parts.
 
-The result looks like the user's scans and has exact edges, so it can teach what no pseudo-label knows.
+The result looks like the user's scans and has exact edges, so it can teach what no pseudo-label
+knows.
 """
 
 from __future__ import annotations
@@ -10,11 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..synthetic.part import random_turn
+from ..synthetic.part import random_rotation
 from ..synthetic.truth import Scan
 
 SWATCH = 900  # points to measure on
-_INNER = 0.6  # half the side of the square that is kept, in radii: the rim of a ball lacks the far points
+# Half the side of the square that is kept, in radii: the rim of a ball lacks the far points.
+_INNER = 0.6
 
 
 @dataclass
@@ -42,9 +44,14 @@ class Roughness:
 
     def over(self, scan: Scan, rng: np.random.Generator) -> Scan:
         """`scan` with each point moved along its normal. The swatch is repeated in mirror image."""
-        turn, normals = random_turn(rng), np.nan_to_num(scan.normal)
+        turn, normals = random_rotation(rng), np.nan_to_num(scan.normal)
         facing = np.abs(normals @ turn).argmax(1)[:, None]
-        spots = np.take_along_axis(scan.points @ turn, (facing + [1, 2]) % 3, 1) + rng.uniform(0, 4, 2) * self.half
+        spots = (
+            np.take_along_axis(scan.points @ turn, (facing + [1, 2]) % 3, 1)
+            + rng.uniform(0, 4, 2) * self.half
+        )
         spots = np.abs(spots % (4 * self.half) - 2 * self.half) - self.half
-        heights = self.heights[self.spots.query(spots)[1]] * rng.uniform(0.75, 1.2) * rng.choice([-1, 1])
+        heights = (
+            self.heights[self.spots.query(spots)[1]] * rng.uniform(0.75, 1.2) * rng.choice([-1, 1])
+        )
         return replace(scan, points=scan.points + normals * heights[:, None])

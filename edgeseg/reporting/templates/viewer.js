@@ -4,7 +4,7 @@ const scene = JSON.parse(document.getElementById("scene").textContent);
 const unpack = (text) => Uint8Array.from(atob(text), (char) => char.charCodeAt(0));
 const points = new Int16Array(unpack(scene.points).buffer);
 const curves = new Int16Array(unpack(scene.curves).buffer);
-const [codes, sureness, heights, original, ramp] = ["codes", "sureness", "heights", "original", "ramp"].map((key) => unpack(scene[key]));
+const [codes, confidence, heights, original, ramp] = ["codes", "confidence", "heights", "original", "ramp"].map((key) => unpack(scene[key]));
 const byId = (id) => document.getElementById(id);
 const canvas = byId("view");
 const home = { turn: 0.52, tilt: 0.65, zoom: 1, x: 0, y: 0 };
@@ -19,7 +19,7 @@ function recolour() {
   for (const box of document.querySelectorAll("[data-code]")) visible[box.dataset.code] = box.checked;
   const [table, rows] = {
     result: [palette, codes],
-    confidence: [ramp, sureness],
+    confidence: [ramp, confidence],
     height: [ramp, heights],
     original: [original, null],
   }[byId("colour").value];

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import EdgesegError
-from .stage import Margin, take
+from ...errors import EdgesegError
+from .chunks import Chunks
+from .stage import Halo, take
 from .survey import Survey
-from .zones import Zones
 
 if TYPE_CHECKING:
     import torch
@@ -21,11 +21,19 @@ _BYTES_PER_POINT = 40_000  # of a GPU's memory, allowing for several chunks at o
 def points_per_chunk(device: torch.device, on_cpu: int) -> int:
     import torch
 
-    return on_cpu if device.type == "cpu" else min(torch.cuda.mem_get_info(device)[1] // _BYTES_PER_POINT, 2_000_000)
+    return (
+        on_cpu
+        if device.type == "cpu"
+        else min(torch.cuda.mem_get_info(device)[1] // _BYTES_PER_POINT, 2_000_000)
+    )
 
 
-def halving(compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, margin: Margin) -> np.ndarray:
-    """`compute(rows)`; where the GPU runs out of memory, the same from two halves, each with its margin."""
+def halving(
+    compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, halo: Halo
+) -> np.ndarray:
+    """`compute(rows)`; where the GPU runs out of memory, the same from two halves, each with its
+    halo.
+    """
     import torch
 
     try:
@@ -34,14 +42,16 @@ def halving(compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, margi
         pass  # the tensors are freed only once the handler is left
     torch.cuda.empty_cache()
     survey = Survey(rows).shrink(50_000)
-    zones = Zones.for_chunks(survey.sample["point"], survey.share, len(rows) // 2 + 1, margin)
+    zones = Chunks.for_chunks(survey.sample["point"], survey.share, len(rows) // 2 + 1, halo)
     owners = zones.owners(rows["point"])
-    others, seen_by = zones.onlookers(rows["point"], owners)
+    others, seen_by = zones.halo_pairs(rows["point"], owners)
     parts = []
     for zone in np.unique(owners):
         own = np.flatnonzero(owners == zone)
         some = np.r_[own, others[seen_by == zone]]
         if len(some) > 0.95 * len(rows):
-            raise EdgesegError("the GPU has too little free memory. Free some, or use --device cpu.")
-        parts.append(halving(compute, take(rows, some), margin)[: len(own)])
+            raise EdgesegError(
+                "the GPU has too little free memory. Free some, or use --device cpu."
+            )
+        parts.append(halving(compute, take(rows, some), halo)[: len(own)])
     return take(np.concatenate(parts), owners.argsort(kind="stable").argsort())

@@ -11,12 +11,22 @@ from ..io.georeference import Georeference
 from ..io.source import Source
 
 MOST_POINTS = 600_000
-ROW = np.dtype([("point", "f8", 3), ("code", "u1"), ("sureness", "f4"), ("colour", "f4", 3), ("chance", "f4")])
+ROW = np.dtype(
+    [
+        ("point", "f8", 3),
+        ("code", "u1"),
+        ("confidence", "f4"),
+        ("colour", "f4", 3),
+        ("chance", "f4"),
+    ]
+)
 
 
 @dataclass
-class Glimpse:
-    """Each code keeps the points whose random chance is under its limit. Only the commonest codes get one."""
+class Preview:
+    """Each code keeps the points whose random chance is under its limit. Only the commonest codes
+    get one.
+    """
 
     most: int = MOST_POINTS
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, ROW))
@@ -24,7 +34,11 @@ class Glimpse:
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def add_result(
-        self, source: Source, cloud: Cloud, georeference: Georeference, fields: dict[str, np.ndarray]
+        self,
+        source: Source,
+        cloud: Cloud,
+        georeference: Georeference,
+        fields: dict[str, np.ndarray],
     ) -> None:
         code = (
             fields["classification"]
@@ -32,21 +46,30 @@ class Glimpse:
             else fields["edge"] + 2 * fields.get("border", np.uint8(0))
         )
         score = fields.get("edge_score")
-        sureness = fields.get("confidence", np.ones(len(cloud)) if score is None else np.maximum(score, 1 - score))
+        confidence = fields.get(
+            "confidence", np.ones(len(cloud)) if score is None else np.maximum(score, 1 - score)
+        )
         self.add(
-            georeference.to_metres(cloud.points), code, sureness, [cloud.fields[name] for name in source.real_colours()]
+            georeference.to_metres(cloud.points),
+            code,
+            confidence,
+            [cloud.fields[name] for name in source.real_colours()],
         )
 
     def add(
-        self, points: np.ndarray, code: np.ndarray, sureness: np.ndarray, colours: list[np.ndarray] | None = None
+        self,
+        points: np.ndarray,
+        code: np.ndarray,
+        confidence: np.ndarray,
+        colours: list[np.ndarray] | None = None,
     ) -> None:
         chance = self.rng.random(len(points), np.float32)
         kept = (chance < self.limits[code]) & (np.abs(points) < 1e18).all(1)
         rows = np.zeros(kept.sum(), ROW)
-        rows["point"], rows["code"], rows["sureness"], rows["chance"] = (
+        rows["point"], rows["code"], rows["confidence"], rows["chance"] = (
             points[kept],
             code[kept],
-            sureness[kept],
+            confidence[kept],
             chance[kept],
         )
         for channel, values in enumerate(colours or ()):

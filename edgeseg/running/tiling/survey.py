@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..cloud import is_finite
-from ..geometry.thinning import draw_lots
-from ..io.spool import Piece, Spool
+from ...cloud import is_finite
+from ...geometry.thinning import draw_lots
+from ...io.spool import Piece, Spool
 from .stage import take
 
 SAMPLE = 200_000
@@ -17,7 +17,9 @@ SAMPLE = 200_000
 
 @dataclass
 class Survey:
-    """The sample holds the distinct points with the smallest hashes, so their order does not matter."""
+    """The sample holds the distinct points with the smallest hashes, so their order does not
+    matter.
+    """
 
     sample: np.ndarray
     share: float = 1.0  # of the distinct points that are in the sample
@@ -40,9 +42,14 @@ class Survey:
 
     @classmethod
     def merged(cls, surveys: list[Survey]) -> Survey:
-        share, sample = min(survey.share for survey in surveys), np.concatenate([survey.sample for survey in surveys])
+        share, sample = (
+            min(survey.share for survey in surveys),
+            np.concatenate([survey.sample for survey in surveys]),
+        )
         return cls(
-            take(sample, draw_lots(sample["point"]) < share), share, sum(survey.count for survey in surveys)
+            take(sample, draw_lots(sample["point"]) < share),
+            share,
+            sum(survey.count for survey in surveys),
         ).shrink(SAMPLE)
 
     def shrink(self, size: int) -> Survey:

@@ -12,71 +12,86 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..cloud import Cloud, is_finite
-from ..edges.parts import read_part
-from ..errors import EdgesegError, UsageError
-from ..io.files import from_arrays
-from ..io.georeference import Georeference
-from ..io.las import LasSource
-from ..io.layouts import open_labelled
-from ..io.source import Source
-from ..io.spool import Spool
-from ..reporting.glimpse import Glimpse
-from ..reporting.metrics import EdgeCounts
-from ..semantic.classes import DROP, Meanings, Scheme
-from ..synthetic.scans import scan_whole
-from .batch import on_threads
-from .edge_jobs import EdgeJob
-from .files import Advance, explained, mark_source
-from .plan import Item, is_own_output
-from .segment_job import SegmentJob
+from ...classes import SchemeName
+from ...cloud import Cloud, is_finite
+from ...edges.parts import read_part
+from ...errors import EdgesegError, UsageError
+from ...io.datasets import open_labelled
+from ...io.formats import from_arrays
+from ...io.georeference import Georeference
+from ...io.las import LasSource
+from ...io.source import Source
+from ...io.spool import Spool
+from ...reporting.metrics import EdgeCounts
+from ...reporting.preview import Preview
+from ...semantic.classes_file import DROP, Meanings, Scheme
+from ...semantic.schemes import scheme_in
+from ...synthetic.scans import scan_whole
+from ..batch import on_threads
+from ..jobs.edge_jobs import EdgeJob
+from ..jobs.segment_job import SegmentJob
+from ..plan import Item, is_own_output
+from ..processing import Advance, explained, mark_source
 
-Batches = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]]  # points, truth, result, score
-_GLIMPSED = 6_000_000  # points of all files together, kept to show the errors of the worst
+# Points, truth, result, score.
+Batches = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]]
+_PREVIEWED = 6_000_000  # points of all files together, kept to show the errors of the worst
 PAIRS = 258  # codes from -1 to 256; the two ends stand for all that are no class's
 
 
 @dataclass
 class Tally:
-    """One file's counts. Codes are paired as they are, and get their meanings once all files are in."""
+    """One file's counts. Codes are paired as they are, and get their meanings once all files are
+    in.
+    """
 
     name: str
     path: Path  # of the truth
-    is_las: bool
+    scheme: SchemeName
     edges: EdgeCounts | None = None
     pairs: Counter[tuple[int, int]] = field(default_factory=Counter)
-    glimpse: Glimpse | None = None  # its code is 1 where the two differ; its colour holds the truth and the result
+    # Its code is 1 where the two differ; its colour holds the truth and the result.
+    preview: Preview | None = None
 
     @classmethod
     def of(cls, name: str, truth: Source, task: str, batches: Batches, look: bool) -> Tally:
         tally = cls(
             name,
             truth.path,
-            isinstance(truth, LasSource),
+            "other" if task == "edges" else scheme_in(truth),
             EdgeCounts() if task == "edges" else None,
-            glimpse=Glimpse(300_000) if look else None,
+            preview=Preview(300_000) if look else None,
         )
         found, true = [np.empty((0, 3))], [np.empty((0, 3))]
         for batch in batches:
             scored = is_finite(batch[0])
-            points, actual, said = (values[scored] for values in batch[:3])
+            points, actual, predicted = (values[scored] for values in batch[:3])
             score = None if batch[3] is None else batch[3][scored]
             if tally.edges:
-                actual, said = actual > 0, said > 0
-                tally.edges += EdgeCounts.of(actual, said, score)
-                found.append(points[said])
+                actual, predicted = actual > 0, predicted > 0
+                tally.edges += EdgeCounts.of(actual, predicted, score)
+                found.append(points[predicted])
                 true.append(points[actual])
             else:
-                actual, said = actual.clip(-1, 256), said.astype(np.int64).clip(-1, 256)
-                sizes = np.bincount((actual + 1) * PAIRS + said + 1)
+                actual, predicted = actual.clip(-1, 256), predicted.astype(np.int64).clip(-1, 256)
+                sizes = np.bincount((actual + 1) * PAIRS + predicted + 1)
                 tally.pairs.update(
-                    {(key // PAIRS - 1, key % PAIRS - 1): int(sizes[key]) for key in np.flatnonzero(sizes).tolist()}
+                    {
+                        (key // PAIRS - 1, key % PAIRS - 1): int(sizes[key])
+                        for key in np.flatnonzero(sizes).tolist()
+                    }
                 )
-            if tally.glimpse:
-                tally.glimpse.add(points, (said != actual).astype(np.uint8), np.ones(len(points)), [actual, said])
+            if tally.preview:
+                tally.preview.add(
+                    points,
+                    (predicted != actual).astype(np.uint8),
+                    np.ones(len(points)),
+                    [actual, predicted],
+                )
         if tally.edges and min(map(len, sets := (np.concatenate(found), np.concatenate(true)))):
             tally.edges.gaps += [
-                cKDTree(b, balanced_tree=False).query(a, workers=-1)[0].sum() for a, b in (sets, sets[::-1])
+                cKDTree(b, balanced_tree=False).query(a, workers=-1)[0].sum()
+                for a, b in (sets, sets[::-1])
             ]
         elif tally.edges and max(map(len, sets)):
             tally.edges.gaps += np.inf
@@ -91,11 +106,15 @@ def truth_for(result: Path, truths: list[Path], only: bool) -> Path:
     matches = [
         truth
         for truth in truths
-        if truth.stem.removesuffix(".copc").casefold() in (stem, result.stem.casefold()) and not truth.samefile(result)
+        if truth.stem.removesuffix(".copc").casefold() in (stem, result.stem.casefold())
+        and not truth.samefile(result)
     ]
     matches = [truth for truth in matches if truth.parent.name == result.parent.name] or matches
     if len(matches) != 1:
-        raise EdgesegError(f"{result} has {len(matches) or 'no'} truth files named {stem}. Give the one with --truth.")
+        raise EdgesegError(
+            f"{result} has {len(matches) or 'no'} truth files named {stem}. "
+            "Give the one with --truth."
+        )
     return matches[0]
 
 
@@ -108,15 +127,26 @@ def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -
         )
     has_edges = ["edge" in map(str.lower, source.types) for source in (result, truth)]
     only_edges = "edge" in result.written and "classification" not in result.written
-    task = task or ("edges" if only_edges or (all(has_edges) and "classification" not in result.written) else "segment")
-    slack = sum(
-        (source.header.scales * 0.501 for source in (result, truth) if isinstance(source, LasSource)), np.zeros(3)
+    task = task or (
+        "edges"
+        if only_edges or (all(has_edges) and "classification" not in result.written)
+        else "segment"
     )
-    single = any(source.types[axis].itemsize < 8 for source in (result, truth) for axis in source.axes)
+    slack = sum(
+        (
+            source.header.scales * 0.501
+            for source in (result, truth)
+            if isinstance(source, LasSource)
+        ),
+        np.zeros(3),
+    )
+    single = any(
+        source.types[axis].itemsize < 8 for source in (result, truth) for axis in source.axes
+    )
 
     def batches() -> Batches:
         done = 0
-        for (points, said, score), (places, actual, _) in zip(
+        for (points, predicted, score), (places, actual, _) in zip(
             _columns(result, task), _columns(truth, task), strict=True
         ):
             tolerance = (
@@ -126,11 +156,12 @@ def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -
             )
             if len(apart := np.flatnonzero((np.abs(points - places) > tolerance).any(1))):
                 raise result.error(
-                    f"and its truth {truth.name} differ in the coordinates of point {done + apart[0] + 1:,}. "
+                    f"and its truth {truth.name} differ in the coordinates of point "
+                    f"{done + apart[0] + 1:,}. "
                     "They must hold the same points in the same order."
                 )
             done += len(points)
-            yield places, actual, said, None if np.isnan(score).all() else score
+            yield places, actual, predicted, None if np.isnan(score).all() else score
 
     return Tally.of(result.name, truth, task, batches(), look)
 
@@ -138,14 +169,19 @@ def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -
 def _labels(source: Source, cloud: Cloud, task: str) -> np.ndarray:
     values = cloud.get("edge") if task == "edges" else cloud.codes()
     if values is None:
-        raise source.error(f"has no numeric field named {'edge' if task == 'edges' else 'classification'} to compare.")
+        raise source.error(
+            f"has no numeric field named {'edge' if task == 'edges' else 'classification'} to "
+            "compare."
+        )
     return values
 
 
 def _scored(cloud: Cloud) -> np.ndarray:
     """The points, with NaN for the withheld ones, which are not scored."""
     withheld = cloud.get("withheld")
-    return cloud.points if withheld is None else np.where(withheld[:, None] != 0, np.nan, cloud.points)
+    return (
+        cloud.points if withheld is None else np.where(withheld[:, None] != 0, np.nan, cloud.points)
+    )
 
 
 def _columns(source: Source, task: str, size: int = 200_000) -> Iterator[list[np.ndarray]]:
@@ -153,7 +189,11 @@ def _columns(source: Source, task: str, size: int = 200_000) -> Iterator[list[np
     held: list[np.ndarray] = []
     for cloud in source.batches():
         score = cloud.get("edge_score")
-        new = [_scored(cloud), _labels(source, cloud, task), np.full(len(cloud), np.nan) if score is None else score]
+        new = [
+            _scored(cloud),
+            _labels(source, cloud, task),
+            np.full(len(cloud), np.nan) if score is None else score,
+        ]
         held = [np.concatenate(pair) for pair in zip(held, new, strict=True)] if held else new
         while len(held[0]) >= size:
             yield [column[:size] for column in held]
@@ -192,7 +232,9 @@ class Trial:
             scan = scan_whole(part, np.random.default_rng(0), self.points, self.noise)
             source = from_arrays(scan.points, {"edge": scan.distance[:, 0] < self.width}, str(path))
         elif path.suffix.lower() == ".npz":
-            raise UsageError(f"{path} is a part with edges, and the model {self.model} gives classes.")
+            raise UsageError(
+                f"{path} is a part with edges, and the model {self.model} gives classes."
+            )
         else:
             source = open_labelled(path)
         job: EdgeJob | SegmentJob = EdgeJob(self.model, self.width, device=self.device)
@@ -228,7 +270,9 @@ def evaluate_files(
 ) -> Iterator[Tally | EdgesegError]:
     """Run a trial on each file, or compare each with its truth among those given."""
     if isinstance(against, list) and len(files) > 1:  # results may lie beside their truth
-        files = [path for path in files if not (path in against and not is_own_output(path))] or files
+        files = [
+            path for path in files if not (path in against and not is_own_output(path))
+        ] or files
 
     def one(item: Item, pool: Executor, watch: Advance) -> Tally | EdgesegError:
         try:
@@ -236,7 +280,9 @@ def evaluate_files(
                 if isinstance(against, Trial):
                     return against.run(item.input, scheme.meanings(item.input), pool, watch)
                 watch(0, 0)
-                return compare(item.input, truth_for(item.input, against, len(against) == 1), task, look)
+                return compare(
+                    item.input, truth_for(item.input, against, len(against) == 1), task, look
+                )
         except UsageError:
             raise
         except EdgesegError as error:
@@ -244,6 +290,6 @@ def evaluate_files(
 
     with on_threads(jobs, advance) as each:
         for tally in each(one, [Item(path, str(path), None) for path in files]):
-            if isinstance(tally, Tally) and tally.glimpse and len(files) > 1:
-                tally.glimpse.thin(max(_GLIMPSED // len(files), 5000))
+            if isinstance(tally, Tally) and tally.preview and len(files) > 1:
+                tally.preview.thin(max(_PREVIEWED // len(files), 5000))
             yield tally

@@ -1,4 +1,6 @@
-"""Giving real land what the surveys lack, so that no class is known by the look of its surroundings."""
+"""Giving real land what the surveys lack, so that no class is known by the look of its
+surroundings.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..synthetic.part import log_uniform, turn_about_z, undulation
-from .sites import Points, Site, Window
+from ...columns import Attribute
+from ...synthetic.part import log_uniform, rotation_about_z, undulation
+from ..sites import Points, Site, Window
 
 Rng = np.random.Generator
 
@@ -20,32 +23,53 @@ def plane_through(points: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Rebuilder:
+class ObjectAugmenter:
     """Each method changes a window in place, or leaves it alone where it does not suit."""
 
     bit: Callable[[str], int]  # of a class; 0 if the model lacks it
     voxel: float
 
     def level(self, window: Window, rng: Rng) -> None:
-        """Make it a plain, bare or built on, which is ground: neither water, nor a roof that fills the view."""
+        """Make it a plain, bare or built on, which is ground: neither water, nor a roof that fills
+        the view.
+        """
         ground = window.inner[window.inner.allowed == self.bit("ground")]
         if len(ground) < len(window.inner) / 3 or self.has_water(window):
             return
         rough, contrast = log_uniform(rng, 0.008, 0.06), rng.uniform(0.2, 1)
         relief = rng.choice([0, log_uniform(rng, 0.03, 0.4)], p=(0.45, 0.55))
-        fall, built = rng.normal(size=2) * rng.choice([0, 0.004]), self.bit("building") * (rng.random() < 0.6)
+        fall, built = (
+            rng.normal(size=2) * rng.choice([0, 0.004]),
+            self.bit("building") * (rng.random() < 0.6),
+        )
         floor = np.median(ground.points[:, 2])
         swell = self._waves(rng, 25, 200)
 
         def levelled(part: Points) -> Points:
-            stands = (part.allowed == built) & (built > 0) & (part.points[:, 2] > floor + 2 / self.voxel)
-            spots = part.points[((part.traits[:, 2] == 0) | (part.allowed == self.bit("ground"))) & ~stands, :2]
+            stands = (
+                (part.allowed == built) & (built > 0) & (part.points[:, 2] > floor + 2 / self.voxel)
+            )
+            spots = part.points[
+                (
+                    (part.attributes[:, Attribute.NOT_LAST_RETURN] == 0)
+                    | (part.allowed == self.bit("ground"))
+                )
+                & ~stands,
+                :2,
+            ]
             like = ground[rng.integers(len(ground), size=len(spots))]
-            like.traits[:, 0] = (like.traits[:, 0] - ground.traits[:, 0].mean()) * contrast
-            like.traits[:, 3] = 0
+            like.attributes[:, Attribute.INTENSITY] = (
+                like.attributes[:, Attribute.INTENSITY]
+                - ground.attributes[:, Attribute.INTENSITY].mean()
+            ) * contrast
+            like.attributes[:, Attribute.SEVERAL_RETURNS] = 0
             heights = rng.normal(size=len(spots)) * rough + swell(spots) * relief
             return (
-                Points(np.c_[spots, floor + spots @ fall + heights / self.voxel], like.traits, like.allowed)
+                Points(
+                    np.c_[spots, floor + spots @ fall + heights / self.voxel],
+                    like.attributes,
+                    like.allowed,
+                )
                 + part[stands]
             )
 
@@ -58,8 +82,14 @@ class Rebuilder:
         half = (
             log_uniform(rng, 5, 60) * np.array([1, rng.uniform(0.35, 1)]) / self.voxel
         )  # any slimmer is like a bridge
-        centre, axes = rng.uniform(-1, 1, 2) * (window.reach + half), turn_about_z(rng.uniform(0, 7))[:2, :2]
-        height, pitch = log_uniform(rng, 3.5, 20) / self.voxel, rng.choice([0, log_uniform(rng, 0.01, 0.3)])
+        centre, axes = (
+            rng.uniform(-1, 1, 2) * (window.reach + half),
+            rotation_about_z(rng.uniform(0, 7))[:2, :2],
+        )
+        height, pitch = (
+            log_uniform(rng, 3.5, 20) / self.voxel,
+            rng.choice([0, log_uniform(rng, 0.01, 0.3)]),
+        )
         footprint = rng.uniform(-0.1, 0.5) / self.voxel
         for part in (window.inner, window.around):
             inward = half - np.abs((part.points[:, :2] - centre) @ axes)
@@ -67,36 +97,70 @@ class Rebuilder:
             part.points[roof, 2] += height + pitch * inward[roof, 1]
             part.allowed[roof] = self.bit("building")
             split = roof & (inward.min(1) < footprint * rng.random(len(part)))
-            part.traits[split, 2:4] = part.traits[split, 4:5]
+            part.attributes[split, Attribute.SPLIT_BEAM] = part.attributes[
+                split, Attribute.HAS_RETURNS, None
+            ]
 
-    def flood(self, window: Window, rng: Rng, shore: float | None = None, dry: bool = False) -> None:
-        """Fill its ground below `shore` with a lake or the sea: calm or with waves, returning all pulses or
-        few. If `dry`, fill it with what looks most like that: a yard or a field, never quite level.
+    def flood(
+        self, window: Window, rng: Rng, shore: float | None = None, dry: bool = False
+    ) -> None:
+        """Fill its ground below `shore` with a lake or the sea: calm or with waves, returning all
+        pulses or few. If `dry`, fill it with what looks most like that: a yard or a field, never
+        quite level.
         """
-        inner, around = (part.points[part.allowed == self.bit("ground")] for part in (window.inner, window.around))
+        inner, around = (
+            part.points[part.allowed == self.bit("ground")]
+            for part in (window.inner, window.around)
+        )
         if len(inner) < 100 or not self.bit("water") or self.has_water(window):
             return
         ground = np.concatenate([rng.permutation(inner)[:600], rng.permutation(around)[:2500]])
-        top = np.quantile(inner[:, 2], 0.95) - 0.5 / self.voxel if shore is None and not dry else np.inf
+        top = (
+            np.quantile(inner[:, 2], 0.95) - 0.5 / self.voxel
+            if shore is None and not dry
+            else np.inf
+        )
         shore = float(np.quantile(inner[:, 2], rng.uniform(0.1, 0.8))) if shore is None else shore
-        level = min(shore - rng.choice([0.05, log_uniform(rng, 0.1, 2)]) / self.voxel, top)  # flat land needs a bank
+        # Flat land needs a bank.
+        level = min(shore - rng.choice([0.05, log_uniform(rng, 0.1, 2)]) / self.voxel, top)
         returned, patchy = min(log_uniform(rng, 0.04, 5), 1.0), rng.choice([0, rng.uniform(0, 1.5)])
-        rough, waves = log_uniform(rng, 0.01, 0.07), rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.65, 0.35))
+        rough, waves = (
+            log_uniform(rng, 0.01, 0.07),
+            rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.65, 0.35)),
+        )
         swell, patches, fall = self._waves(rng, 3, 25), self._waves(rng, 15, 150), np.zeros(2)
         shade, glitter = rng.uniform(-2, -0.3), rng.uniform(0.15, 0.7)
         if dry:
-            returned, patchy, swell, waves = 1.0, 0.0, self._waves(rng, 20, 120), log_uniform(rng, 0.03, 0.25)
-            fall, shade, glitter = rng.normal(size=2) * log_uniform(rng, 0.003, 0.02), shade + rng.random(), glitter / 2
+            returned, patchy, swell, waves = (
+                1.0,
+                0.0,
+                self._waves(rng, 20, 120),
+                log_uniform(rng, 0.03, 0.25),
+            )
+            fall, shade, glitter = (
+                rng.normal(size=2) * log_uniform(rng, 0.003, 0.02),
+                shade + rng.random(),
+                glitter / 2,
+            )
         search = cKDTree(ground[:, :2])
 
         def flooded(part: Points) -> Points:
             wet = ground[search.query(part.points[:, :2], 4)[1], 2].mean(1) < shore
             chance = returned * np.exp(patchy * patches(part.points))
-            water = part[wet & (part.traits[:, 2] == 0) & (rng.random(len(part)) < chance)]
+            water = part[
+                wet
+                & (part.attributes[:, Attribute.NOT_LAST_RETURN] == 0)
+                & (rng.random(len(part)) < chance)
+            ]
             ripples = rng.normal(size=len(water)) * rough + swell(water.points) * waves
             water.points[:, 2] = level + water.points[:, :2] @ fall + ripples / self.voxel
-            water.traits[:, 0] = (shade + rng.normal(size=len(water)) * glitter).clip(-2.5) * water.traits[:, 1]
-            water.traits[:, 3], water.allowed[:] = 0, self.bit("ground" if dry else "water")
+            water.attributes[:, Attribute.INTENSITY] = (
+                shade + rng.normal(size=len(water)) * glitter
+            ).clip(-2.5) * water.attributes[:, Attribute.HAS_INTENSITY]
+            water.attributes[:, Attribute.SEVERAL_RETURNS], water.allowed[:] = (
+                0,
+                self.bit("ground" if dry else "water"),
+            )
             return part[~wet & (part.points[:, 2] > level)] + water
 
         land = flooded(window.inner)
@@ -108,9 +172,13 @@ class Rebuilder:
 
         def with_strays(part: Points) -> Points:
             ground = part[part.allowed == self.bit("ground")]
-            strays = ground[rng.integers(max(len(ground), 1), size=min(int(rng.integers(5)), len(ground)))]
+            strays = ground[
+                rng.integers(max(len(ground), 1), size=min(int(rng.integers(5)), len(ground)))
+            ]
             for point in strays.points:
-                rise = -log_uniform(rng, 2, 500) if rng.random() < 0.75 else log_uniform(rng, 80, 2000)
+                rise = (
+                    -log_uniform(rng, 2, 500) if rng.random() < 0.75 else log_uniform(rng, 80, 2000)
+                )
                 point[2] += rise / self.voxel
             strays.allowed[:] = self.bit("noise")
             return part + strays
@@ -123,13 +191,15 @@ class Rebuilder:
         name, ground = str(rng.choice(["wire", "building"], p=(0.7, 0.3))), self.bit("ground")
         if not self.bit(name) or self.bit(name) not in town.anchors or town.density < density / 3:
             return
-        made = town.window(rng.choice(town.anchors[self.bit(name)]), window.reach, min(1, density / town.density))
+        made = town.window(
+            rng.choice(town.anchors[self.bit(name)]), window.reach, min(1, density / town.density)
+        )
         real, things = window.inner, made[made.allowed == self.bit(name)]
         floors = [points.points[points.allowed == ground] for points in (real, made)]
         if not len(things) or min(map(len, floors)) < 30 or self.has_water(window):
             return
-        things.traits[:, :2] *= real.traits[0, 1]
-        things.traits[:, 2:5] *= real.traits[0, 4]
+        things.attributes[:, Attribute.OF_INTENSITY] *= real.attributes[0, Attribute.HAS_INTENSITY]
+        things.attributes[:, Attribute.OF_RETURNS] *= real.attributes[0, Attribute.HAS_RETURNS]
         if name == "wire":
             window.inner = real + self._hung(things, real, floors)
         elif max(np.std(floor[:, 2]) for floor in floors) * self.voxel < 0.7:
@@ -139,13 +209,19 @@ class Rebuilder:
             window.inner = real[~np.isin(*spots)] + things
 
     def _hung(self, wires: Points, real: Points, floors: list[np.ndarray]) -> Points:
-        """The wires over the slope of the real ground, where they pass clear of it, of roofs and of crowns."""
+        """The wires over the slope of the real ground, where they pass clear of it, of roofs and of
+        crowns.
+        """
         new, old = map(plane_through, floors)
         wires.points[:, 2] += np.c_[wires.points[:, :2], np.ones(len(wires))] @ (new - old)
-        beneath = real.points[cKDTree(real.points[:, :2]).query(wires.points[:, :2], 6)[1], 2].max(1)
+        beneath = real.points[cKDTree(real.points[:, :2]).query(wires.points[:, :2], 6)[1], 2].max(
+            1
+        )
         return wires[wires.points[:, 2] > beneath + 1 / self.voxel]
 
-    def _waves(self, rng: Rng, shortest: float, longest: float) -> Callable[[np.ndarray], np.ndarray]:
+    def _waves(
+        self, rng: Rng, shortest: float, longest: float
+    ) -> Callable[[np.ndarray], np.ndarray]:
         return undulation(rng, 4.4 * self.voxel / log_uniform(rng, shortest, longest))
 
     def has_water(self, window: Window) -> bool:

@@ -17,13 +17,17 @@ _DXF_UNITS = {"m": 6, "cm": 5, "mm": 4, "ft": 2, "us-ft": 21}
 
 
 def write_curves(path: Path, layers: Layers, georeference: Georeference) -> list[str]:
-    """In the input's coordinates; GeoJSON in WGS 84, as its standard asks. Returns notes for the user."""
+    """In the input's coordinates; GeoJSON in WGS 84, as its standard asks. Returns notes for the
+    user.
+    """
     to_world = path.suffix == ".geojson" and georeference.crs is not None
     convert = georeference.to_wgs84 if to_world else georeference.from_metres
     placed = {}
     for name, lines in layers.items():
         placed[name] = (
-            np.split(convert(np.concatenate(lines)), np.cumsum([len(line) for line in lines])[:-1]) if lines else []
+            np.split(convert(np.concatenate(lines)), np.cumsum([len(line) for line in lines])[:-1])
+            if lines
+            else []
         )
     with whole_or_nothing(path) as draft:
         if path.suffix == ".dxf":
@@ -31,7 +35,9 @@ def write_curves(path: Path, layers: Layers, georeference: Georeference) -> list
         else:
             draft.write_text(_as_obj(placed) if path.suffix == ".obj" else _as_geojson(placed))
     local = path.suffix == ".geojson" and not to_world
-    return ["it has no CRS, so the GeoJSON holds its own coordinates rather than longitude and latitude"] * local
+    return [
+        "it has no CRS, so the GeoJSON holds its own coordinates rather than longitude and latitude"
+    ] * local
 
 
 def is_closed(line: np.ndarray) -> bool:
@@ -49,7 +55,9 @@ def _write_dxf(path: Path, layers: Layers, georeference: Georeference) -> None:
         for line in lines:
             closed = is_closed(line)
             drawing.modelspace().add_polyline3d(
-                line[: -1 if closed else None].tolist(), close=closed, dxfattribs={"layer": name.upper()}
+                line[: -1 if closed else None].tolist(),
+                close=closed,
+                dxfattribs={"layer": name.upper()},
             )
     drawing.saveas(path)
 
@@ -61,10 +69,20 @@ def _as_obj(layers: Layers) -> str:
     for name, lines in layers.items():
         elements.append(f"g {name}")
         elements += [
-            "l " + " ".join(str(numbers.setdefault(tuple(vertex), len(numbers) + 1)) for vertex in line.tolist())
+            "l "
+            + " ".join(
+                str(numbers.setdefault(tuple(vertex), len(numbers) + 1)) for vertex in line.tolist()
+            )
             for line in lines
         ]
-    return "\n".join([f"# {mark(layers)}", *("v {!r} {!r} {!r}".format(*vertex) for vertex in numbers), *elements, ""])
+    return "\n".join(
+        [
+            f"# {mark(layers)}",
+            *("v {!r} {!r} {!r}".format(*vertex) for vertex in numbers),
+            *elements,
+            "",
+        ]
+    )
 
 
 def _as_geojson(layers: Layers) -> str:
@@ -77,4 +95,6 @@ def _as_geojson(layers: Layers) -> str:
         for name, lines in layers.items()
         for line in lines
     ]
-    return json.dumps({"type": "FeatureCollection", "generator": mark(layers), "features": features})
+    return json.dumps(
+        {"type": "FeatureCollection", "generator": mark(layers), "features": features}
+    )

@@ -1,12 +1,14 @@
-"""Opening and writing a file of any format."""
+"""The table of formats, and opening or writing a file of any of them."""
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,36 +25,56 @@ from .pcd import PcdSource
 from .ply import PlySource
 from .ply_writer import write_ply
 from .source import Loaded, Source
-from .suffixes import MESHES, READABLE, TEXT
 from .text import TextSource, write_text
+
+
+@dataclass(frozen=True)
+class Format:
+    suffixes: tuple[str, ...]
+    read: Callable[[Path, str], Source]  # from the file, and what messages call it
+    # The last is the suffix.
+    write: Callable[[Source, Path, Additions, Results, str], None] | None = None
+    # A pattern for the first bytes of a file, if all files of the format match it.
+    signature: bytes | None = None
+    hint: bytes | None = None  # the same, if only some do
+
+
+FORMATS = (
+    Format((".ply",), PlySource, write_ply, signature=rb"(\xef\xbb\xbf)?\s*ply\s"),
+    Format((".las", ".laz"), LasSource, write_las, signature=rb"LASF"),
+    Format((".xyz", ".txt", ".csv", ".asc", ".pts"), TextSource, write_text),
+    Format((".pcd",), PcdSource, hint=rb"# \.PCD"),
+    Format((".e57",), E57Source, signature=rb"ASTM-E57"),
+    Format((".obj", ".stl", ".off"), MeshSource),
+)
+_BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
+READABLE = tuple(_BY_SUFFIX)
+WRITABLE = tuple(suffix for suffix, format in _BY_SUFFIX.items() if format.write)
 
 
 def open_source(path: Path, name: str | None = None) -> Source:
     """A file's first bytes decide its format where they can, and else its extension."""
-    name, suffix = name or str(path), path.suffix.lower()
+    name = name or str(path)
     if not path.is_file():
         raise EdgesegError(f"{name} {'is not a file' if path.exists() else 'does not exist'}.")
     with open(path, "rb") as file:
         head = file.read(16)
     if not head:
         raise EdgesegError(f"{name} is empty: it has no bytes at all.")
-    if head.startswith(b"LASF"):
-        return LasSource(path, name)
-    if head.removeprefix(b"\xef\xbb\xbf").split()[:1] == [b"ply"]:
-        return PlySource(path, name)
-    if head.startswith(b"ASTM-E57"):
-        return E57Source(path, name)
-    if suffix == ".pcd" or head.startswith(b"# .PCD"):
-        return PcdSource(path, name)
-    if suffix in MESHES:
-        return MeshSource(path, name, suffix[1:])
-    if suffix in TEXT or not suffix:
-        return TextSource(path, name)
-    if suffix in READABLE:
+    for format in FORMATS:
+        if (pattern := format.signature or format.hint) and re.match(pattern, head):
+            return format.read(path, name)
+    suffix = path.suffix.lower() or ".xyz"
+    if suffix not in _BY_SUFFIX:
         raise EdgesegError(
-            f"{name} does not begin as a {suffix[1:].upper()} file does. It is damaged, or of another format."
+            f"{name} is of no format that edgeseg reads. Those are: {' '.join(READABLE)}"
         )
-    raise EdgesegError(f"{name} is of no format that edgeseg reads. Those are: {' '.join(READABLE)}")
+    if _BY_SUFFIX[suffix].signature:
+        raise EdgesegError(
+            f"{name} does not begin as a {suffix[1:].upper()} file does. "
+            "It is damaged, or of another format."
+        )
+    return _BY_SUFFIX[suffix].read(path, name)
 
 
 def read_whole(source: Source) -> Cloud:
@@ -67,13 +89,10 @@ def read_whole(source: Source) -> Cloud:
 def write(source: Source, path: Path, additions: Additions, results: Results) -> None:
     """Write all of `source` with the new fields, in the format of the path's extension."""
     suffix = path.suffix.lower()
+    writer = _BY_SUFFIX[suffix].write
+    assert writer, "outputs are planned with WRITABLE"
     with whole_or_nothing(path) as draft:
-        if suffix == ".ply":
-            write_ply(source, draft, additions, results)
-        elif suffix in TEXT:
-            write_text(source, draft, additions, results, suffix)
-        else:
-            write_las(source, draft, additions, results, compress=suffix == ".laz")
+        writer(source, draft, additions, results, suffix)
 
 
 def save_points(path: Path, points: np.ndarray, **fields: np.ndarray) -> None:
@@ -82,7 +101,9 @@ def save_points(path: Path, points: np.ndarray, **fields: np.ndarray) -> None:
     write(source, path, Additions({}, {}, ""), ((cloud, {}) for cloud in source.batches()))
 
 
-def from_arrays(points: np.ndarray, fields: dict[str, np.ndarray], name: str = "the cloud") -> Source:
+def from_arrays(
+    points: np.ndarray, fields: dict[str, np.ndarray], name: str = "the cloud"
+) -> Source:
     source = Loaded(Path(), name)
     source.format = "arrays"
     source.hold(dict(zip("xyz", points.T, strict=True)) | fields)

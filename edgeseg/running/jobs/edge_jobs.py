@@ -6,16 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cloud import Cloud
-from ..edges.eigenvalues import MOST_NEIGHBOURS, PROBE, Settings, label_edges, noise_at, typical_noise
-from ..edges.found import COLOURS, REACH
-from ..errors import UsageError
-from ..io.model_file import describe_for
-from ..io.spool import Spool
-from .devices import halving, points_per_chunk
-from .engine import probe
-from .job import NOISE_CODES, Findings, Job, Marker
-from .stage import Margin, as_rows
+from ...classes import NOISE_CODES
+from ...cloud import Cloud
+from ...edges.eigenvalues import (
+    MOST_NEIGHBOURS,
+    PROBE,
+    Settings,
+    label_edges,
+    noise_at,
+    typical_noise,
+)
+from ...edges.found import COLOURS, REACH
+from ...errors import UsageError
+from ...io.model_file import describe_for
+from ...io.spool import Spool
+from ..tiling.devices import halving, points_per_chunk
+from ..tiling.engine import probe
+from ..tiling.stage import Halo, as_rows
+from .job import Findings, Job, Marker
 
 _TYPES: dict[str, np.dtype] = {"edge": np.dtype("u1"), "edge_score": np.dtype("f4")}
 
@@ -24,7 +32,8 @@ class _EdgeMarker(Marker):
     def __init__(self, findings: Findings) -> None:
         super().__init__()
         self.palette, self.names = COLOURS, {0: "not edge", 1: "edge"}
-        self.left_out = NOISE_CODES if findings.has_asprs_codes else ()
+        self.left_out = NOISE_CODES if findings.verdict.scheme == "asprs" else ()
+        self.notes += filter(None, [findings.verdict.reason])
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,9 @@ class LabelJob(Job):
         if self.k is not None and not 4 <= self.k <= MOST_NEIGHBOURS:
             raise UsageError(f"-k must be from 4 to {MOST_NEIGHBOURS}.")
         if self.threshold is not None and not 0 <= self.threshold <= 1 / 3:
-            raise UsageError("--threshold must be from 0 to 0.333, the most that the surface variation can be.")
+            raise UsageError(
+                "--threshold must be from 0 to 0.333, the most that the surface variation can be."
+            )
         _check_width(self.width)
 
     def measure(self, findings: Findings, spool: Spool) -> None:
@@ -55,7 +66,7 @@ class _Labeller(_EdgeMarker):
         super().__init__(findings)
         noise = typical_noise(findings.noises)
         self.settings = Settings.for_noise(noise, job.width, job.k, job.threshold)
-        self.margin = Margin(spacings=3 + 2.5 * (self.settings.k / np.pi) ** 0.5)
+        self.halo = Halo(spacings=3 + 2.5 * (self.settings.k / np.pi) ** 0.5)
         self.details = {
             "model": "eigenvalues",
             "k": self.settings.k,
@@ -79,11 +90,10 @@ class EdgeJob(Job):
 
     def check(self) -> None:
         _check_width(self.width)
-        if describe_for(self.model, "edges").arch == "edcnet" and self.borders:
-            raise UsageError("--borders needs the default architecture, not EDC-Net.")
+        describe_for(self.model, "edges")
 
     def load(self) -> None:
-        from ..model import load_model
+        from ...architectures import load_model
 
         load_model(self.model, self.device)
 
@@ -92,30 +102,48 @@ class EdgeJob(Job):
 
 
 class _Detector(_EdgeMarker):
-    margin = Margin(spacings=22)
+    halo = Halo(spacings=22)
 
     def __init__(self, job: EdgeJob, findings: Findings) -> None:
-        from ..model import load_model
+        from ...architectures import load_model
 
         super().__init__(findings)
-        self.job, self.model, self.unit = job, load_model(job.model, job.device), findings.georeference.scales[0]
-        self.types = _TYPES | {"edge_distance": np.dtype("f4")} | ({"border": np.dtype("u1")} if job.borders else {})
+        self.job, self.model, self.unit = (
+            job,
+            load_model(job.model, job.device),
+            findings.georeference.scales[0],
+        )
+        self.types = (
+            _TYPES
+            | {"edge_distance": np.dtype("f4")}
+            | ({"border": np.dtype("u1")} if job.borders else {})
+        )
         self.result = np.dtype(
-            [*self.types.items(), *([("offset", "f4", 3), ("spacing", "f4")] if job.offsets else [])]
+            [
+                *self.types.items(),
+                *([("offset", "f4", 3), ("spacing", "f4")] if job.offsets else []),
+            ]
         )
         self.chunk_points = points_per_chunk(self.model.device, 200_000)
         self.details = {"model": job.model, "width": job.width, "device": self.model.device.type}
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
-        from ..edges.detector import detect_edges
-
         def detect(some: np.ndarray) -> np.ndarray:
-            found = detect_edges(some["point"], self.model, self.job.width, self.job.borders)
-            return as_rows(self.result, edge_score=found.score, edge_distance=found.distance / self.unit, **vars(found))
+            found = self.model.architecture.predict(
+                some["point"], self.model, self.job.width, self.job.borders
+            )
+            return as_rows(
+                self.result,
+                edge_score=found.score,
+                edge_distance=found.distance / self.unit,
+                **vars(found),
+            )
 
-        return halving(detect, rows, self.margin)[:core]
+        return halving(detect, rows, self.halo)[:core]
 
-    def fields(self, cloud: Cloud, usable: np.ndarray, results: np.ndarray) -> dict[str, np.ndarray]:
+    def fields(
+        self, cloud: Cloud, usable: np.ndarray, results: np.ndarray
+    ) -> dict[str, np.ndarray]:
         return super().fields(cloud, usable, results) | {
             "edge_distance": np.where(usable, results["edge_distance"], np.float32("nan"))
         }
@@ -123,4 +151,7 @@ class _Detector(_EdgeMarker):
 
 def _check_width(width: float) -> None:
     if not 0 < width <= REACH:
-        raise UsageError(f"--width must be above 0, and {REACH:g} spacings at most: no edge is seen from farther away.")
+        raise UsageError(
+            f"--width must be above 0, and {REACH:g} spacings at most: "
+            "no edge is seen from farther away."
+        )

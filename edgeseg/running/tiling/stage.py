@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cloud import is_finite
+from ...cloud import is_finite
 
 
 @dataclass(frozen=True)
-class Margin:
-    """How far around a point a stage looks: the larger of a length and a number of local spacings."""
+class Halo:
+    """How far around a point a stage looks: the larger of a length and a number of
+    local spacings.
+    """
 
     length: float = 0.0
     spacings: float = 0.0
@@ -22,20 +24,24 @@ class Margin:
 class Stage:
     """Rows are a structured array with a `point` field, and whatever else the stage's job read."""
 
-    margin: Margin
+    halo: Halo
     chunk_points: int
     result: np.dtype
 
     def usable(self, rows: np.ndarray) -> np.ndarray:
-        """The rows that take part; the others get a result of zeros, and are no one's neighbours."""
+        """The rows that take part; the others get a result of zeros, and are no one's
+        neighbours.
+        """
         return is_finite(rows["point"])
 
     def overview(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A summary of the rows that merges with those of other rows, and the x and y of each line of it."""
+        """A summary of the rows that merges with those of other rows, and the x and y of each line
+        of it.
+        """
         raise NotImplementedError
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
-        """Results for the first `core` rows. The others are their margin."""
+        """Results for the first `core` rows. The others are their halo."""
         raise NotImplementedError
 
 

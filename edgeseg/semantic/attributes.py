@@ -7,18 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cloud import Cloud
+from ..columns import Attribute
 from ..io.source import Source
 
 RAW = np.dtype([("intensity", "f4"), ("returns", "u1", 2), ("colour", "f2", 3)])
 
 
-def raw_traits(source: Source, cloud: Cloud) -> np.ndarray:
+def raw_attributes(source: Source, cloud: Cloud) -> np.ndarray:
     raw = np.zeros(len(cloud), RAW)
     with np.errstate(all="ignore"):
         if (intensity := cloud.get("intensity")) is not None:
             raw["intensity"] = intensity
         returns = cloud.get("return_number"), cloud.get("number_of_returns")
-        for column, values in enumerate(returns if returns[0] is not None and returns[1] is not None else ()):
+        for column, values in enumerate(
+            returns if returns[0] is not None and returns[1] is not None else ()
+        ):
             raw["returns"][:, column] = values
         for column, name in enumerate(source.real_colours()):
             raw["colour"][:, column] = cloud.fields[name] / np.float32(16)  # so that 65535 fits
@@ -27,7 +30,9 @@ def raw_traits(source: Source, cloud: Cloud) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Calibration:
-    """How one file's raw traits are scaled. A trait that never varies in it counts as missing."""
+    """How one file's raw attributes are scaled. An attribute that never varies in it counts as
+    missing.
+    """
 
     darkest: float = 0.0
     typical: float = 0.0  # intensity above the darkest; 0 where there is none
@@ -43,23 +48,29 @@ class Calibration:
         darkest = min(low, 0.0)
         colour = np.nan_to_num(sample["colour"].astype(np.float32)) * 16
         white = (
-            next((limit for limit in (1, 256) if colour.max() <= limit), 65536) if np.ptp(colour, axis=0).any() else 0
+            next((limit for limit in (1, 256) if colour.max() <= limit), 65536)
+            if np.ptp(colour, axis=0).any()
+            else 0
         )
         typical = max(middle - darkest, (high - darkest) / 50) if high > low else 0.0
         return cls(darkest, typical, bool((sample["returns"][:, 1] > 1).any()), white)
 
     def apply(self, raw: np.ndarray) -> np.ndarray:
-        """(n, 9) as `pyramid.TRAITS` lists them."""
-        traits = np.zeros((len(raw), 9), np.float32)
+        """The columns of `Attribute`."""
+        attributes = np.zeros((len(raw), Attribute.COUNT), np.float32)
         if self.typical:
-            ratio = (np.nan_to_num(raw["intensity"]) - np.float32(self.darkest)) / np.float32(self.typical)
-            traits[:, 0], traits[:, 1] = np.log(ratio.clip(0, 12) + np.float32(0.08)), 1
+            ratio = (np.nan_to_num(raw["intensity"]) - np.float32(self.darkest)) / np.float32(
+                self.typical
+            )
+            attributes[:, Attribute.INTENSITY] = np.log(ratio.clip(0, 12) + np.float32(0.08))
+            attributes[:, Attribute.HAS_INTENSITY] = 1
         if self.has_returns:
             number, count = raw["returns"].T
-            traits[:, 2], traits[:, 3], traits[:, 4] = number < count, count > 1, 1
+            attributes[:, Attribute.NOT_LAST_RETURN] = number < count
+            attributes[:, Attribute.SEVERAL_RETURNS] = count > 1
+            attributes[:, Attribute.HAS_RETURNS] = 1
         if self.white:
-            traits[:, 5:8], traits[:, 8] = (
-                np.nan_to_num(raw["colour"].astype(np.float32)).clip(0) * (64 / self.white) - 2,
-                1,
-            )
-        return traits
+            colours = np.nan_to_num(raw["colour"].astype(np.float32)).clip(0)
+            attributes[:, Attribute.RGB] = colours * (64 / self.white) - 2
+            attributes[:, Attribute.HAS_COLOUR] = 1
+        return attributes

@@ -6,33 +6,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..cloud import Cloud
-from ..errors import UsageError
-from ..io.georeference import UNITS, Georeference
-from ..io.model_file import damaged, describe_for, locate
-from ..io.source import Source
-from ..semantic.choice import FEWEST, choose_model
-from ..semantic.classes import Class, names_by_code, palette, restored
-from ..semantic.traits import RAW, Calibration, raw_traits
-from .devices import halving, points_per_chunk
-from .job import NOISE_CODES, ROW, Findings, Job, Marker, usable_sample
-from .stage import Margin, as_rows
+from ...classes import NOISE_CODES, names_by_code, palette
+from ...cloud import Cloud
+from ...errors import UsageError
+from ...io.georeference import UNITS, Georeference
+from ...io.model_file import describe_for
+from ...io.source import Source
+from ...semantic.attributes import RAW, Calibration, raw_attributes
+from ...semantic.model_selection import FEWEST, choose_model
+from ..tiling.devices import halving, points_per_chunk
+from ..tiling.stage import Halo, as_rows
+from .job import ROW, Findings, Job, Marker, usable_sample
 
-_MARGIN, _OVERVIEW = 9, 240  # in voxels. The network sees farther than the margin, but next to nothing there counts
+_OVERVIEW = 240  # voxels: how far the network looks at overviews
 _OTHER = 1
-
-
-def classes_of(model: str) -> list[Class]:
-    try:
-        return restored(describe_for(model, "segment").classes)
-    except (TypeError, ValueError) as error:
-        raise damaged(locate(model)) from error
 
 
 @dataclass(frozen=True)
 class SegmentJob(Job):
     ending = "_classes"
-    row = np.dtype([*ROW, ("traits", RAW)])
+    row = np.dtype([*ROW, ("attributes", RAW)])
     model: str | None = None  # None picks a shipped one for each cloud
     units: str | None = None
     keep_classes: tuple[int, ...] | None = None
@@ -40,26 +33,28 @@ class SegmentJob(Job):
     device: str = "auto"
 
     def check(self) -> None:
-        classes = classes_of(self.model or "aerial")
-        if self.height and all(entry.name != "ground" for entry in classes):
-            raise UsageError(f"--height needs a class named ground, and the model {self.model} has none.")
+        classes = describe_for(self.model or "aerial", "segment").classes
+        if self.height and all(entry.role != "ground" for entry in classes):
+            raise UsageError(f"--height needs a ground class, and the model {self.model} has none.")
         if self.units not in (None, *UNITS):
             raise UsageError(f"the units must be one of {', '.join(UNITS)}.")
         if any(code not in range(256) for code in self.keep_classes or ()):
             raise UsageError("--keep-classes takes codes from 0 to 255.")
 
     def load(self) -> None:
-        from ..model import load_model
+        from ...architectures import load_model
 
         load_model(self.model or "aerial", self.device)
 
     def georeference(self, source: Source) -> Georeference:
         if source.georeference.is_geocentric:
-            raise source.error("is in geocentric coordinates, whose z does not point up. Project it first.")
+            raise source.error(
+                "is in geocentric coordinates, whose z does not point up. Project it first."
+            )
         return source.georeference.in_units(self.units)
 
     def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
-        rows["traits"] = raw_traits(source, cloud)
+        rows["attributes"] = raw_attributes(source, cloud)
 
     def stage(self, findings: Findings) -> Marker:
         return _Segmenter(self, findings)
@@ -67,27 +62,34 @@ class SegmentJob(Job):
 
 class _Segmenter(Marker):
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
-        from ..model import BLOCK, load_model, voxel_of
+        from ...architectures import load_model
 
         super().__init__()
         place, self.too_few = findings.georeference, False
         name = job.model or self._choose(findings)
-        self.model, classes = load_model(name, job.device), classes_of(name)
+        self.model = load_model(name, job.device)
+        classes = self.model.description.classes
+        self.scheme = self.model.description.scheme
         self.palette, self.names = palette(classes), names_by_code(classes)
-        asprs = self.names.get(2) == "ground" and all("noise" in self.names.get(code, "noise") for code in NOISE_CODES)
+        asprs = self.scheme == "asprs"
         self.keep = (
-            job.keep_classes if job.keep_classes is not None else NOISE_CODES if asprs and findings.is_las else ()
+            job.keep_classes
+            if job.keep_classes is not None
+            else NOISE_CODES
+            if asprs and findings.verdict.scheme == "asprs"
+            else ()
         )
         self.left_out = tuple(code for code in self.keep if asprs and code in NOISE_CODES)
         self.unlabelled = 0 if 0 not in self.names else 255
         self.largest_class = max(self.names)
-        self.calibration = Calibration.of(usable_sample(findings, self)["traits"])
-        if not self.model.description.settings.get("colour"):
+        self.calibration = Calibration.of(usable_sample(findings, self)["attributes"])
+        if not self.model.settings.colour:
             self.calibration = replace(self.calibration, white=0)
 
-        self.voxel, self.up = voxel_of(self.model.description), place.scales[2]
-        reach = BLOCK if self.model.description.arch == "gcn" else _MARGIN
-        self.margin = Margin(reach * self.voxel, 12, _OVERVIEW * self.voxel, flat=True)
+        self.voxel, self.up = self.model.settings.voxel, place.scales[2]
+        self.halo = Halo(
+            self.model.architecture.halo * self.voxel, 12, _OVERVIEW * self.voxel, flat=True
+        )
         self.chunk_points = points_per_chunk(self.model.device, 300_000)
         self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}
         if job.height is not False:
@@ -102,13 +104,19 @@ class _Segmenter(Marker):
 
     def _choose(self, findings: Findings) -> str:
         sample, place = findings.survey.sample, findings.georeference
-        if len(sample) < FEWEST and not place.crs and not (sample["traits"]["returns"][:, 1] > 1).any():
+        if (
+            len(sample) < FEWEST
+            and not place.crs
+            and not (sample["attributes"]["returns"][:, 1] > 1).any()
+        ):
             self.too_few = True
-            self.notes.append(f"{len(sample)} distinct points are too few to judge, so they get class {_OTHER}")
+            self.notes.append(
+                f"{len(sample)} distinct points are too few to judge, so they get class {_OTHER}"
+            )
             return "aerial"
         if place.crs or place.degrees:
             name, reason = "aerial", "it has a CRS"
-        elif (sample["traits"]["returns"][:, 1] > 1).any():
+        elif (sample["attributes"]["returns"][:, 1] > 1).any():
             name, reason = "aerial", "it has multiple returns"
         else:
             name, reason = choose_model(sample["point"], findings.survey.count, findings.name)
@@ -116,17 +124,22 @@ class _Segmenter(Marker):
         return name
 
     def overview(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        from ..semantic.segmenter import overview_of
+        from ...semantic.segmenter import overview_of
 
-        lines = overview_of(rows["point"], self.calibration.apply(rows["traits"]), self.model)
+        lines = overview_of(rows["point"], self.calibration.apply(rows["attributes"]), self.model)
         return lines, lines[:, :2] * self.voxel
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
-        from ..semantic.segmenter import classify
+        from ...semantic.segmenter import classify
 
         def segment(some: np.ndarray) -> np.ndarray:
             found = classify(
-                some["point"], self.calibration.apply(some["traits"]), self.model, overview, some["code"], self.keep
+                some["point"],
+                self.calibration.apply(some["attributes"]),
+                self.model,
+                overview,
+                some["code"],
+                self.keep,
             )
             return as_rows(
                 self.result,
@@ -141,14 +154,22 @@ class _Segmenter(Marker):
                 classification=np.where(np.isin(rows["code"], self.keep), rows["code"], _OTHER),
                 height=np.full(len(rows), np.nan),
             )[:core]
-        return halving(segment, rows, self.margin)[:core]
+        return halving(segment, rows, self.halo)[:core]
 
-    def fields(self, cloud: Cloud, usable: np.ndarray, results: np.ndarray) -> dict[str, np.ndarray]:
+    def fields(
+        self, cloud: Cloud, usable: np.ndarray, results: np.ndarray
+    ) -> dict[str, np.ndarray]:
         fields = super().fields(cloud, usable, results)
         if not usable.all():
             codes = cloud.codes()
-            given = self.unlabelled if codes is None else np.where((codes >= 0) & (codes < 256), codes, self.unlabelled)
-            fields["classification"] = np.where(usable, results["classification"], given).astype(np.uint8)
+            given = (
+                self.unlabelled
+                if codes is None
+                else np.where((codes >= 0) & (codes < 256), codes, self.unlabelled)
+            )
+            fields["classification"] = np.where(usable, results["classification"], given).astype(
+                np.uint8
+            )
             if "height" in fields:
                 fields["height"] = np.where(usable, results["height"], np.float32("nan"))
         return fields

@@ -1,4 +1,6 @@
-"""Space cut into chunks of about equal numbers of points, each with a margin that follows the density."""
+"""Space cut into chunks of about equal numbers of points, each with a halo that follows the
+density.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiled import inlined, kernel
-from ..geometry.neighbours import nearest
-from ..geometry.tree import DEPTH, Tree, build_tree
-from .stage import Margin
+from ...compiled import inlined, kernel
+from ...geometry.knn import nearest
+from ...geometry.tree import DEPTH, Tree, build_tree
+from .stage import Halo
 
 _K, _RUN = 8, 16
 
 
 @dataclass
-class Zones:
+class Chunks:
     """A k-d tree over a sample. Runs of its subtrees are the chunks."""
 
     tree: Tree
@@ -25,19 +27,25 @@ class Zones:
     flat: bool
 
     @classmethod
-    def for_chunks(cls, sample: np.ndarray, share: float, chunk_points: int, margin: Margin) -> Zones:
+    def for_chunks(cls, sample: np.ndarray, share: float, chunk_points: int, halo: Halo) -> Chunks:
         """`sample` is a random `share` of the points."""
-        tree = build_tree(sample * [1, 1, not margin.flat])
+        tree = build_tree(sample * [1, 1, not halo.flat])
         gaps = _sample_spacing(tree)
-        margins = np.maximum(margin.length, margin.spacings * gaps * share**0.5)
+        halos = np.maximum(halo.length, halo.spacings * gaps * share**0.5)
         total = len(tree.points) / share
         chunks = np.ceil(total / chunk_points)
-        zone, reach = _cut(tree.boxes, tree.links, 2 * gaps * (share < 1), margins, len(tree.points) / chunks)
-        return cls(tree, zone, reach, int(zone.max()) + 1, margin.flat)
+        zone, reach = _cut(
+            tree.boxes, tree.links, 2 * gaps * (share < 1), halos, len(tree.points) / chunks
+        )
+        return cls(tree, zone, reach, int(zone.max()) + 1, halo.flat)
 
     @classmethod
-    def for_probes(cls, sample: np.ndarray, share: float, probes: int, size: int) -> tuple[Zones, np.ndarray]:
-        """Boxes that hold about `size` points each, around some of the sample; and their centres."""
+    def for_probes(
+        cls, sample: np.ndarray, share: float, probes: int, size: int
+    ) -> tuple[Chunks, np.ndarray]:
+        """Boxes that hold about `size` points each, around some of the sample; and
+        their centres.
+        """
         tree = build_tree(sample)
         leaves = np.flatnonzero(tree.links[:, 0] == 0)
         leaves = leaves[:: -(-len(leaves) // probes)]
@@ -45,7 +53,10 @@ class Zones:
             tree.points[tree.links[leaves, 1:].sum(1) // 2],
             _sample_spacing(tree)[leaves, None] * (share * size) ** 0.5 / 2,
         )
-        zone, reach = np.full(len(tree.links), -1), np.tile([np.inf] * 3 + [-np.inf] * 3, (len(tree.links), 1))
+        zone, reach = (
+            np.full(len(tree.links), -1),
+            np.tile([np.inf] * 3 + [-np.inf] * 3, (len(tree.links), 1)),
+        )
         zone[leaves], reach[leaves] = np.arange(len(leaves)), np.c_[centres - half, centres + half]
         _unite(tree.links, reach)
         return cls(tree, zone, reach, len(leaves), False), centres
@@ -53,9 +64,13 @@ class Zones:
     def owners(self, points: np.ndarray) -> np.ndarray:
         return _owners(points, self.tree.boxes, self.tree.links, self.zone)
 
-    def onlookers(self, points: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rows of `points` and zones, one pair for each zone but its owner that has the point in its reach."""
-        return _onlookers(points, owners, self.reach, self.tree.links, self.zone, self.count, self.flat)
+    def halo_pairs(self, points: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of `points` and zones, one pair for each zone but its owner that has the point in
+        its reach.
+        """
+        return _halo_pairs(
+            points, owners, self.reach, self.tree.links, self.zone, self.count, self.flat
+        )
 
 
 def _sample_spacing(tree: Tree) -> np.ndarray:
@@ -73,7 +88,11 @@ def _sample_spacing(tree: Tree) -> np.ndarray:
 def _split(boxes: np.ndarray, node: int) -> tuple[int, float]:
     axis = 0
     for a in (1, 2):
-        axis = a if boxes[node, a + 3] - boxes[node, a] > boxes[node, axis + 3] - boxes[node, axis] else axis
+        axis = (
+            a
+            if boxes[node, a + 3] - boxes[node, a] > boxes[node, axis + 3] - boxes[node, axis]
+            else axis
+        )
     middle = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
     return axis, middle if middle < boxes[node, axis + 3] else boxes[node, axis]
 
@@ -90,7 +109,7 @@ def _unite(links: np.ndarray, reach: np.ndarray) -> None:
 
 @kernel
 def _cut(
-    boxes: np.ndarray, links: np.ndarray, unseen: np.ndarray, margins: np.ndarray, size: float
+    boxes: np.ndarray, links: np.ndarray, unseen: np.ndarray, halos: np.ndarray, size: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """A leaf's points lie in its cell, and within `unseen` of its sample's box."""
     nodes = len(links)
@@ -111,14 +130,18 @@ def _cut(
             cells[child], cells[child + 1] = cells[node], cells[node]
             cells[child, axis + 3] = cells[child + 1, axis] = limit
         for a in range(3):
-            reach[node, a] = max(boxes[node, a] - unseen[node], cells[node, a]) - margins[node]
-            reach[node, a + 3] = min(boxes[node, a + 3] + unseen[node], cells[node, a + 3]) + margins[node]
+            reach[node, a] = max(boxes[node, a] - unseen[node], cells[node, a]) - halos[node]
+            reach[node, a + 3] = (
+                min(boxes[node, a + 3] + unseen[node], cells[node, a + 3]) + halos[node]
+            )
     _unite(links, reach)
     return zone, reach
 
 
 @kernel
-def _owners(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.ndarray) -> np.ndarray:
+def _owners(
+    points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.ndarray
+) -> np.ndarray:
     axes, limits = np.empty(len(links), np.uint8), np.empty(len(links))
     for node in range(len(links)):
         if zone[node] < 0:
@@ -134,10 +157,20 @@ def _owners(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.n
 
 @inlined
 def _reaching(
-    box: np.ndarray, owner: int, query: int, most: int, reach: np.ndarray, links: np.ndarray, zone: np.ndarray,
-    last: np.ndarray, stack: np.ndarray, found: np.ndarray,
-) -> int:  # fmt: skip
-    """List up to `most` zones, the owner aside, that reach the box. `last` holds the last query that each met."""
+    box: np.ndarray,
+    owner: int,
+    query: int,
+    most: int,
+    reach: np.ndarray,
+    links: np.ndarray,
+    zone: np.ndarray,
+    last: np.ndarray,
+    stack: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """List up to `most` zones, the owner aside, that reach the box. `last` holds the last query
+    that each met.
+    """
     last[owner], last[-1] = query, -1
     stack[0], top, count = 0, 1, 0
     while top and count < most:
@@ -156,7 +189,7 @@ def _reaching(
 
 
 @kernel
-def _onlookers(
+def _halo_pairs(
     points: np.ndarray,
     owners: np.ndarray,
     reach: np.ndarray,
@@ -165,9 +198,12 @@ def _onlookers(
     zones: int,
     flat: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """In a scan's order, most runs of points lie deep in one zone. A whole run is tried first, as one box."""
+    """In a scan's order, most runs of points lie deep in one zone. A whole run is tried first, as
+    one box.
+    """
     rows, seen_by = [np.int32(0)][:0], [np.int32(0)][:0]
-    last, stack = np.full(zones + 1, -1), np.empty(DEPTH, np.int32)  # the last entry stands for zone -1
+    # The last entry stands for zone -1.
+    last, stack = np.full(zones + 1, -1), np.empty(DEPTH, np.int32)
     box, found = np.zeros(6), np.empty(zones, np.int32)
     for start in range(0, len(points), _RUN):
         end, alike = min(start + _RUN, len(points)), True
@@ -176,12 +212,16 @@ def _onlookers(
             for i in range(start, end):
                 box[a], box[a + 3] = min(box[a], points[i, a]), max(box[a + 3], points[i, a])
                 alike &= owners[i] == owners[start]
-        if alike and not _reaching(box, owners[start], -2 - start, 1, reach, links, zone, last, stack, found):
+        if alike and not _reaching(
+            box, owners[start], -2 - start, 1, reach, links, zone, last, stack, found
+        ):
             continue
         for i in range(start, end):
             for a in range(2 if flat else 3):
                 box[a] = box[a + 3] = points[i, a]
-            for slot in range(_reaching(box, owners[i], i, zones, reach, links, zone, last, stack, found)):
+            for slot in range(
+                _reaching(box, owners[i], i, zones, reach, links, zone, last, stack, found)
+            ):
                 rows.append(np.int32(i))
                 seen_by.append(found[slot])
     return np.array(rows), np.array(seen_by)
@@ -189,7 +229,9 @@ def _onlookers(
 
 @kernel
 def by_zone(zones: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable order of the entries by zone, and where each zone starts in it, and the last ends."""
+    """A stable order of the entries by zone, and where each zone starts in it, and the
+    last ends.
+    """
     starts = np.zeros(count + 1, np.int64)
     for zone in zones:
         starts[zone + 1] += 1

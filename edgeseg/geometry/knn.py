@@ -1,7 +1,7 @@
 """Each point's k nearest neighbours.
 
-The points of a leaf share one list of candidates, which each of them scans with vector instructions.
-The few whose neighbours are not all on that list walk the tree alone.
+The points of a leaf share one list of candidates, which each of them scans with vector
+instructions. The few whose neighbours are not all on that list walk the tree alone.
 
 Squared distances are skewed by under 0.1%, in a fixed direction. That breaks the ties of gridded
 clouds in one way, whatever the order of the points or the chunk that they fall in.
@@ -32,8 +32,8 @@ _CANDIDATES = 24  # per neighbour asked for; a longer list is slower than walkin
 
 
 def nearest(tree: Tree, k: int) -> np.ndarray:
-    """(m, k) rows of `tree.points`, nearest first. A point is its own first neighbour, and fills its
-    row where the cloud has fewer than k points.
+    """(m, k) rows of `tree.points`, nearest first. A point is its own first neighbour, and fills
+    its row where the cloud has fewer than k points.
     """
     found = np.empty((len(tree.points), k), np.int32)
     _search(tree.points, tree.boxes, tree.links, found)
@@ -80,7 +80,9 @@ def _walk(
 
 
 @inlined
-def _gap(boxes: np.ndarray, node: int, x0: float, y0: float, z0: float, x1: float, y1: float, z1: float) -> float:
+def _gap(
+    boxes: np.ndarray, node: int, x0: float, y0: float, z0: float, x1: float, y1: float, z1: float
+) -> float:
     """The squared distance from a node's box to another box."""
     dx = max(boxes[node, 0] - x1, x0 - boxes[node, 3], 0.0)
     dy = max(boxes[node, 1] - y1, y0 - boxes[node, 4], 0.0)
@@ -95,12 +97,12 @@ def _gather(
     links: np.ndarray,
     leaf: int,
     reach: float,
-    near: np.ndarray,
+    candidates: np.ndarray,
     rows: np.ndarray,
     stack: np.ndarray,
 ) -> int:
-    """List the points within sqrt(reach) of the leaf's box, in units of that distance from its lowest
-    corner. Returns how many there are, or 0 if they are too many.
+    """List the points within sqrt(reach) of the leaf's box, in units of that distance from its
+    lowest corner. Returns how many there are, or 0 if they are too many.
     """
     x0, y0, z0 = boxes[leaf, 0], boxes[leaf, 1], boxes[leaf, 2]
     x1, y1, z1 = boxes[leaf, 3], boxes[leaf, 4], boxes[leaf, 5]
@@ -122,11 +124,19 @@ def _gather(
             return 0
         for j in range(np.uint64(links[node, 1]), np.uint64(links[node, 2])):
             x, y, z = points[j, 0], points[j, 1], points[j, 2]
-            dx, dy, dz = max(x0 - x, x - x1, 0.0), max(y0 - y, y - y1, 0.0), max(z0 - z, z - z1, 0.0)
-            near[0, count], near[1, count], near[2, count] = (x - x0) * scale, (y - y0) * scale, (z - z0) * scale
+            dx, dy, dz = (
+                max(x0 - x, x - x1, 0.0),
+                max(y0 - y, y - y1, 0.0),
+                max(z0 - z, z - z1, 0.0),
+            )
+            candidates[0, count], candidates[1, count], candidates[2, count] = (
+                (x - x0) * scale,
+                (y - y0) * scale,
+                (z - z0) * scale,
+            )
             rows[count] = j
             count += np.uint64(dx * dx + dy * dy + dz * dz <= reach)
-    near[0, count : count + np.uint64(4 * LANES)] = 1e4
+    candidates[0, count : count + np.uint64(4 * LANES)] = 1e4
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -134,8 +144,12 @@ def _gather(
 def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.ndarray) -> None:
     k = found.shape[1]
     room = _CANDIDATES * k + 256
-    near, rows = np.zeros((3, room), np.float32), np.empty(room, np.int32)
-    distances, keys, ranks = np.empty(room, np.float32), np.empty(room, np.float32), np.empty(room, np.float32)
+    candidates, rows = np.zeros((3, room), np.float32), np.empty(room, np.int32)
+    distances, keys, ranks = (
+        np.empty(room, np.float32),
+        np.empty(room, np.float32),
+        np.empty(room, np.float32),
+    )
     distance_bits, key_bits = distances.view(np.int32), keys.view(np.int32)
     chosen, ranked = np.empty(room, np.int32), np.empty(room, np.int32)
     best, stack = np.empty(k), np.empty(DEPTH, np.int32)
@@ -147,19 +161,28 @@ def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.
             continue
         first, last = links[leaf, 1], links[leaf, 2]
         reach = typical * (1.5 + 8 / k)
-        count = _gather(points, boxes, links, leaf, reach, near, rows, stack) if 0 < reach < np.inf else 0
+        count = (
+            _gather(points, boxes, links, leaf, reach, candidates, rows, stack)
+            if 0 < reach < np.inf
+            else 0
+        )
         scale, limit, total = 1 / np.sqrt(reach), 0.7, 0.0
         for i in range(first, last):
             x = splat((points[i, 0] - boxes[leaf, 0]) * scale)
             y = splat((points[i, 1] - boxes[leaf, 1]) * scale)
             z = splat((points[i, 2] - boxes[leaf, 2]) * scale)
             for at in range(0, (count + 63) // 64 * 64, LANES):
-                dx, dy, dz = load(near, at) - x, load(near, room + at) - y, load(near, 2 * room + at) - z
+                dx, dy, dz = (
+                    load(candidates, at) - x,
+                    load(candidates, room + at) - y,
+                    load(candidates, 2 * room + at) - z,
+                )
                 lean = dx * splat(SKEW[0]) + dy * splat(SKEW[1]) + dz * splat(SKEW[2])
                 skew = lean * larger(lean, zero - lean) + splat(1e-30)
                 store(distances, at, dx * dx + dy * dy + dz * dz + skew)
 
-            # On a surface the count grows in step with the squared distance, so few guesses are needed.
+            # On a surface the count grows in step with the squared distance, so few guesses are
+            # needed.
             low, high, inside = 0.0, np.inf, 0
             for attempt in range(12):
                 inside = 0
@@ -169,7 +192,9 @@ def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.
                     break
                 low, high = (limit, high) if inside < k else (low, limit)
                 guess = limit * (k + _SPARE / 2) / max(inside, 1)
-                limit = min(guess if low < guess < high and attempt < 4 else (low + high) / 2, 0.999)
+                limit = min(
+                    guess if low < guess < high and attempt < 4 else (low + high) / 2, 0.999
+                )
             if not k <= inside <= k + _SPARE or attempt == 11:
                 total += _walk(points, boxes, links, i, found[i], best, stack)
                 limit = 0.7
@@ -180,7 +205,9 @@ def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.
             for at in range(0, count, 4 * LANES):
                 bits = 0
                 for part in range(4):
-                    bits |= less_bits(load(distances, at + part * LANES), splat(limit)) << (part * LANES)
+                    bits |= less_bits(load(distances, at + part * LANES), splat(limit)) << (
+                        part * LANES
+                    )
                 while bits:
                     candidate = np.uint64(at + lowest_bit(bits))
                     bits &= bits - 1

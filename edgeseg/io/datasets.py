@@ -10,28 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..classes import S3DIS
 from ..cloud import COLOURS, Cloud
 from ..errors import EdgesegError
-from .files import open_source
+from .formats import READABLE, open_source
 from .source import Loaded, Source
-from .suffixes import READABLE
 from .text import TextSource
 
-S3DIS = [
-    "ceiling",
-    "floor",
-    "wall",
-    "beam",
-    "column",
-    "window",
-    "door",
-    "table",
-    "chair",
-    "sofa",
-    "bookcase",
-    "board",
-    "clutter",
-]
 SEMANTIC3D = [
     "man-made terrain",
     "natural terrain",
@@ -54,13 +39,19 @@ def find_data(paths: list[Path]) -> list[Path]:
         found += [] if path.is_dir() else [path]
         for parent, folders, names in os.walk(path):
             room = "Annotations" in folders
-            folders[:] = [] if room else sorted(name for name in folders if not name.startswith("."))
+            folders[:] = (
+                [] if room else sorted(name for name in folders if not name.startswith("."))
+            )
             files = [
                 Path(parent, name)
                 for name in sorted(names)
                 if not name.startswith(".") and not any(word in name.lower() for word in _NOT_DATA)
             ]
-            found += [Path(parent)] if room else [file for file in files if file.suffix.lower() in (*READABLE, ".npz")]
+            found += (
+                [Path(parent)]
+                if room
+                else [file for file in files if file.suffix.lower() in (*READABLE, ".npz")]
+            )
     if not found:
         raise EdgesegError(f"{', '.join(map(str, paths))} holds no clouds, meshes or parts.")
     return list(dict.fromkeys(found))
@@ -93,7 +84,9 @@ class _Room(Loaded):
         objects = sorted((path / "Annotations").glob("*_*.txt"))
         tables = [self._read(file) for file in objects]
         kinds = [file.stem.rpartition("_")[0] for file in objects]
-        codes = np.array([S3DIS.index(kind if kind in S3DIS else "clutter") for kind in kinds], np.uint8)
+        codes = np.array(
+            [S3DIS.index(kind if kind in S3DIS else "clutter") for kind in kinds], np.uint8
+        )
         table = np.concatenate([np.empty((0, 6)), *tables])
         self.hold(
             dict(zip(("x", "y", "z", *COLOURS), table.T, strict=True))
@@ -109,7 +102,9 @@ class _Room(Loaded):
                 rows.append((x, y, z, red, green, blue))
             except ValueError:
                 if line.strip():
-                    warnings.warn(f"line {number:,} of {file} is damaged, and was skipped", stacklevel=1)
+                    warnings.warn(
+                        f"line {number:,} of {file} is damaged, and was skipped", stacklevel=1
+                    )
         return np.reshape(rows, (-1, 6))
 
 
@@ -122,12 +117,19 @@ class _Street(TextSource):
             for cloud in super().batches():
                 words = [line.strip() for line in islice(file, len(cloud))]
                 if len(words) < len(cloud) or not all(map(bytes.isdigit, words)):
-                    raise self.error(f"needs a whole number for each of its {self.count:,} rows in {labels}.")
-                yield Cloud(cloud.points, {**cloud.fields, "classification": np.array(list(map(int, words)))})
+                    raise self.error(
+                        f"needs a whole number for each of its {self.count:,} rows in {labels}."
+                    )
+                yield Cloud(
+                    cloud.points,
+                    {**cloud.fields, "classification": np.array(list(map(int, words)))},
+                )
 
 
 def abc_curves(mesh: Path) -> list[np.ndarray] | None:
-    """For ABC's obj/<id>/*_trimesh_*.obj, the vertex numbers along each sharp curve; None for other meshes."""
+    """For ABC's obj/<id>/*_trimesh_*.obj, the vertex numbers along each sharp curve; None for other
+    meshes.
+    """
     features = (
         mesh.absolute().parent.parent.parent
         / "feat"
@@ -139,7 +141,9 @@ def abc_curves(mesh: Path) -> list[np.ndarray] | None:
     import yaml
 
     try:
-        curves = yaml.load(features.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))["curves"]
+        curves = yaml.load(features.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))[
+            "curves"
+        ]
         return [np.array(curve["vert_indices"], np.int64) for curve in curves if curve["sharp"]]
     except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise EdgesegError(f"{features} is not an ABC features file.") from error

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..cloud import Cloud, is_finite
-from ..io.georeference import Georeference
-from ..io.source import Source
-from ..io.spool import Spool
-from ..semantic.classes import is_room
-from .stage import Stage, take
-from .survey import Survey
+from ...classes import SchemeName
+from ...cloud import Cloud, is_finite
+from ...io.georeference import Georeference
+from ...io.source import Source
+from ...io.spool import Spool
+from ...semantic.schemes import Verdict, judge_scheme
+from ..tiling.stage import Stage, take
+from ..tiling.survey import Survey
 
-NOISE_CODES = (7, 18)
 ROW = [("point", "f8", 3), ("code", "i2")]
 
 
@@ -29,8 +30,10 @@ class Findings:
     georeference: Georeference
     name: str
     is_las: bool
+    named_scheme: SchemeName | None = None  # by an earlier run
     codes: set[int] = field(default_factory=set)  # the classes that it has
-    noises: np.ndarray = field(default_factory=lambda: np.empty(0))  # measured by probes, in spacings
+    # Measured by probes, in spacings.
+    noises: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def merged(cls, parts: list[Findings]) -> Findings:
@@ -39,11 +42,24 @@ class Findings:
             set[int]().union(*(part.codes for part in parts)),
             np.concatenate([part.noises for part in parts]),
         )
-        return cls(survey, first.georeference, "the mosaic", all(part.is_las for part in parts), codes, noises)
+        return cls(
+            survey,
+            first.georeference,
+            "the mosaic",
+            all(part.is_las for part in parts),
+            first.named_scheme,
+            codes,
+            noises,
+        )
 
-    @property
-    def has_asprs_codes(self) -> bool:
-        return self.is_las and not (self.georeference.crs is None and is_room(self.codes))
+    @cached_property
+    def verdict(self) -> Verdict:
+        """On whose codes its classes are."""
+        if self.named_scheme or not self.is_las:
+            return Verdict(self.named_scheme or "other")
+        return judge_scheme(
+            self.survey.sample["point"], self.survey.sample["code"], self.survey.count
+        )
 
 
 class Marker(Stage):
@@ -53,6 +69,7 @@ class Marker(Stage):
     palette: np.ndarray  # (256, 3) by the value of the first field
     names: dict[int, str]  # of those values
     largest_class = 0
+    scheme: SchemeName | None = None  # of the classes that it gives
     left_out: tuple[int, ...] = ()  # the codes of points that take no part
 
     def __init__(self) -> None:
@@ -65,13 +82,18 @@ class Marker(Stage):
             usable &= rows["code"] != code
         return usable
 
-    def fields(self, cloud: Cloud, usable: np.ndarray, results: np.ndarray) -> dict[str, np.ndarray]:
+    def fields(
+        self, cloud: Cloud, usable: np.ndarray, results: np.ndarray
+    ) -> dict[str, np.ndarray]:
         return {name: results[name] for name in self.types}
 
     def counts(self, values: np.ndarray) -> Counter[str]:
         sizes = np.bincount(values)
         return Counter(
-            {self.names.get(code, f"class {code}"): int(sizes[code]) for code in np.flatnonzero(sizes).tolist()}
+            {
+                self.names.get(code, f"class {code}"): int(sizes[code])
+                for code in np.flatnonzero(sizes).tolist()
+            }
         )
 
 
@@ -111,13 +133,18 @@ class Job:
         return rows
 
     def survey(
-        self, source: Source, spool: Spool, batches: Iterator[Cloud], georeference: Georeference | None = None
+        self,
+        source: Source,
+        spool: Spool,
+        batches: Iterator[Cloud],
+        georeference: Georeference | None = None,
     ) -> Findings:
         findings = Findings(
             Survey(np.empty(0, self.row)),
             georeference or self.georeference(source),
             source.name,
             source.format in ("las", "laz"),
+            source.scheme,
         )
 
         def read() -> Iterator[np.ndarray]:
@@ -128,9 +155,14 @@ class Job:
                     and findings.georeference.degrees
                     and len(finite := cloud.points[is_finite(cloud.points)])
                 ):
-                    findings.georeference, centred = findings.georeference.about(np.median(finite, axis=0)), True
+                    findings.georeference, centred = (
+                        findings.georeference.about(np.median(finite, axis=0)),
+                        True,
+                    )
                 rows = self.rows(source, cloud, findings.georeference)
-                findings.codes |= set((np.flatnonzero(np.bincount(rows["code"] + 1)) - 1).tolist()) - {-1}
+                findings.codes |= set(
+                    (np.flatnonzero(np.bincount(rows["code"] + 1)) - 1).tolist()
+                ) - {-1}
                 yield rows
 
         findings.survey = Survey.of(read(), self.row, spool)

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..edges.curves import trace_curves
-from ..edges.detector import detect_edges
+from ..edges.detector import predict
 from ..edges.eigenvalues import PROBE, Settings, label_edges, noise_at, typical_noise
-from ..geometry.neighbours import nearest
+from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
 from ..model import Model
 from ..synthetic.sampling import split_segments
@@ -23,9 +23,9 @@ _LONG = 12  # spacings of a curve that is no speckle
 
 def spacing_of(points: np.ndarray) -> np.ndarray:
     tree = build_tree(points)
-    near = nearest(tree, 25)
-    squares = ((tree.points[near[:, -1]] - tree.points) ** 2).sum(1)
-    return np.sqrt(squares[near[:, ::3]].mean(1) * np.pi / 24)[tree.place] + 1e-300
+    knn = nearest(tree, 25)
+    squares = ((tree.points[knn[:, -1]] - tree.points) ** 2).sum(1)
+    return np.sqrt(squares[knn[:, ::3]].mean(1) * np.pi / 24)[tree.inverse] + 1e-300
 
 
 def from_labels(points: np.ndarray, edge: np.ndarray, width: float = WIDTH) -> np.ndarray:
@@ -36,16 +36,18 @@ def from_labels(points: np.ndarray, edge: np.ndarray, width: float = WIDTH) -> n
 def by_eigenvalues(points: np.ndarray, width: float) -> np.ndarray:
     """The paper's weak labels: whether `label` calls each point an edge."""
     centres = points[:: max(1, len(points) // 100)]
-    near = cKDTree(points).query(centres, min(PROBE, len(points)))[1].reshape(len(centres), -1)
-    noise = typical_noise(noise_at(list(points[near] - centres[:, None])))
+    knn = cKDTree(points).query(centres, min(PROBE, len(points)))[1].reshape(len(centres), -1)
+    noise = typical_noise(noise_at(list(points[knn] - centres[:, None])))
     return label_edges(points, Settings.for_noise(noise, width))[0] > 0
 
 
 def by_agreement(points: np.ndarray, model: Model) -> np.ndarray:
-    """The model looks at the cloud, and at a smoothed and thinned copy in which noise counts for less.
+    """The model looks at the cloud, and at a smoothed and thinned copy in which noise counts for
+    less.
 
-    Long curves of the coarse view are edges, placed by the fine view where that agrees. Away from the
-    long curves of both there is none. Where only the fine view has a long curve, nothing is taught.
+    Long curves of the coarse view are edges, placed by the fine view where that agrees. Away from
+    the long curves of both there is none. Where only the fine view has a long curve, nothing is
+    taught.
     """
     tree, spacing = build_tree(points), spacing_of(points)
     chosen = np.random.default_rng(0).random(len(tree.points)) < 1 / _THINNING
@@ -58,20 +60,33 @@ def by_agreement(points: np.ndarray, model: Model) -> np.ndarray:
         cKDTree(curves).query(points)[0] / spacing
         for curves in (fine_curves[confirmed], added, fine_curves[~confirmed])
     )
-    return np.c_[np.min([sure - 0.15, rough - 0.5, doubtful - 2], axis=0).clip(0), np.minimum(sure + 0.15, rough + 0.5)]
+    return np.c_[
+        np.min([sure - 0.15, rough - 0.5, doubtful - 2], axis=0).clip(0),
+        np.minimum(sure + 0.15, rough + 0.5),
+    ]
 
 
 def _long_curves(points: np.ndarray, model: Model) -> np.ndarray:
     """Points along the traced curves that are long, or joined to a long one."""
     if not len(points):
         return points
-    found = detect_edges(points, model)
+    found = predict(points, model)
     on, step = found.edge > 0, float(np.median(found.spacing))
     lines = trace_curves(points[on] + found.offset[on], found.spacing[on])
     long = [np.linalg.norm(np.diff(line, axis=0), axis=1).sum() > _LONG * step for line in lines]
-    ends = {tuple(line[end]) for line, is_long in zip(lines, long, strict=True) if is_long for end in (0, -1)}
-    kept = [np.stack([line[:-1], line[1:]], 1) for line in lines if {tuple(line[0]), tuple(line[-1])} & ends]
+    ends = {
+        tuple(line[end])
+        for line, is_long in zip(lines, long, strict=True)
+        if is_long
+        for end in (0, -1)
+    }
+    kept = [
+        np.stack([line[:-1], line[1:]], 1)
+        for line in lines
+        if {tuple(line[0]), tuple(line[-1])} & ends
+    ]
     segments = np.concatenate([np.empty((0, 2, 3)), *kept])
     return split_segments(
-        segments, (np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) * 4 / step).astype(int) + 1
+        segments,
+        (np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1) * 4 / step).astype(int) + 1,
     ).mean(1)

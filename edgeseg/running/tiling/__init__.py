@@ -1,0 +1,1 @@
+"""Running a stage over a cloud of any size, chunk by chunk."""

@@ -1,0 +1,1 @@
+"""Changes to training windows that stand in for the data that is missing."""
