@@ -34,7 +34,7 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
     """Copies of one generated scan or town of about a million points, side by side."""
     import numpy as np
 
-    from edgeseg.io.formats import save_points
+    from edgeseg import write
     from edgeseg.synthetic.examples import example_scan, example_tile
 
     is_tile = path.suffix == ".laz"
@@ -55,7 +55,7 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
             )
         parts.append(part.round(3) if is_tile else part)
     rows = np.random.default_rng(0).permutation(count) if shuffled else np.arange(count)
-    save_points(
+    write(
         path,
         np.concatenate(parts)[rows],
         **{name: np.tile(values[order], copies)[rows] for name, values in fields.items()},

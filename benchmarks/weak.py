@@ -14,7 +14,7 @@ import numpy as np
 from common import f1, learn, parts_in, print_table
 
 import edgeseg
-from edgeseg.io.formats import save_points
+from edgeseg import write
 from edgeseg.synthetic.scans import scan_whole
 from edgeseg.synthetic.truth import Scan
 
@@ -52,7 +52,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as work:
         for index, (points, _) in enumerate(scans(args.unlabelled, 20, bumpy=True)):
-            save_points(Path(work, f"{index}.ply"), points)
+            write(Path(work, f"{index}.ply"), points)
         adapted = Path(work, "adapted.safetensors")
         learn(adapted, "finetune", work, "--model=edges", "--weak", args.budget)
         rows = []

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from edgeseg.errors import UsageError
+
 from . import options as o
 
 LinesName = StrEnum("LinesName", "dxf obj geojson")
@@ -24,12 +26,24 @@ def detect_edges(
         str, typer.Option(metavar="NAME|FILE", help="A shipped model, or one that you trained.")
     ] = "edges",
     width: o.Width = 1.5,
+    rounding: Annotated[
+        str,
+        typer.Option(
+            metavar="auto|LENGTH",
+            help="The largest radius that is still an edge. 0 takes sharp creases alone.",
+        ),
+    ] = "auto",
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="CODES", help="Look at these classes alone, such as 6 for buildings."),
+    ] = None,
     lines: Annotated[
-        LinesName | None, typer.Option(help="Also trace the edges as 3-D polylines.")
+        LinesName | None, typer.Option(help="Also draw the edges as lines, arcs and circles.")
     ] = None,
     borders: Annotated[
         bool, typer.Option("--borders", help="Also mark open borders, such as a roof's outline.")
     ] = False,
+    units: o.Units = None,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
     skip_existing: o.SkipExisting = False,
@@ -44,13 +58,22 @@ def detect_edges(
     scheduler: o.Scheduler = None,
     quiet: o.Quiet = False,
 ) -> None:
-    """Find the sharp edges of a scan, in any pose, unit and density."""
+    """Find the edges of a scan or a mesh, sharp or rounded, in any pose, unit and density."""
     from edgeseg.io.model_file import reference
-    from edgeseg.running.jobs.edge_jobs import EdgeJob
+    from edgeseg.running.jobs.edge_job import EdgeJob
 
     from .marking import run
 
-    job = EdgeJob(reference(model), width, borders, lines is not None, device.value)
+    job = EdgeJob(
+        model=reference(model),
+        width=width,
+        rounding=_radius(rounding),
+        borders=borders,
+        only=o.parsed_codes(only, "--only"),
+        offsets=lines is not None,
+        device=device.value,
+        units=units,
+    )
     run(
         job,
         inputs,
@@ -69,3 +92,12 @@ def detect_edges(
         quiet=quiet,
         lines=lines,
     )
+
+
+def _radius(text: str) -> float | None:
+    try:
+        return None if text.strip().lower() == "auto" else float(text)
+    except ValueError as error:
+        raise UsageError(
+            f"--rounding takes auto, or a radius in the file's unit such as 0.5; not {text}."
+        ) from error

@@ -140,7 +140,11 @@ def evaluate(
     if not tallies:
         raise typer.Exit(1)
     scores = score(tallies, scheme, describe(locate(trial.model)).classes if trial else [])
-    if report:
+    if report and look:
+        from edgeseg.reporting.pages import write_evaluation
+
+        write_evaluation(report, scores)
+    elif report:
         write_scores(report, scores)
     if json:
         print_json(scores.as_json())

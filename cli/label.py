@@ -28,6 +28,7 @@ def label(
         ),
     ] = None,
     width: o.Width = 1.5,
+    units: o.Units = None,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
     skip_existing: o.SkipExisting = False,
@@ -47,11 +48,11 @@ def label(
         raise UsageError(
             "label uses no network and runs on the CPU, never on CUDA. Leave out --device."
         )
-    from edgeseg.running.jobs.edge_jobs import LabelJob
+    from edgeseg.running.jobs.label_job import LabelJob
 
     from .marking import run
 
-    job = LabelJob(k, threshold, width)
+    job = LabelJob(k, threshold, width, units=units)
     run(
         job,
         inputs,

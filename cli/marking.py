@@ -17,10 +17,11 @@ import typer
 
 from edgeseg.errors import UsageError
 from edgeseg.io.formats import standard_input
+from edgeseg.products.product import Outcome
 from edgeseg.running.batch import run_batch
 from edgeseg.running.jobs.job import Job
 from edgeseg.running.plan import STREAM, Destination, Item, check_target, plan
-from edgeseg.running.processing import Advance, Options, Outcome
+from edgeseg.running.processing import Advance, Options
 
 from .console import print_json, progress_bar, say, say_error
 
@@ -59,13 +60,13 @@ def run(
         raise UsageError(
             "--scheduler needs files that the workers can see, not standard input or output."
         )
-    companions = (*([f".{lines}"] if lines else []), *([".html"] if report else []))
-    options = Options(keep_colors, minimal, lines, report, format, chunk_points)
+    products = ({"lines": lines} if lines else {}) | ({"report": ""} if report else {})
+    options = Options(keep_colors, minimal, products, format, chunk_points)
     with standard_input(STREAM in inputs) as piped:
         items = plan(
             inputs,
             job.ending,
-            Destination(output, format, overwrite, skip_existing, companions),
+            Destination(output, format, overwrite, skip_existing, products),
             piped,
         )
         index = (
@@ -74,7 +75,10 @@ def run(
         if scheduler:
             items = [
                 replace(
-                    item, input=item.input.absolute(), output=item.output and item.output.absolute()
+                    item,
+                    may_replace=[path.absolute() for path in item.may_replace],
+                    input=item.input.absolute(),
+                    output=item.output and item.output.absolute(),
                 )
                 for item in items
             ]
@@ -158,6 +162,8 @@ def _shares(counts: dict[str, int], points: int) -> str:
 def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
     if json:
         print_json(outcome.as_json())
+    for assumption in outcome.assumptions:
+        say(f"{outcome.input}: {assumption}", "yellow")
     if outcome.error:
         say_error(outcome.error)
     elif outcome.status == "skipped" and not quiet:

@@ -34,6 +34,10 @@ Output = Annotated[
 Width = Annotated[
     float, typer.Option(metavar="SPACINGS", help="Half the width of an edge, in point spacings.")
 ]
+Units = Annotated[
+    Literal["m", "cm", "mm", "in", "ft", "us-ft"] | None,
+    typer.Option(help="Of the coordinates, where the file does not say."),
+]
 Format = Annotated[
     FormatName | None,
     typer.Option(
@@ -218,6 +222,16 @@ Scene = Annotated[
         help="What a class model is for; it decides what data is generated.", rich_help_panel=TUNING
     ),
 ]
+
+
+def parsed_codes(text: str | None, option: str) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    words = text.lower().replace(",", " ").replace(";", " ").split()
+    try:
+        return tuple(int(code) for code in words if code != "none")
+    except ValueError as error:
+        raise UsageError(f"{option} takes codes such as 2,7,18; not {text}.") from error
 
 
 def parsed_settings(texts: list[str] | None) -> dict[str, Any]:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from edgeseg.errors import UsageError
-
 from . import options as o
 
-UnitName = StrEnum("UnitName", {"m": "m", "cm": "cm", "mm": "mm", "ft": "ft", "us_ft": "us-ft"})
 EXAMPLES = o.examples(
     "segment tile.las",
     "segment tiles/ -o classified/ --mosaic --format laz --minimal",
@@ -29,10 +25,7 @@ def segment(
             help="A shipped model, or your own. Default: aerial or indoor, as the cloud looks.",
         ),
     ] = None,
-    units: Annotated[
-        UnitName | None,
-        typer.Option(help="Of the coordinates. Default: from the CRS, or else metres."),
-    ] = None,
+    units: o.Units = None,
     keep_classes: Annotated[
         str | None,
         typer.Option(
@@ -65,10 +58,10 @@ def segment(
 
     job = SegmentJob(
         model and reference(model),
-        units and units.value,
-        _codes(keep_classes),
+        o.parsed_codes(keep_classes, "--keep-classes"),
         height,
         device.value,
+        units=units,
     )
     run(
         job,
@@ -87,18 +80,3 @@ def segment(
         scheduler=scheduler,
         quiet=quiet,
     )
-
-
-def _codes(text: str | None) -> tuple[int, ...] | None:
-    if text is None:
-        return None
-    try:
-        return tuple(
-            int(code)
-            for code in text.lower().replace(",", " ").replace(";", " ").split()
-            if code != "none"
-        )
-    except ValueError as error:
-        raise UsageError(
-            f"--keep-classes takes codes such as 2,7,18, or none; not {text}."
-        ) from error

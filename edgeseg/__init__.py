@@ -8,29 +8,45 @@ from .errors import EdgesegError
 
 if TYPE_CHECKING:
     from .api import (
+        Arc,
+        Circle,
         Classified,
         Cloud,
         Edges,
+        Entity,
         Labels,
+        Line,
+        Polyline,
         detect_edges,
         label,
         read,
         segment,
+        trace_entities,
         trace_lines,
+        write,
+        write_drawing,
     )
 
 __version__ = "0.1.0"
 __all__ = [
+    "Arc",
+    "Circle",
     "Classified",
     "Cloud",
     "Edges",
     "EdgesegError",
+    "Entity",
     "Labels",
+    "Line",
+    "Polyline",
     "detect_edges",
     "label",
     "read",
     "segment",
+    "trace_entities",
     "trace_lines",
+    "write",
+    "write_drawing",
 ]
 
 

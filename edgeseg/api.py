@@ -3,39 +3,42 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .classes import Classified
-from .cloud import COLOURS, Cloud
-from .edges.curves import trace_curves
+from .cloud import COLOURS, Cloud, is_finite
+from .edges.entities import Arc, Circle, Entity, Line, Polyline
 from .edges.found import Edges
+from .edges.tracing import as_rows, finish, trace_pieces
 from .errors import UsageError
-from .io.formats import from_arrays, open_source, read_whole
+from .io.atomic import whole_or_nothing
+from .io.formats import WRITABLE, from_arrays, open_source, read_whole, save_points
+from .io.georeference import UNITS, Georeference
+from .io.source import Source
 from .io.spool import Spool
 from .machine import threads_to_use
-from .running.jobs.edge_jobs import EdgeJob, LabelJob
-from .running.jobs.job import Job
+from .products import drawing_files
+from .running.jobs.edge_job import EdgeJob, as_edges
+from .running.jobs.job import Job, Marker
+from .running.jobs.label_job import LabelJob
 from .running.jobs.segment_job import SegmentJob
-from .running.processing import mark_source
+from .running.plan import check_target
+from .running.processing import Marking
 
 __all__ = [
-    "Classified",
-    "Cloud",
-    "Edges",
-    "Labels",
-    "detect_edges",
-    "label",
-    "read",
-    "segment",
-    "trace_lines",
-]
+    "Arc", "Circle", "Classified", "Cloud", "Edges", "Entity", "Labels", "Line", "Polyline",
+    "detect_edges", "label", "read", "segment", "trace_entities", "trace_lines", "write",
+    "write_drawing",
+]  # fmt: skip
+PathLike = str | os.PathLike[str]
 
 
 @dataclass
@@ -44,37 +47,74 @@ class Labels:
     score: np.ndarray  # (n,) float32, 0.5 at the threshold
 
 
-def read(path: str | os.PathLike[str]) -> Cloud:
+def read(path: PathLike) -> Cloud:
     """All of a file of any format, in memory and in its own coordinates."""
     return read_whole(open_source(Path(path)))
+
+
+def write(
+    path: PathLike, points: ArrayLike, *, overwrite: bool = False, **fields: ArrayLike
+) -> None:
+    """Write points and their fields, in the format of the path's extension."""
+    source = _source(points, {name: np.asarray(values) for name, values in fields.items()})
+    _check_output(Path(path), WRITABLE, overwrite)
+    save_points(Path(path), source, overwrite)
+
+
+def write_drawing(
+    path: PathLike, entities: Sequence[Entity], *, units: str | None = None, overwrite: bool = False
+) -> None:
+    """Write entities as DXF, OBJ or GeoJSON, or their table as CSV. `units` goes into a DXF's
+    header.
+    """
+    path = Path(path)
+    _check_output(path, (*drawing_files.WRITERS, ".csv"), overwrite)
+    georeference = Georeference().in_units(units)
+    in_metres = [entity.scaled(UNITS[units or "m"]) for entity in entities]
+    with whole_or_nothing(path, overwrite) as draft:
+        if path.suffix.lower() == ".csv":
+            drawing_files.write_table(draft, in_metres, georeference)
+        else:
+            drawing_files.write_drawing(draft, path.suffix, in_metres, georeference)
 
 
 def detect_edges(
     points: ArrayLike,
     *,
-    model: str | os.PathLike[str] = "edges",
+    faces: ArrayLike | None = None,
+    model: PathLike = "edges",
     width: float = 1.5,
+    rounding: float | Literal["auto"] = "auto",
     borders: bool = False,
     device: str = "auto",
 ) -> Edges:
-    """Find the points of an (n, 3) array that lie within `width` spacings of a sharp edge."""
+    """Find the edges among an (n, 3) array of points. `faces` are a mesh's (t, 3) triangles."""
+    if isinstance(rounding, str) and rounding != "auto":
+        raise UsageError(f'rounding must be "auto" or a radius, not {rounding!r}.')
+    radius = None if isinstance(rounding, str) else rounding
+    job = EdgeJob(os.fspath(model), width, radius, borders, offsets=True, device=device)
     with _torch_threads_restored():
-        found = _run(EdgeJob(os.fspath(model), width, borders, True, device), points, {})
-    border = found.get("border", np.zeros_like(found["edge"]))
-    return Edges(
-        found["edge"],
-        found["edge_score"],
-        found["edge_distance"],
-        found["offset"],
-        found["spacing"],
-        border,
+        stage, results = _run(job, _source(points, {}, faces))
+    edges = as_edges(results)
+    edges.mesh = stage.mesh
+    return edges
+
+
+def trace_entities(points: ArrayLike, edges: Edges, *, borders: bool = False) -> list[Entity]:
+    """The edges, or the borders, as lines, arcs, circles and polylines."""
+    rows = as_rows(_triples(points, "points"), edges)
+    creases = []
+    if edges.mesh and edges.mesh.sample_edges:
+        rows = np.r_[rows, as_rows(edges.mesh.samples, edges.mesh.sample_edges)]
+        creases = [entity for entity in edges.mesh.creases if entity.measures.border == borders]
+    return finish(
+        creases + trace_pieces(rows[is_finite(rows["point"]) & (rows["scale"] > 0)], borders)
     )
 
 
 def trace_lines(points: ArrayLike, edges: Edges, *, borders: bool = False) -> list[np.ndarray]:
     """The edges, or the borders, as (k, 3) polylines. A closed one ends where it starts."""
-    on = (edges.border if borders else edges.edge) > 0
-    return trace_curves(np.asarray(points, float)[on] + edges.offset[on], edges.spacing[on])
+    return [entity.path for entity in trace_entities(points, edges, borders=borders)]
 
 
 def label(
@@ -83,14 +123,14 @@ def label(
     """Mark edges by the eigenvalue method. `k` and `threshold` follow from the noise
     unless given.
     """
-    found = _run(LabelJob(k, threshold, width), points, {})
-    return Labels(found["edge"], found["edge_score"])
+    _, results = _run(LabelJob(k, threshold, width), _source(points, {}))
+    return Labels(results["edge"], results["edge_score"])
 
 
 def segment(
     points: ArrayLike,
     *,
-    model: str | os.PathLike[str] | None = None,
+    model: PathLike | None = None,
     units: str = "m",
     intensity: ArrayLike | None = None,
     return_number: ArrayLike | None = None,
@@ -110,18 +150,14 @@ def segment(
         "classification": classification,
     }
     fields = {name: np.asarray(values) for name, values in given.items() if values is not None}
-    fields |= (
-        {} if colours is None else dict(zip(COLOURS, _triples(colours, "colours").T, strict=True))
+    if colours is not None:
+        fields |= dict(zip(COLOURS, _triples(colours, "colours").T, strict=True))
+    job = SegmentJob(
+        os.fspath(model) if model else None, tuple(keep_classes), None, device, units=units
     )
     with _torch_threads_restored():
-        found = _run(
-            SegmentJob(
-                os.fspath(model) if model else None, units, tuple(keep_classes), None, device
-            ),
-            points,
-            fields,
-        )
-    return Classified(found["classification"], found["confidence"], found["height"])
+        _, results = _run(job, _source(points, fields))
+    return Classified(results["classification"], results["confidence"], results["height"])
 
 
 def _triples(values: ArrayLike, name: str) -> np.ndarray:
@@ -133,8 +169,9 @@ def _triples(values: ArrayLike, name: str) -> np.ndarray:
     return array
 
 
-def _run(job: Job, points: ArrayLike, fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    job.check()
+def _source(
+    points: ArrayLike, fields: dict[str, np.ndarray], faces: ArrayLike | None = None
+) -> Source:
     points = _triples(points, "points")
     for name, values in fields.items():
         if values.shape != (len(points),):
@@ -142,17 +179,32 @@ def _run(job: Job, points: ArrayLike, fields: dict[str, np.ndarray]) -> dict[str
                 f"{name} must have one value for each of the {len(points):,} points, not the "
                 f"shape {values.shape}."
             )
+    return from_arrays(
+        points,
+        fields,
+        triangles=None if faces is None else _triples(faces, "faces").astype(np.int64),
+    )
+
+
+def _check_output(path: Path, suffixes: Sequence[str], overwrite: bool) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"{path} must end in one of {' '.join(suffixes)}.")
+    if path.exists() and not overwrite:
+        raise UsageError(f"{path} exists. Give overwrite=True to replace it.")
+    check_target(path, [], overwrite)
+
+
+def _run(job: Job, source: Source) -> tuple[Marker, np.ndarray]:
+    """The stage, and its results as an output would hold them."""
+    job.check()
     with ThreadPoolExecutor(threads_to_use()) as pool:
-        _, stage, batches = mark_source(
-            job, from_arrays(points, fields), Spool(), pool, lambda done, known: None
-        )
-        parts = [
-            {name: rows[name] for name in rows.dtype.names or ()} | new for _, new, rows in batches
-        ]
-    return {
-        name: np.concatenate([np.empty(0, stage.result)[name], *(part[name] for part in parts)])
-        for name in stage.result.names or ()
-    }
+        marking = Marking.start(job, source, Spool(), pool, lambda done, known: None)
+        parts = [np.empty(0, marking.stage.result)]
+        for batch in marking.batches:
+            parts.append(batch.results)
+            for name, values in batch.fields.items():
+                batch.results[name] = values
+    return marking.stage, np.concatenate(parts)
 
 
 @contextmanager

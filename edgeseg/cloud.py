@@ -89,6 +89,7 @@ class Cloud:
     points: np.ndarray  # (n, 3) float64
     # As stored, coordinates included.
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)
+    faces: np.ndarray | None = None  # (t, 3) a whole mesh's triangles
 
     def __len__(self) -> int:
         return len(self.points)

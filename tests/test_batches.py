@@ -239,11 +239,11 @@ def test_light_commands_load_neither_torch_nor_open3d(cli, arguments):
 
 
 def test_a_fault_of_edgesegs_own_fails_that_file_alone(cli, monkeypatch):
-    from edgeseg.running.jobs import edge_jobs
+    from edgeseg.running.jobs import label_job
 
-    label_edges = edge_jobs.label_edges
+    label_edges = label_job.label_edges
     monkeypatch.setattr(
-        edge_jobs,
+        label_job,
         "label_edges",
         lambda points, k: label_edges(points, k) if len(points) > 99 else 1 / 0,
     )

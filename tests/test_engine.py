@@ -10,11 +10,11 @@ import pytest
 import torch
 from samples import EDGESEG, classes, cube, make_las, vertices, write_ply
 
+from edgeseg.geometry.halo import Halo
 from edgeseg.io import source, spool
 from edgeseg.running.tiling import survey
 from edgeseg.running.tiling.chunks import Chunks
 from edgeseg.running.tiling.devices import halving
-from edgeseg.running.tiling.stage import Halo
 
 
 def from_a_tripod():

@@ -20,6 +20,7 @@ LAYERS = [
     {"running"},
     {"architectures"},
     {"training"},
+    {"products"},
     {"reporting"},
     {"edges"},
     {"synthetic"},

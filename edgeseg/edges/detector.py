@@ -1,4 +1,4 @@
-"""Finding sharp edges with a trained model."""
+"""Running the voting network on one cloud, at one scale."""
 
 from __future__ import annotations
 
@@ -6,54 +6,64 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..columns import WIDTHS
+from ..columns import BEND_WIDTHS, WIDTHS
 from ..geometry.surface import Surface
 from ..model import Model
 from ..nets.layers import mixed_precision
-from .found import REACH, Edges
+from .found import REACH, Prediction
 
 FEWEST = 12  # distinct points, under which there is no surface to have an edge
 
 
 @torch.no_grad()
-def predict(points: np.ndarray, model: Model, width: float = 1.5, borders: bool = False) -> Edges:
-    """Find the points within `width` spacings of a sharp edge. `points` is (n, 3), finite, and not
-    empty.
+def predict(
+    points: np.ndarray, model: Model, width: float = 1.5, borders: bool = False
+) -> Prediction:
+    """Run the voting network at the cloud's own scale. `points` is (n, 3), finite, and
+    not empty.
     """
     surface = Surface.of(torch.from_numpy(np.array(points, np.float64, order="C")).to(model.device))
-    unit = (surface.unit.double() * surface.scale).float()
     with mixed_precision(model.device):
         guess, *_, last = model.net(surface)
     guess.raw = guess.raw.index_copy(0, last.rows, last.raw)
+    is_no_surface = ~surface.is_spread() | (len(surface.points) < FEWEST)
+
     logits = guess.logits.T.contiguous()
     for wider in range(1, len(WIDTHS)):  # a wider band holds all that a narrower one does
         torch.maximum(logits[wider], logits[wider - 1], out=logits[wider])
-    logits.masked_fill_(~surface.is_spread() | (len(surface.points) < FEWEST), -20)
+    logits.masked_fill_(is_no_surface, -20)
+    score = torch.sigmoid(_at_width(logits, width))
+    bend_logit = guess.bend_logits[:, BEND_WIDTHS.index(1.5)].masked_fill(is_no_surface, -20)
 
-    score, spacing = (
-        torch.sigmoid(_at_width(logits, width)),
-        unit * guess.log_spacing.clamp(-2, 2).exp(),
-    )
+    unit = (surface.unit.double() * surface.scale).float()
+    spacing = unit * guess.log_spacing.clamp(-2, 2).exp()
     offset = (
         sum(guess.offset[:, axis, None] * surface.frame[:, axis] for axis in range(3))
         * unit[:, None]
     )
-    border, inward = (
-        surface.open_border(width)
-        if borders
-        else (torch.zeros_like(score, dtype=torch.bool), offset)
+    border = torch.zeros_like(is_no_surface)
+    if borders:
+        border, inward = surface.open_border(width)
+        border &= score <= 0.5
+        offset = torch.where(border[:, None], inward, offset)
+
+    columns = {
+        "score": score,
+        "distance": _median_width(logits) * spacing,
+        "offset": offset,
+        "spacing": spacing,
+        "border": border,
+        "bend_score": torch.sigmoid(bend_logit),
+        "half_width": guess.half_width.clamp(min=0) * spacing,
+        "radius": guess.log_radius.clamp(0, 5).expm1() * spacing,
+        "noise": guess.root_noise.square() * spacing,
+    }
+    return Prediction(
+        **{
+            name: column.index_select(0, surface.inverse).cpu().numpy()
+            for name, column in columns.items()
+        }
     )
-    border &= score <= 0.5
-    offset = torch.where(border[:, None], inward, offset) if borders else offset
-    columns = (
-        (score > 0.5).byte(),
-        score,
-        _median_width(logits) * spacing,
-        offset,
-        spacing,
-        border.byte(),
-    )
-    return Edges(*(column.index_select(0, surface.inverse).cpu().numpy() for column in columns))
 
 
 def _at_width(logits: Tensor, width: float) -> Tensor:

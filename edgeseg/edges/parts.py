@@ -10,8 +10,6 @@ import numpy as np
 from ..errors import EdgesegError
 from ..io.datasets import abc_curves
 from ..io.formats import open_source
-from ..io.meshes import MeshSource
-from ..io.ply import PlySource
 from ..synthetic.part import Part
 
 
@@ -20,7 +18,8 @@ def read_part(path: Path) -> Part | None:
     if path.suffix.lower() == ".npz":
         part = _stored(path)
     elif (
-        path.suffix.lower() not in (".obj", ".stl", ".off", ".ply") or (mesh := _mesh(path)) is None
+        path.suffix.lower() not in (".obj", ".stl", ".off", ".ply", ".glb")
+        or (mesh := _mesh(path)) is None
     ):
         return None
     elif (curves := abc_curves(path)) is None:
@@ -63,30 +62,6 @@ def _stored(path: Path) -> Part:
 
 def _mesh(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
     source = open_source(path)
-    if isinstance(source, MeshSource):
-        triangles = source.triangles
-    elif (
-        isinstance(source, PlySource)
-        and "edge" not in source.types
-        and any(e.name == "face" and e.count and e.lengths for e in source.elements)
-    ):
-        faces = source.parsed()["face"]
-        lists = [name for name in ("vertex_indices", "vertex_index") if name in faces]
-        triangles = np.array(
-            [
-                (face[0], face[i], face[i + 1])
-                for name in lists
-                for face in faces[name]
-                for i in range(1, len(face) - 1)
-            ],
-            int,
-        )
-    else:
+    if "edge" in source.types or not len(triangles := source.triangles()):
         return None
-    if len(triangles) and not 0 <= triangles.min() <= triangles.max() < source.count:
-        raise source.error("has a face with a vertex that it does not hold.")
-    return (
-        (np.concatenate([cloud.points for cloud in source.batches()]), triangles)
-        if len(triangles)
-        else None
-    )
+    return np.concatenate([cloud.points for cloud in source.batches()]), triangles

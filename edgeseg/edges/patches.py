@@ -11,11 +11,11 @@ from ..geometry.tree import build_tree
 from ..model import Model
 from ..nets.edcnet import BAND, features_graph
 from ..nets.layers import mixed_precision
-from .found import REACH, Edges
+from .found import REACH, Prediction
 
 
 @torch.no_grad()
-def predict(points: np.ndarray, model: Model, width: float, borders: bool = False) -> Edges:
+def predict(points: np.ndarray, model: Model, width: float, borders: bool = False) -> Prediction:
     """The network knows one width. Others follow from how deep in its band, or how far out, a point
     lies.
     """
@@ -37,13 +37,12 @@ def predict(points: np.ndarray, model: Model, width: float, borders: bool = Fals
     score = probability if abs(width - band) < 0.1 else 1 / (1 + np.exp(3 * (distance - width)))
     weights = (band - distance).clip(0)[knn] ** 2 + 1e-9
     offset = (tree.points[knn] * weights[..., None]).sum(1) / weights.sum(1)[:, None] - tree.points
-    columns = score > 0.5, score, distance * spacing, offset, spacing, np.zeros(len(knn), bool)
-    return Edges(
-        *(
-            column[tree.inverse].astype(np.uint8 if column.dtype == bool else np.float32)
-            for column in columns
-        )
+    score, distance, offset, spacing = (
+        column[tree.inverse].astype(np.float32)
+        for column in (score, distance * spacing, offset, spacing)
     )
+    none = np.zeros_like(score)
+    return Prediction(score, distance, offset, spacing, none > 0, score, none, none, none)
 
 
 def _probabilities(points: np.ndarray, model: Model, size: int) -> np.ndarray:

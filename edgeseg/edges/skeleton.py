@@ -52,13 +52,18 @@ class Skeleton:
         forest = minimum_spanning_tree(
             coo_array((cost[close], (rows[close], others[close])), (len(nodes),) * 2)
         ).tocoo()
-        skeleton = cls(nodes, local, [set() for _ in nodes])
-        for a, b in zip(forest.row.tolist(), forest.col.tolist(), strict=True):
-            skeleton._link(a, b)
+        skeleton = cls.linked(nodes, local, np.c_[forest.row, forest.col])
         skeleton._prune(alone=0.5)
         skeleton._bridge(knn)
         skeleton._prune(alone=_SHORTEST)
         skeleton._merge_junctions()
+        return skeleton
+
+    @classmethod
+    def linked(cls, nodes: np.ndarray, spacing: np.ndarray, pairs: np.ndarray) -> Skeleton:
+        skeleton = cls(nodes, spacing, [set() for _ in nodes])
+        for a, b in pairs.tolist():
+            skeleton._link(a, b)
         return skeleton
 
     def chains(self) -> list[list[int]]:

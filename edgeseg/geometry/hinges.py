@@ -5,12 +5,17 @@ repeated vertices.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
+from .tree import build_tree
 from .vectors import lengths, unit
+
+_WELD = 1e-6  # of the mesh's size
 
 
 def triangle_areas(corners: np.ndarray) -> np.ndarray:
@@ -21,6 +26,21 @@ def components(pairs: np.ndarray, count: int) -> np.ndarray:
     """The connected component of each of `count` nodes, which the (k, 2) `pairs` link."""
     graph = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), (count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def _welded(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct vertices, and each one's row among them. Exporters round the copies of a vertex
+    apart.
+    """
+    tree = build_tree(vertices)
+    size = lengths(np.subtract(*np.percentile(tree.points, [95, 5], axis=0, method="nearest")))
+    pairs = cKDTree(tree.points, balanced_tree=False).query_pairs(
+        _WELD * size, output_type="ndarray"
+    )
+    _, first, group = np.unique(
+        components(pairs, len(tree.points)), return_index=True, return_inverse=True
+    )
+    return tree.points[first], group[tree.inverse]
 
 
 @dataclass
@@ -36,15 +56,16 @@ class Hinges:
 
     @classmethod
     def of(cls, vertices: np.ndarray, triangles: np.ndarray) -> Hinges:
-        vertices, inverse = np.unique(np.asarray(vertices, float), axis=0, return_inverse=True)
-        inverse = inverse.ravel()
-        triangles = inverse[triangles]
-        triangles = triangles[np.unique(np.sort(triangles, axis=1), axis=0, return_index=True)[1]]
+        vertices, inverse = _welded(vertices)
+        triangles = inverse[triangles].astype(np.int64)
+        ordered = np.sort(triangles, axis=1)
+        order = np.lexsort((ordered[:, 2], ordered[:, 0] * len(vertices) + ordered[:, 1]))
+        triangles = triangles[order[np.diff(ordered[order], axis=0, prepend=-1).any(1)]]
         triangles = triangles[triangle_areas(vertices[triangles]) > 0]
 
         # Each row has the two ends of a side, then the third corner.
         sides = np.sort(triangles, axis=1)[:, [[0, 1, 2], [0, 2, 1], [1, 2, 0]]].reshape(-1, 3)
-        order = np.lexsort((sides[:, 1], sides[:, 0]))
+        order = (sides[:, 0] * len(vertices) + sides[:, 1]).argsort(kind="stable")
         repeats = (sides[order[1:], :2] == sides[order[:-1], :2]).all(1)
         twins = np.c_[order[:-1][repeats], order[1:][repeats]]
         is_open = np.ones(len(sides), bool)
@@ -69,7 +90,7 @@ class Hinges:
     def segments(self) -> np.ndarray:
         return self.vertices[self.ends]
 
-    @property
+    @cached_property
     def angles(self) -> np.ndarray:
         """(h,) degrees by which the surface turns there."""
         return np.degrees(2 * np.arcsin((lengths(self.wings.sum(1)) / 2).clip(0, 1)))

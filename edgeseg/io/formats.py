@@ -18,6 +18,7 @@ from ..errors import EdgesegError
 from .additions import Additions, Results
 from .atomic import whole_or_nothing
 from .e57 import E57Source
+from .gltf import GlbSource
 from .las import LasSource
 from .las_writer import write_las
 from .meshes import MeshSource
@@ -46,6 +47,7 @@ FORMATS = (
     Format((".pcd",), PcdSource, hint=rb"# \.PCD"),
     Format((".e57",), E57Source, signature=rb"ASTM-E57"),
     Format((".obj", ".stl", ".off"), MeshSource),
+    Format((".glb",), GlbSource, signature=rb"glTF"),
 )
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 READABLE = tuple(_BY_SUFFIX)
@@ -83,30 +85,41 @@ def read_whole(source: Source) -> Cloud:
         name: np.concatenate([batch.fields[name] for batch in batches] or [np.empty(0, kind)])
         for name, kind in source.types.items()
     }
-    return source.cloud(fields)
+    cloud = source.cloud(fields)
+    cloud.faces = triangles if len(triangles := source.triangles()) else None
+    return cloud
 
 
-def write(source: Source, path: Path, additions: Additions, results: Results) -> None:
-    """Write all of `source` with the new fields, in the format of the path's extension."""
-    suffix = path.suffix.lower()
-    writer = _BY_SUFFIX[suffix].write
+def write(source: Source, path: Path, suffix: str, additions: Additions, results: Results) -> None:
+    """Write all of `source` with the new fields to a new file, in the format that `suffix` stands
+    for.
+    """
+    writer = _BY_SUFFIX[suffix.lower()].write
     assert writer, "outputs are planned with WRITABLE"
-    with whole_or_nothing(path) as draft:
-        writer(source, draft, additions, results, suffix)
+    writer(source, path, additions, results, suffix.lower())
 
 
-def save_points(path: Path, points: np.ndarray, **fields: np.ndarray) -> None:
-    """Write arrays as a new file that holds no results, and so carries no mark."""
-    source = from_arrays(points, fields, str(path))
-    write(source, path, Additions({}, {}, ""), ((cloud, {}) for cloud in source.batches()))
+def save_points(path: Path, source: Source, overwrite: bool = True) -> None:
+    """Write a cloud that holds no results, and so carries no mark."""
+    with whole_or_nothing(path, overwrite) as draft:
+        write(
+            source,
+            draft,
+            path.suffix,
+            Additions({}, {}, ""),
+            ((cloud, {}) for cloud in source.batches()),
+        )
 
 
 def from_arrays(
-    points: np.ndarray, fields: dict[str, np.ndarray], name: str = "the cloud"
+    points: np.ndarray,
+    fields: dict[str, np.ndarray],
+    name: str = "the cloud",
+    triangles: np.ndarray | None = None,
 ) -> Source:
     source = Loaded(Path(), name)
     source.format = "arrays"
-    source.hold(dict(zip("xyz", points.T, strict=True)) | fields)
+    source.hold(dict(zip("xyz", points.T, strict=True)) | fields, triangles)
     return source
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import EdgesegError
+from ..errors import EdgesegError, UsageError
 
-UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
+UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048, "us-ft": 1200 / 3937}
 _GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = (
     2048,
     3072,
@@ -78,6 +78,8 @@ class Georeference:
         """With the user's word on the units. Degrees stay degrees."""
         if units is None:
             return self
+        if units not in UNITS:
+            raise UsageError(f"the units must be one of {', '.join(UNITS)}.")
         return replace(
             self, horizontal=None if self.degrees else UNITS[units], vertical=UNITS[units]
         )

@@ -1,23 +1,24 @@
 """Reading OBJ, OFF and STL, whole.
 
-Open3D reads binary STL. Its readers of the text formats round coordinates to float32, reorder an
-OBJ's vertices, and fill a cut-off OFF with whatever was in memory.
+Libraries' readers of the text formats round coordinates to float32, reorder an OBJ's vertices, or
+fill a cut-off OFF with whatever was in memory.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from ..cloud import COLOURS
-from .open3d_loader import import_open3d
+from ..geometry.polygons import triangulate
 from .source import Loaded
 
-FACES = "the faces"
+_STL_HEADER = 84
+_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 Rows = Iterator[list[str]]
 Mesh = tuple[list[list[float]], list[list[int]]]  # vertices, perhaps with colours, and polygons
 _OBJ_EXTRAS = {"vn": "the normals", "vt": "the texture coordinates", "l": "the polylines"}
@@ -29,11 +30,9 @@ class MeshSource(Loaded):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(path, name)
         self.format = format = path.suffix.lower()[1:]
-        with open(path, "rb") as file:
-            binary = format == "stl" and b"\0" in file.read(4096)
-        if binary:
-            mesh = import_open3d().io.read_triangle_mesh(str(path))
-            table, triangles = np.asarray(mesh.vertices), np.asarray(mesh.triangles)
+        if format == "stl" and self._is_binary_stl():
+            table = self._binary_stl()
+            corners, sizes = np.arange(len(table)), np.full(len(table) // 3, 3)
         else:
             with self._rows() as rows:
                 vertices, faces = {"obj": self._obj, "off": self._off, "stl": self._stl}[format](
@@ -41,27 +40,35 @@ class MeshSource(Loaded):
                 )
             width = 6 if all(len(vertex) == 6 for vertex in vertices) else 3
             table = np.array([vertex[:width] for vertex in vertices])
-            fans = [
-                (face[0], face[i], face[i + 1]) for face in faces for i in range(1, len(face) - 1)
-            ]
-            triangles = np.array(fans, float).clip(-1, 2**31).astype(np.int64).reshape(-1, 3)
+            corners = (
+                np.fromiter(chain.from_iterable(faces), float).clip(-1, 2**31).astype(np.int64)
+            )
+            sizes = np.array([len(face) for face in faces])
         if not len(table):
             raise self.error(
                 f"has no vertices. It is cut off or empty, or is no {format.upper()} mesh."
             )
-        if len(triangles) and not 0 <= triangles.min() <= triangles.max() < len(table):
-            raise self.error(
-                "has a face with a vertex that it does not hold. It is cut off or damaged."
-            )
+        self.check_faces(corners, len(table))
+        triangles = triangulate(table[:, :3], corners, sizes)
         if format == "stl":  # which repeats each vertex for every face
-            _, first, merged = np.unique(table, axis=0, return_index=True, return_inverse=True)
-            table, triangles = (
-                table[np.sort(first)],
-                np.argsort(np.argsort(first))[merged.ravel()][triangles],
-            )
-        self.triangles = triangles
-        self.extras += [FACES] * bool(len(triangles))
-        self.hold(dict(zip(("x", "y", "z", *COLOURS), table.T, strict=False)))
+            _, first, inverse = np.unique(table, axis=0, return_index=True, return_inverse=True)
+            table = table[np.sort(first)]
+            triangles = np.argsort(np.argsort(first))[inverse.ravel()][triangles]
+        self.hold(dict(zip(("x", "y", "z", *COLOURS), table.T, strict=False)), triangles)
+
+    def _is_binary_stl(self) -> bool:
+        with open(self.path, "rb") as file:
+            return b"\0" in file.read(4096)
+
+    def _binary_stl(self) -> np.ndarray:
+        """Some exporters pad the file's end."""
+        held = (self.path.stat().st_size - _STL_HEADER) // _STL_FACET.itemsize
+        count = int(np.fromfile(self.path, "<u4", 1, offset=_STL_HEADER - 4)[0]) if held >= 0 else 0
+        if held < count:
+            raise self.cut_off(max(held, 0), count, "faces")
+        facets = np.fromfile(self.path, _STL_FACET, count, offset=_STL_HEADER)
+        self.extras += ["the facets' colours"] * bool(count and np.ptp(facets["attribute"]))
+        return facets["corners"].reshape(-1, 3).astype(float)
 
     @contextmanager
     def _rows(self) -> Iterator[Rows]:
@@ -70,8 +77,11 @@ class MeshSource(Loaded):
 
         def words() -> Rows:
             nonlocal number, line
+            begun = ""
             for number, line in enumerate(file, 1):  # noqa: B007
-                if cells := line.partition("#")[0].split():
+                text = begun + line.partition("#")[0].rstrip()
+                begun = text[:-1] + " " if text.endswith("\\") else ""  # an OBJ row goes on
+                if not begun and (cells := text.split()):
                     yield cells
 
         with open(self.path, encoding="utf-8-sig", errors="replace") as file:

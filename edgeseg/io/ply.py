@@ -14,6 +14,7 @@ import numpy as np
 import plyfile
 
 from ..cloud import Cloud
+from ..geometry.polygons import triangulate
 from .source import MOST_HEADER, Source
 from .spool import Piece, Spool
 
@@ -99,10 +100,36 @@ class PlySource(Source):
                 )
             yield self.cloud({name: rows[name] for name in self.types})
 
-    def parsed(self) -> plyfile.PlyData:
-        """The whole file in memory, with its lists."""
+    def triangles(self) -> np.ndarray:
+        face = next(
+            (element for element in self.elements if element.name == "face" and element.count), None
+        )
+        name = next(
+            (name for name in ("vertex_indices", "vertex_index") if face and name in face.lengths),
+            None,
+        )
+        if not (face and name and self.count):
+            return super().triangles()
+        triangle_size = (
+            sum(kind.itemsize for kind in (*face.types.values(), *face.lengths.values()))
+            + 2 * face.types[name].itemsize
+        )
+        if self.encoding != "ascii" and face.end - face.start == face.count * triangle_size:
+            corners = np.array(self.parsed({"face": {name: 3}})["face"][name]).ravel()
+            sizes = np.full(face.count, 3)
+        else:
+            polygons = self.parsed()["face"][name]
+            corners = np.concatenate(polygons)
+            sizes = np.fromiter(map(len, polygons), int)
+        self.check_faces(corners, self.count)
+        return triangulate(
+            np.concatenate([cloud.points for cloud in self.batches()]), corners, sizes
+        )
+
+    def parsed(self, list_lengths: dict[str, dict[str, int]] | None = None) -> plyfile.PlyData:
+        """The whole file in memory, with its lists. Those of known lengths are read far faster."""
         try:
-            return plyfile.PlyData.read(self.path)
+            return plyfile.PlyData.read(self.path, known_list_len=list_lengths or {})
         except (plyfile.PlyParseError, ValueError, OverflowError) as error:
             raise self.error(f"is damaged ({error}).") from error
 

@@ -9,10 +9,9 @@ from typing import BinaryIO
 import numpy as np
 
 from .additions import Additions, Results
-from .meshes import FACES, MeshSource
 from .numbers import as_lines
 from .ply import ORDERS, TYPE_NAMES, Element, PlySource
-from .source import Source, unique_name
+from .source import FACES, Source, unique_name
 
 
 def write_ply(
@@ -32,7 +31,7 @@ def write_ply(
         if original
         else [vertex]
     )
-    triangles = source.triangles if isinstance(source, MeshSource) else np.empty((0, 3))
+    triangles = np.empty((0, 3)) if original else source.triangles()
     encoding = original.encoding if original else "binary_little_endian"
     comments = [
         f"comment {' '.join(comment.splitlines())}"

@@ -17,6 +17,7 @@ BATCH = 500_000
 MOST_POINTS = 4_000_000_000
 MOST_FIELDS = 1000
 MOST_HEADER = 1 << 20  # bytes in a text or PLY header, and in a line of text
+FACES = "the faces"  # among the extras
 _MARK = "written by edgeseg"
 
 
@@ -41,6 +42,16 @@ class Source:
 
     def batches(self) -> Iterator[Cloud]:
         raise NotImplementedError
+
+    def triangles(self) -> np.ndarray:
+        """(t, 3) rows of the whole cloud, if it is a mesh."""
+        return np.empty((0, 3), np.int64)
+
+    def check_faces(self, corners: np.ndarray, vertices: int) -> None:
+        if corners.size and not 0 <= corners.min() <= corners.max() < vertices:
+            raise self.error(
+                "has a face with a vertex that it does not hold. It is cut off or damaged."
+            )
 
     def will_reread(self) -> None:
         """A hint that the batches are wanted twice, for a format that is slow to decode."""
@@ -108,11 +119,17 @@ class Source:
 class Loaded(Source):
     """A source whose fields are all in memory."""
 
-    def hold(self, fields: dict[str, np.ndarray]) -> None:
+    def hold(self, fields: dict[str, np.ndarray], triangles: np.ndarray | None = None) -> None:
         self.find_axes(fields)
         self.fields, self.count = fields, len(fields[self.axes[0]])
         self.types = {name: values.dtype for name, values in fields.items()}
         self.check_limits(self.count, len(fields))
+        self._triangles = np.empty((0, 3), np.int64) if triangles is None else triangles
+        self.check_faces(self._triangles, self.count)
+        self.extras += [FACES] * bool(len(self._triangles))
+
+    def triangles(self) -> np.ndarray:
+        return self._triangles
 
     def batches(self) -> Iterator[Cloud]:
         size = self.batch_size()

@@ -57,6 +57,11 @@ class EdcNetSettings(Settings, frozen=True):
     alpha: Annotated[float, Meta(ge=0, le=1e5)] = 0.6  # the weight of the Chamfer loss
     gamma: Annotated[float, Meta(ge=0, le=1e5)] = 0.4  # and of the cross-entropy
 
+    @property
+    def levels(self) -> int:
+        """It looks at the cloud alone, and at no thinned copy."""
+        return 1
+
 
 class EdcNet(nn.Module):
     def __init__(self, settings: EdcNetSettings, classes: int = 0) -> None:

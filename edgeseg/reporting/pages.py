@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from .scores import Scores, shown
 _MOST_SEGMENTS = 100_000
 _THUMBNAIL_BYTES = 8 << 20  # of an index; later files go without
 _MOST_CARDS = 5000
+_MOST_ENTITIES = 2000
 _ERROR_COLOURS = np.array([[190, 190, 190], [213, 94, 0], [0, 114, 178], [60, 60, 60]], np.uint8)
 
 
@@ -36,6 +38,7 @@ def write_result(
     notes: list[str],
     curves: list[np.ndarray],
     place: Georeference | None,
+    entities: Sequence[dict[str, Any]] = (),
 ) -> bytes:
     """With a `place`, the cloud is a tile and gets a map. Returns a thumbnail."""
     rows, total = (
@@ -77,6 +80,7 @@ def write_result(
             for number, (spot, confidence) in enumerate(spots, 1)
         ]
         tables[:0] = [("Least sure places", ["", "x", "y", "confidence"], where)] if where else []
+    tables += [_entity_table(entities)] if entities else []
     tables.append(
         ("Model and settings", None, [[name, str(value)] for name, value in facts.items()])
     )
@@ -91,6 +95,25 @@ def write_result(
     )
     some = rows[rows["chance"] < preview.limits.min()][:: max(1, len(rows) // 60_000)]
     return as_png(render(some["point"], palette[some["code"]], 240, 170))
+
+
+def _entity_table(entities: Sequence[dict[str, Any]]) -> tuple[str, list[str], list[list[Any]]]:
+    """The longest first."""
+
+    def triple(row: dict[str, Any], name: str) -> str | None:
+        values = [row[f"{name}_{axis}"] for axis in "xyz"]
+        return None if None in values else "  ".join(map(shown, values))
+
+    names = ["id", "kind", "length", "diameter", "angle", "rounding", "residual"]
+    longest = sorted(entities, key=lambda row: -row["length"])[:_MOST_ENTITIES]
+    rows = [
+        [*(row[name] for name in names), row["layer"], triple(row, "centre"), triple(row, "axis")]
+        for row in longest
+    ]
+    title = (
+        "Entities" if len(longest) == len(entities) else f"The {len(longest):,} longest entities"
+    )
+    return title, [*names, "layer", "centre", "axis"], rows
 
 
 def write_index(path: Path, outcomes: list[dict[str, Any]]) -> None:

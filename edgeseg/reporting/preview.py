@@ -33,29 +33,6 @@ class Preview:
     limits: np.ndarray = field(default_factory=lambda: np.ones(256, np.float32))
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
-    def add_result(
-        self,
-        source: Source,
-        cloud: Cloud,
-        georeference: Georeference,
-        fields: dict[str, np.ndarray],
-    ) -> None:
-        code = (
-            fields["classification"]
-            if "classification" in fields
-            else fields["edge"] + 2 * fields.get("border", np.uint8(0))
-        )
-        score = fields.get("edge_score")
-        confidence = fields.get(
-            "confidence", np.ones(len(cloud)) if score is None else np.maximum(score, 1 - score)
-        )
-        self.add(
-            georeference.to_metres(cloud.points),
-            code,
-            confidence,
-            [cloud.fields[name] for name in source.real_colours()],
-        )
-
     def add(
         self,
         points: np.ndarray,
@@ -87,3 +64,20 @@ class Preview:
             share = room[np.argmax(ordered > room)] * 0.98
             self.limits *= np.minimum(1, share / np.maximum(sizes, 1)).astype(np.float32)
             self.rows = self.rows[self.rows["chance"] < self.limits[self.rows["code"]]]
+
+
+def result_rows(
+    source: Source, cloud: Cloud, georeference: Georeference, fields: dict[str, np.ndarray]
+) -> np.ndarray:
+    """A batch with its new fields, as a preview shows it."""
+    rows = np.zeros(len(cloud), ROW)
+    rows["point"] = georeference.to_metres(cloud.points)
+    if "classification" in fields:
+        rows["code"] = fields["classification"]
+        rows["confidence"] = fields["confidence"]
+    else:
+        rows["code"] = fields["edge"] + 2 * fields.get("border", np.uint8(0))
+        rows["confidence"] = np.maximum(fields["edge_score"], 1 - fields["edge_score"])
+    for channel, name in enumerate(source.real_colours()):
+        rows["colour"][:, channel] = cloud.fields[name]
+    return rows

@@ -97,11 +97,6 @@ def shown(value: Any) -> str:
 
 def write_scores(path: Path, scores: Scores) -> None:
     suffix = path.suffix.lower()
-    if suffix == ".html":
-        from .pages import write_evaluation
-
-        write_evaluation(path, scores)
-        return
     text = (
         json.dumps(scores.as_json(), indent=1)
         if suffix == ".json"

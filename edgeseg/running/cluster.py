@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from asyncio import CancelledError as AsyncCancelledError
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import EdgesegError, UsageError
 from ..machine import reuse_freed_memory
 from .plan import Item
-from .processing import Outcome
-
-if TYPE_CHECKING:
-    from .batch import Each
+from .threads import Each, Lost, T, Work
 
 
 @contextmanager
@@ -23,7 +21,9 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
     at all.
     """
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client, Future, KilledWorker, wait
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise UsageError("--scheduler needs Dask. Run: pip install 'edgeseg[dask]'") from error
     try:
@@ -31,22 +31,33 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
     except (OSError, ValueError) as error:
         raise UsageError(f"no Dask scheduler answers at {address}.") from error
 
-    def each(function: Callable[..., Any], items: list[Item]) -> Iterator[Any]:
-        # Sent once, not with every file.
-        shared = client.submit(_same, _Opaque(function), pure=False)
-        futures = [
-            client.submit(_on_worker, shared, _Opaque(item), jobs or 1, pure=False)
-            for item in items
-        ]
-        for item, future in zip(items, futures, strict=True):
+    def each(work: Work[T], items: list[Item]) -> Iterator[T | Lost]:
+        def submit(item: Item) -> Future:
+            return client.submit(_on_worker, shared, _Opaque(item), jobs or 1, pure=False)
+
+        def result(index: int) -> T | Lost:
             try:
-                yield future.result()
+                return futures[index].result()
             except KilledWorker:
-                yield Outcome(
-                    item.name,
-                    None,
-                    "failed",
-                    error=f"{item.name} ended every worker that ran it. Lower --chunk-points.",
+                # A worker may have died of another file, so this one gets a turn alone.
+                wait(futures)
+            try:
+                return submit(items[index]).result()
+            except KilledWorker:
+                return Lost("ended every worker that ran it. Lower --chunk-points.")
+
+        finished = 0
+        try:
+            # Sent once, not with every file.
+            shared = client.submit(_same, _Opaque(work), pure=False)
+            futures = [submit(item) for item in items]
+            for finished in range(len(items)):
+                yield result(finished)
+        except (CancelledError, AsyncCancelledError, CommClosedError, ClosedClientError):
+            for _ in items[finished:]:
+                yield Lost(
+                    f"was not finished: the scheduler at {address} is gone. "
+                    "Run again with --skip-existing."
                 )
 
     with client:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from ..classes import AERIAL
 from ..errors import EdgesegError
-from ..io.formats import save_points
+from ..io.formats import from_arrays, save_points
 from ..reporting.scores import Scores
 from ..reporting.viewing import draw
 from ..semantic.classes_file import Scheme
@@ -15,7 +17,7 @@ from ..synthetic.examples import example_scan, example_tile
 from .batch import run_batch
 from .evaluation.comparison import compare
 from .evaluation.scoring import score
-from .jobs.edge_jobs import EdgeJob
+from .jobs.edge_job import EdgeJob
 from .jobs.segment_job import SegmentJob
 from .plan import Item, check_folder, check_target
 from .processing import Options
@@ -26,9 +28,14 @@ _NAMES = [
     for stem, kind in (("scan", "ply"), ("tile", "las"))
     for end in (f".{kind}", f"_truth.{kind}")
 ]
+_NAMES += ["scan_edges_entities.csv"]
 _NAMES += [f"scan_edges.{kind}" for kind in ("ply", "png", "dxf", "html")] + [
     f"tile_classes.{kind}" for kind in ("las", "png", "html")
 ]
+
+
+def _save(path: Path, points: np.ndarray, **fields: np.ndarray) -> None:
+    save_points(path, from_arrays(points, fields, str(path)))
 
 
 def run_demo(
@@ -38,19 +45,19 @@ def run_demo(
     before = (folder / _MARKER).stat().st_mtime if (folder / _MARKER).exists() else 0
     for path in (folder / name for name in _NAMES):
         check_target(path, [], overwrite or (path.exists() and path.stat().st_mtime <= before))
-    jobs = EdgeJob(offsets=True, device=device), SegmentJob("aerial", "m", device=device)
+    jobs = EdgeJob(offsets=True, device=device), SegmentJob("aerial", device=device, units="m")
     jobs[0].load()
     say("Generating a scanned part and a town tile. The first run also compiles the kernels.")
     try:
         (part, edge), (town, fields) = example_scan(), example_tile()
-        save_points(folder / "scan.ply", part)
-        save_points(folder / "scan_truth.ply", part, edge=edge)
-        save_points(
+        _save(folder / "scan.ply", part)
+        _save(folder / "scan_truth.ply", part, edge=edge)
+        _save(
             folder / "tile.las",
             town,
             **{name: values for name, values in fields.items() if name != "classification"},
         )
-        save_points(folder / "tile_truth.las", town, **fields)
+        _save(folder / "tile_truth.las", town, **fields)
         scores = []
         for job, name, lines in zip(jobs, ("scan.ply", "tile.las"), ("dxf", None), strict=True):
             source = folder / name
@@ -61,8 +68,8 @@ def run_demo(
             )
             for outcome in run_batch(
                 job,
-                [Item(source, str(source), output)],
-                Options(lines=lines, report=True),
+                [Item(source, str(source), output, may_replace=[folder / name for name in _NAMES])],
+                Options(products=({"lines": lines} if lines else {}) | {"report": ""}),
                 False,
                 None,
                 None,

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import EdgesegError, UsageError
 from ..io.formats import READABLE, WRITABLE
 from ..io.source import MOST_HEADER, has_mark
+from ..products.drawing_files import TABLE_HEADER
+from .delivery import Order, paths_beside
 
 STREAM = "-"
 
@@ -21,7 +23,7 @@ class Destination:
     format: str | None = None
     overwrite: bool = False
     skip_existing: bool = False
-    companions: tuple[str, ...] = ()  # extensions of the files written beside each output
+    products: Order = field(default_factory=dict)
 
 
 @dataclass
@@ -31,13 +33,10 @@ class Item:
     output: Path | None  # None for standard output
     in_folder: bool = False  # found there, rather than named
     skip: bool = False
+    may_replace: list[Path] = field(default_factory=list)  # of its output and products
 
-    def files(self, companions: Iterable[str]) -> list[Path]:
-        return (
-            [self.output, *(self.output.with_suffix(suffix) for suffix in companions)]
-            if self.output
-            else []
-        )
+    def files(self, products: Order) -> list[Path]:
+        return [self.output, *paths_beside(self.output, products)] if self.output else []
 
 
 def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
@@ -54,10 +53,14 @@ def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 
 
 def is_own_output(path: Path) -> bool:
-    """The mark is in the header of LAS and PLY, and at the end of text."""
+    """The mark is in the header of LAS and PLY, and at the end of text. A table of entities has its
+    own header.
+    """
     try:
         with open(path, "rb") as file:
             head = file.read(MOST_HEADER)
+            if head.startswith(TABLE_HEADER):
+                return True
             file.seek(max(path.stat().st_size - 4096, 0))
             return has_mark(head) or has_mark(file.read())
     except OSError:
@@ -148,7 +151,7 @@ def _output(
             raise UsageError(
                 f"{inputs} inputs cannot all go to {output}. Give a folder, such as: -o results/"
             )
-        if output == STREAM and destination.companions:
+        if output == STREAM and destination.products:
             raise UsageError(
                 "--lines and --report write files beside the output, so they need -o with a file "
                 "or a folder."
@@ -195,7 +198,7 @@ def _refuse_clashes(items: list[Item], destination: Destination) -> None:
     claimed: dict[str, Item] = {}
     for item in items:
         item.skip = bool(destination.skip_existing and item.output and item.output.is_file())
-        for path in item.files(destination.companions):
+        for path in item.files(destination.products):
             if (other := claimed.setdefault(os.path.realpath(path).casefold(), item)) is not item:
                 raise UsageError(
                     f"{other.name} and {item.name} would both be written to {path}. "
@@ -203,3 +206,5 @@ def _refuse_clashes(items: list[Item], destination: Destination) -> None:
                 )
             resumed = destination.skip_existing and (item.skip or is_own_output(path))
             _refuse_existing(path, inputs, destination.overwrite or resumed)
+            if destination.overwrite or resumed:
+                item.may_replace.append(path)

@@ -8,9 +8,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..edges.curves import trace_curves
 from ..edges.detector import predict
 from ..edges.eigenvalues import PROBE, Settings, label_edges, noise_at, typical_noise
+from ..edges.skeleton import Skeleton
 from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
 from ..model import Model
@@ -71,8 +71,12 @@ def _long_curves(points: np.ndarray, model: Model) -> np.ndarray:
     if not len(points):
         return points
     found = predict(points, model)
-    on, step = found.edge > 0, float(np.median(found.spacing))
-    lines = trace_curves(points[on] + found.offset[on], found.spacing[on])
+    step = float(np.median(found.spacing))
+    on = found.score > 0.5
+    if on.sum() < 4:
+        return points[:0]
+    skeleton = Skeleton.through(points[on] + found.offset[on], found.spacing[on])
+    lines = [skeleton.nodes[chain] for chain in skeleton.chains()]
     long = [np.linalg.norm(np.diff(line, axis=0), axis=1).sum() > _LONG * step for line in lines]
     ends = {
         tuple(line[end])

@@ -15,7 +15,7 @@ from scipy.spatial import cKDTree
 from ...classes import SchemeName
 from ...cloud import Cloud, is_finite
 from ...edges.parts import read_part
-from ...errors import EdgesegError, UsageError
+from ...errors import EdgesegError, UsageError, explained
 from ...io.datasets import open_labelled
 from ...io.formats import from_arrays
 from ...io.georeference import Georeference
@@ -27,11 +27,11 @@ from ...reporting.preview import Preview
 from ...semantic.classes_file import DROP, Meanings, Scheme
 from ...semantic.schemes import scheme_in
 from ...synthetic.scans import scan_whole
-from ..batch import on_threads
-from ..jobs.edge_jobs import EdgeJob
+from ..jobs.edge_job import EdgeJob
 from ..jobs.segment_job import SegmentJob
 from ..plan import Item, is_own_output
-from ..processing import Advance, explained, mark_source
+from ..processing import Advance, Marking
+from ..threads import Lost, on_threads
 
 # Points, truth, result, score.
 Batches = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]]
@@ -228,7 +228,9 @@ class Trial:
     look: bool = False
 
     def run(self, path: Path, meanings: Meanings, pool: Executor, advance: Advance) -> Tally:
+        rounding = None
         if self.task == "edges" and (part := read_part(path)):
+            rounding = 0.0  # a part's truth is its sharp creases
             scan = scan_whole(part, np.random.default_rng(0), self.points, self.noise)
             source = from_arrays(scan.points, {"edge": scan.distance[:, 0] < self.width}, str(path))
         elif path.suffix.lower() == ".npz":
@@ -237,12 +239,12 @@ class Trial:
             )
         else:
             source = open_labelled(path)
-        job: EdgeJob | SegmentJob = EdgeJob(self.model, self.width, device=self.device)
+        job: EdgeJob | SegmentJob = EdgeJob(self.model, self.width, rounding, device=self.device)
         if self.task == "segment":
             job = _Blind(
                 self.model,
-                meanings.units,
                 (),
+                units=meanings.units,
                 device=self.device,
                 dropped=tuple(c for c, names in meanings.codes.items() if names == [DROP]),
             )
@@ -251,10 +253,10 @@ class Trial:
             _labels(source, cloud, self.task)
             break
         spool, main = Spool(), "edge" if self.task == "edges" else "classification"
-        marked = mark_source(job, source, spool, pool, advance)[2]
+        marked = Marking.start(job, source, spool, pool, advance).batches
         batches = (
             (_scored(cloud), _labels(source, cloud, self.task), new[main], new.get("edge_score"))
-            for cloud, new, _ in marked
+            for cloud, new, *_ in marked
         )
         return replace(Tally.of(str(path), source, self.task, batches, self.look), path=path)
 
@@ -292,4 +294,5 @@ def evaluate_files(
         for tally in each(one, [Item(path, str(path), None) for path in files]):
             if isinstance(tally, Tally) and tally.preview and len(files) > 1:
                 tally.preview.thin(max(_PREVIEWED // len(files), 5000))
+            assert not isinstance(tally, Lost)
             yield tally

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ...classes import SchemeName
 from ...cloud import Cloud, is_finite
+from ...edges.found import MeshEdges
+from ...errors import EdgesegError
+from ...geometry.halo import Halo
+from ...io.formats import open_source
 from ...io.georeference import Georeference
 from ...io.source import Source
 from ...io.spool import Spool
 from ...semantic.schemes import Verdict, judge_scheme
+from ..tiling.engine import Results, Workspace, run_stage
 from ..tiling.stage import Stage, take
 from ..tiling.survey import Survey
 
@@ -32,25 +38,23 @@ class Findings:
     is_las: bool
     named_scheme: SchemeName | None = None  # by an earlier run
     codes: set[int] = field(default_factory=set)  # the classes that it has
-    # Measured by probes, in spacings.
-    noises: np.ndarray = field(default_factory=lambda: np.empty(0))
+    # What the job measured at some places.
+    probes: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def merged(cls, parts: list[Findings]) -> Findings:
-        survey, first = Survey.merged([part.survey for part in parts]), parts[0]
-        codes, noises = (
-            set[int]().union(*(part.codes for part in parts)),
-            np.concatenate([part.noises for part in parts]),
-        )
         return cls(
-            survey,
-            first.georeference,
-            "the mosaic",
-            all(part.is_las for part in parts),
-            first.named_scheme,
-            codes,
-            noises,
+            survey=Survey.merged([part.survey for part in parts]),
+            georeference=parts[0].georeference,
+            name="the mosaic",
+            is_las=all(part.is_las for part in parts),
+            named_scheme=parts[0].named_scheme,
+            codes=set[int]().union(*(part.codes for part in parts)),
+            probes=np.concatenate([part.probes for part in parts]),
         )
+
+    def error(self, cause: str) -> EdgesegError:
+        return EdgesegError(f"{self.name} {cause}")
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -65,7 +69,7 @@ class Findings:
 class Marker(Stage):
     """A stage whose results become fields of an output."""
 
-    types: dict[str, np.dtype]  # of those fields; the first is the one that --minimal leaves
+    types: dict[str, np.dtype]  # of those fields
     palette: np.ndarray  # (256, 3) by the value of the first field
     names: dict[int, str]  # of those values
     largest_class = 0
@@ -75,6 +79,10 @@ class Marker(Stage):
     def __init__(self) -> None:
         self.details: dict[str, Any] = {}  # the model and settings, for the record
         self.notes: list[str] = []
+        # Notes that decide the result, which --quiet does not hide.
+        self.assumptions: list[str] = []
+        self.class_names: dict[int, str] = {}  # of the input's own classes
+        self.mesh: MeshEdges | None = None
 
     def usable(self, rows: np.ndarray) -> np.ndarray:
         usable = is_finite(rows["point"])
@@ -87,8 +95,31 @@ class Marker(Stage):
     ) -> dict[str, np.ndarray]:
         return {name: results[name] for name in self.types}
 
-    def counts(self, values: np.ndarray) -> Counter[str]:
-        sizes = np.bincount(values)
+    @property
+    def main_field(self) -> str:
+        """The one that --minimal leaves, and that colours show."""
+        return next(iter(self.types))
+
+    @property
+    def reach(self) -> Halo:
+        """How far it looks into the tiles around."""
+        return self.halo
+
+    def results(
+        self,
+        source: Source,
+        survey: Survey,
+        work: Workspace,
+        adjoining: Iterable[np.ndarray] | None,
+    ) -> Results:
+        return run_stage(self, survey, work, adjoining)
+
+    def summary(self) -> dict[str, object]:
+        """The model, the settings and what was found, once all batches are through."""
+        return dict(self.details)
+
+    def counts(self, fields: dict[str, np.ndarray]) -> Counter[str]:
+        sizes = np.bincount(fields[self.main_field])
         return Counter(
             {
                 self.names.get(code, f"class {code}"): int(sizes[code])
@@ -103,15 +134,21 @@ class Job:
 
     ending: ClassVar[str]  # of default output names
     row: ClassVar[np.dtype] = np.dtype(ROW)
+    units: str | None = field(default=None, kw_only=True)  # of the coordinates, as the user says
+    columns: str | None = field(default=None, kw_only=True)  # of text files, likewise
+
+    def open(self, path: Path, name: str | None = None) -> Source:
+        return open_source(path, name)
 
     def check(self) -> None:
         """Refuse wrong options before any file is read."""
+        Georeference().in_units(self.units)
 
-    def load(self) -> None:
+    def load(self) -> object:
         """Refuse a damaged model or a missing device on this machine, likewise."""
 
     def georeference(self, source: Source) -> Georeference:
-        return source.georeference
+        return source.georeference.in_units(self.units)
 
     def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
         """Set the fields of `row` beyond the point and its code."""

@@ -8,14 +8,16 @@ import numpy as np
 
 from ...classes import NOISE_CODES, names_by_code, palette
 from ...cloud import Cloud
+from ...columns import Overview
 from ...errors import UsageError
-from ...io.georeference import UNITS, Georeference
+from ...geometry.halo import Halo
+from ...io.georeference import Georeference
 from ...io.model_file import describe_for
 from ...io.source import Source
 from ...semantic.attributes import RAW, Calibration, raw_attributes
 from ...semantic.model_selection import FEWEST, choose_model
 from ..tiling.devices import halving, points_per_chunk
-from ..tiling.stage import Halo, as_rows
+from ..tiling.stage import as_rows
 from .job import ROW, Findings, Job, Marker, usable_sample
 
 _OVERVIEW = 240  # voxels: how far the network looks at overviews
@@ -27,17 +29,15 @@ class SegmentJob(Job):
     ending = "_classes"
     row = np.dtype([*ROW, ("attributes", RAW)])
     model: str | None = None  # None picks a shipped one for each cloud
-    units: str | None = None
     keep_classes: tuple[int, ...] | None = None
     height: bool | None = False  # None: as NaN where the model has no ground
     device: str = "auto"
 
     def check(self) -> None:
+        super().check()
         classes = describe_for(self.model or "aerial", "segment").classes
         if self.height and all(entry.role != "ground" for entry in classes):
             raise UsageError(f"--height needs a ground class, and the model {self.model} has none.")
-        if self.units not in (None, *UNITS):
-            raise UsageError(f"the units must be one of {', '.join(UNITS)}.")
         if any(code not in range(256) for code in self.keep_classes or ()):
             raise UsageError("--keep-classes takes codes from 0 to 255.")
 
@@ -51,7 +51,7 @@ class SegmentJob(Job):
             raise source.error(
                 "is in geocentric coordinates, whose z does not point up. Project it first."
             )
-        return source.georeference.in_units(self.units)
+        return super().georeference(source)
 
     def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
         rows["attributes"] = raw_attributes(source, cloud)
@@ -97,7 +97,7 @@ class _Segmenter(Marker):
         self.result = np.dtype(list(self.types.items()))
         self.details |= {"model": name, "units": place.describe(), "device": self.model.device.type}
         if not (place.horizontal or place.vertical):
-            self.notes.append(
+            self.assumptions.append(
                 f"it names no units, so {'heights in ' * place.degrees}metres are assumed; "
                 "give --units if that is wrong"
             )
@@ -110,7 +110,7 @@ class _Segmenter(Marker):
             and not (sample["attributes"]["returns"][:, 1] > 1).any()
         ):
             self.too_few = True
-            self.notes.append(
+            self.assumptions.append(
                 f"{len(sample)} distinct points are too few to judge, so they get class {_OTHER}"
             )
             return "aerial"
@@ -120,24 +120,27 @@ class _Segmenter(Marker):
             name, reason = "aerial", "it has multiple returns"
         else:
             name, reason = choose_model(sample["point"], findings.survey.count, findings.name)
-        self.notes.append(f"using the model {name}, since {reason}")
+        self.assumptions.append(f"using the model {name}, since {reason}")
         return name
 
-    def overview(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def overview(self, rows: np.ndarray) -> np.ndarray:
         from ...semantic.segmenter import overview_of
 
         lines = overview_of(rows["point"], self.calibration.apply(rows["attributes"]), self.model)
-        return lines, lines[:, :2] * self.voxel
+        kind = np.dtype([("point", "f8", 3), ("line", lines.dtype, lines.shape[1])])
+        return as_rows(kind, point=lines[:, Overview.LOWEST] * self.voxel, line=lines)
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
         from ...semantic.segmenter import classify
+
+        lines = None if overview is None else np.ascontiguousarray(overview["line"])
 
         def segment(some: np.ndarray) -> np.ndarray:
             found = classify(
                 some["point"],
                 self.calibration.apply(some["attributes"]),
                 self.model,
-                overview,
+                lines,
                 some["code"],
                 self.keep,
             )

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...compiled import inlined, kernel
+from ...geometry.halo import Halo
 from ...geometry.knn import nearest
 from ...geometry.tree import DEPTH, Tree, build_tree
-from .stage import Halo
 
 _K, _RUN = 8, 16
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...errors import EdgesegError
+from ...geometry.halo import Halo
 from .chunks import Chunks
-from .stage import Halo, take
+from .stage import take
 from .survey import Survey
 
 if TYPE_CHECKING:

@@ -13,15 +13,35 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...geometry.halo import Halo
 from ...io.spool import Piece, Spool
 from .chunks import Chunks, by_zone
 from .stage import Stage, take
+from .store import SpatialStore
 from .survey import Survey
 
 T = TypeVar("T")
+# For each batch, the rows that took part and their results.
+Results = Iterator[tuple[np.ndarray, np.ndarray]]
 _FEWEST = 500  # points in a chunk; smaller ones would be nearly all halo
 # A halo of fixed length on a very dense scan is thinned to this, or to 3 chunks.
 _MOST_HALO = 2_000_000
+_MOST_HALO_PAIRS = 1_000_000  # of a row and a chunk that sees it, listed at once
+_NO_OWNER = -1
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What the passes over one file share."""
+
+    spool: Spool
+    pool: Executor
+    advance: Callable[[int], None]  # hears of the points done, and may raise to stop
+    chunk_points: int | None = None  # as the user asked
+
+    def uncounted(self) -> Workspace:
+        """For a pass that is no part of the progress shown."""
+        return replace(self, advance=lambda _: self.advance(0))
 
 
 @dataclass
@@ -30,121 +50,157 @@ class _Chunk:
     halo: list[Piece] = field(default_factory=list)
 
 
-@dataclass
-class _Overview:
-    lines: Piece
-    low: np.ndarray
-    high: np.ndarray
+class _Deal:
+    """A survey's rows, sorted into chunks."""
+
+    def __init__(self, stage: Stage, survey: Survey, work: Workspace, has_neighbours: bool) -> None:
+        self.stage = stage
+        self.work = work
+        self.size = max(work.chunk_points or stage.chunk_points, _FEWEST)
+        self.space = self._divide(survey) if survey.count > self.size or has_neighbours else None
+        self.chunks = [_Chunk() for _ in range(self.space.count if self.space else 1)]
+        self.owners: list[Piece] = []  # the chunk of each row, batch by batch
+        # Those with a core, in the order that the input reaches them.
+        self.busy: dict[int, _Chunk] = {}
+        for owners, cores, halos in each(work.pool, self._sort_batch, survey.pieces):
+            self.owners.append(owners)
+            for number, piece in cores:
+                self.busy.setdefault(number, self.chunks[number]).core.append(piece)
+            for number, piece in halos:
+                self.chunks[number].halo.append(piece)
+
+    def add_to_halos(self, rows: np.ndarray) -> None:
+        for number, piece in self._halos(rows, np.full(len(rows), _NO_OWNER, np.int32)):
+            self.chunks[number].halo.append(piece)
+
+    def rows_of(self, chunk: _Chunk) -> tuple[np.ndarray, int]:
+        """Its core and then its halo, and the size of the core."""
+        spool = self.work.spool
+        halo = chunk.halo
+        step = -(-sum(piece.rows for piece in halo) // max(_MOST_HALO, 3 * self.size))
+        if step > 1:
+            halo = [
+                spool.put(take(spool.get(piece), np.arange(0, piece.rows, step))) for piece in halo
+            ]
+        return spool.get(*chunk.core, *halo), sum(piece.rows for piece in chunk.core)
+
+    def _divide(self, survey: Survey) -> Chunks | None:
+        sample = take(survey.sample, self.stage.usable(survey.sample))
+        sample = sample if len(sample) else survey.sample
+        if not len(sample):
+            return None
+        # More of a small chunk lies near its border, where what is lost beyond the halo adds up.
+        widening = min(max(self.stage.chunk_points / self.size, 1) ** 0.35, 4)
+        halo = replace(self.stage.halo, length=self.stage.halo.length * widening)
+        return Chunks.for_chunks(sample["point"], survey.share, self.size, halo)
+
+    def _sort_batch(
+        self, piece: Piece
+    ) -> tuple[Piece, list[tuple[int, Piece]], list[tuple[int, Piece]]]:
+        rows = self.work.spool.get(piece)
+        usable = self.stage.usable(rows)
+        rows = rows if usable.all() else take(rows, usable)
+        owners = self.space.owners(rows["point"]) if self.space else np.zeros(len(rows), np.int32)
+        all_owners = np.full(len(usable), len(self.chunks), np.int32)
+        all_owners[usable] = owners
+        self.work.advance(0)
+        return (
+            self.work.spool.put(all_owners),
+            self._by_chunk(rows, owners),
+            self._halos(rows, owners),
+        )
+
+    def _by_chunk(self, rows: np.ndarray, numbers: np.ndarray) -> list[tuple[int, Piece]]:
+        order, starts = by_zone(numbers, len(self.chunks))
+        piece = self.work.spool.put(take(rows, order))
+        sizes = np.diff(starts)
+        return [
+            (number, piece.part(starts[number], sizes[number]))
+            for number in np.flatnonzero(sizes).tolist()
+        ]
+
+    def _halos(self, rows: np.ndarray, owners: np.ndarray) -> list[tuple[int, Piece]]:
+        """With small chunks a row is in many halos, so rows are taken a few at a time."""
+        pieces: list[tuple[int, Piece]] = []
+        start = 0
+        step = 4096
+        while self.space and start < len(rows):
+            part = slice(start, start + step)
+            seen, seen_by = self.space.halo_pairs(rows["point"][part], owners[part])
+            pieces += self._by_chunk(take(rows, seen + start), seen_by)
+            start += step
+            step = min(8 * step, max(step * _MOST_HALO_PAIRS // (len(seen) + 1), 256))
+        return pieces
 
 
 def run_stage(
-    stage: Stage,
-    survey: Survey,
-    spool: Spool,
-    pool: Executor,
-    advance: Callable[[int], None],
-    chunk_points: int | None = None,
-    adjoining: Iterable[np.ndarray] | None = None,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each surveyed batch, which rows took part and their results. `adjoining` are batches of
-    rows from adjoining files, which are only looked at. `advance` hears of the points done, and may
-    raise to stop.
-    """
-    size = max(chunk_points or stage.chunk_points, _FEWEST)
-    # More of a small chunk lies near its border, where the little that is lost beyond the halo adds
-    # up.
-    halo = replace(
-        stage.halo, length=stage.halo.length * min(max(stage.chunk_points / size, 1) ** 0.35, 4)
-    )
-    sample = take(survey.sample, stage.usable(survey.sample))
-    sample = sample if len(sample) else survey.sample
-    zones = (
-        Chunks.for_chunks(sample["point"], survey.share, size, halo)
-        if len(sample) and (survey.count > size or adjoining is not None)
-        else None
-    )
-    chunks = [_Chunk() for _ in range(zones.count if zones else 1)]
-
-    def deal(piece: Piece) -> tuple[Piece, list[tuple[int, Piece]], list[tuple[int, Piece]]]:
-        rows = spool.get(piece)
-        usable = stage.usable(rows)
-        rows = rows if usable.all() else take(rows, usable)
-        owners = np.full(len(usable), len(chunks), np.int32)
-        owners[usable] = own = (
-            zones.owners(rows["point"]) if zones else np.zeros(len(rows), np.int32)
+    stage: Stage, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None = None
+) -> Results:
+    """`adjoining` are batches of rows from the files around, which are only looked at."""
+    deal = _Deal(stage, survey, work, has_neighbours=adjoining is not None)
+    overviews = SpatialStore(work.spool) if stage.halo.overview and deal.space else None
+    if overviews is not None:
+        summaries = each(
+            work.pool, lambda chunk: stage.overview(work.spool.get(*chunk.core)), deal.busy.values()
         )
-        advance(0)
-        return (
-            spool.put(owners),
-            _deal(rows, own, len(chunks), spool),
-            _halos(rows, own, zones, spool),
-        )
-
-    # The chunks with a core, in the order in which the input reaches them.
-    places, busy = [], dict[int, _Chunk]()
-    for place, cores, halos in _each(pool, deal, survey.pieces):
-        places.append(place)
-        for zone, piece in cores:
-            busy.setdefault(zone, chunks[zone]).core.append(piece)
-        for zone, piece in halos:
-            chunks[zone].halo.append(piece)
-
-    def summarise(rows: np.ndarray) -> _Overview:
-        lines, spots = stage.overview(rows)
-        table = np.empty(len(lines), [("line", lines.dtype, lines.shape[1]), ("spot", "f8", 2)])
-        table["line"], table["spot"] = lines, spots
-        advance(0)
-        return _Overview(spool.put(table), spots.min(0), spots.max(0))
-
-    wide = bool(stage.halo.overview and zones)
-    overviews = (
-        _each(pool, lambda chunk: summarise(spool.get(*chunk.core)), busy.values()) if wide else []
-    )
-    for rows in adjoining if adjoining is not None and zones else ():
+        for summary in summaries:
+            overviews.add(summary)
+    for rows in adjoining or ():
         rows = take(rows, stage.usable(rows))
-        for zone, piece in _halos(rows, np.full(len(rows), -1, np.int32), zones, spool):
-            chunks[zone].halo.append(piece)
-        overviews += [summarise(rows)] if wide and len(rows) else []
+        deal.add_to_halos(rows)
+        if overviews is not None and len(rows):
+            overviews.add(stage.overview(rows))
 
-    def work(index: int, chunk: _Chunk) -> Piece:
-        advance(0)
-        core = sum(piece.rows for piece in chunk.core)
-        step = -(-sum(piece.rows for piece in chunk.halo) // max(_MOST_HALO, 3 * size))
-        thinned = (
-            [
-                spool.put(take(spool.get(piece), np.arange(0, piece.rows, step)))
-                for piece in chunk.halo
-            ]
-            if step > 1
-            else chunk.halo
-        )
-        around = _around(overviews[index], overviews, stage.halo.overview, spool) if wide else None
-        results = spool.put(stage.run(spool.get(*chunk.core, *thinned), core, around))
-        advance(core)
+    def run_chunk(chunk: _Chunk) -> Piece:
+        work.advance(0)
+        rows, core = deal.rows_of(chunk)
+        overview = None if overviews is None else overviews.around(rows["point"][:core], stage.halo)
+        results = work.spool.put(stage.run(rows, core, overview))
+        work.advance(core)
         return results
 
-    done = {
-        zone: pool.submit(work, index, chunk) for index, (zone, chunk) in enumerate(busy.items())
-    }
-    return _gather(places, done, len(chunks), stage.result, spool)
+    done = {number: work.pool.submit(run_chunk, chunk) for number, chunk in deal.busy.items()}
+    return _gather(deal, done)
+
+
+def map_chunks(
+    function: Callable[[np.ndarray, int], T],
+    survey: Survey,
+    halo: Halo,
+    chunk_points: int,
+    work: Workspace,
+) -> list[T]:
+    """`function(rows, core)` of each chunk, for work whose results do not belong to
+    single points.
+    """
+    stage = Stage()
+    stage.halo = halo
+    stage.chunk_points = chunk_points
+    deal = _Deal(stage, survey, replace(work, chunk_points=None), has_neighbours=False)
+
+    def run_chunk(number: int) -> T:
+        work.advance(0)
+        return function(*deal.rows_of(deal.chunks[number]))
+
+    return each(work.pool, run_chunk, sorted(deal.busy))
 
 
 def probe(survey: Survey, spool: Spool, probes: int, size: int) -> list[np.ndarray]:
     """The full-density surroundings of some random points, each measured from its point."""
     if not len(survey.sample):
         return []
-    zones, centres = Chunks.for_probes(survey.sample["point"], survey.share, probes, size)
+    boxes, centres = Chunks.for_probes(survey.sample["point"], survey.share, probes, size)
     found: list[list[np.ndarray]] = [[] for _ in centres]
     for piece in survey.pieces:
         points = spool.get(piece)["point"]
-        rows, seen_by = zones.halo_pairs(points, np.full(len(points), -1, np.int32))
-        order, starts = by_zone(seen_by, zones.count)
-        for zone in np.flatnonzero(np.diff(starts)).tolist():
-            found[zone].append(points[rows[order[starts[zone] : starts[zone + 1]]]] - centres[zone])
+        rows, seen_by = boxes.halo_pairs(points, np.full(len(points), _NO_OWNER, np.int32))
+        order, starts = by_zone(seen_by, boxes.count)
+        for box in np.flatnonzero(np.diff(starts)).tolist():
+            found[box].append(points[rows[order[starts[box] : starts[box + 1]]]] - centres[box])
     return [np.concatenate(parts) for parts in found if parts]
 
 
-def _each(pool: Executor, function: Callable[..., T], items: Iterable[object]) -> list[T]:
+def each(pool: Executor, function: Callable[..., T], items: Iterable[object]) -> list[T]:
     """Like `pool.map`, but after a failure it returns only once no thread is left working."""
     futures = [pool.submit(function, item) for item in items]
     try:
@@ -153,63 +209,28 @@ def _each(pool: Executor, function: Callable[..., T], items: Iterable[object]) -
         wait([future for future in futures if not future.cancel()])
 
 
-def _deal(rows: np.ndarray, zones: np.ndarray, count: int, spool: Spool) -> list[tuple[int, Piece]]:
-    order, starts = by_zone(zones, count)
-    piece = spool.put(take(rows, order))
-    return [
-        (zone, piece.part(starts[zone], starts[zone + 1] - starts[zone]))
-        for zone in np.flatnonzero(np.diff(starts)).tolist()
-    ]
-
-
-def _halos(
-    rows: np.ndarray, owners: np.ndarray, zones: Chunks | None, spool: Spool
-) -> list[tuple[int, Piece]]:
-    if zones is None:
-        return []
-    pieces, start, step = [], 0, 4096
-    while start < len(rows):  # with small chunks a row is in many halos, so take no more than fits
-        some, seen_by = zones.halo_pairs(
-            rows["point"][start : start + step], owners[start : start + step]
-        )
-        pieces += _deal(take(rows, some + start), seen_by, zones.count, spool)
-        start, step = start + step, min(8 * step, max(step * 1_000_000 // (len(some) + 1), 256))
-    return pieces
-
-
-def _around(own: _Overview, overviews: list[_Overview], reach: float, spool: Spool) -> np.ndarray:
-    low, high, lines = own.low - reach, own.high + reach, []
-    for other in overviews:
-        if (other.high >= low).all() and (other.low <= high).all():
-            table = spool.get(other.lines)
-            lines.append(table["line"][((table["spot"] >= low) & (table["spot"] <= high)).all(1)])
-    return np.concatenate(lines)
-
-
-def _gather(
-    places: list[Piece], done: dict[int, Future[Piece]], count: int, kind: np.dtype, spool: Spool
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _gather(deal: _Deal, done: dict[int, Future[Piece]]) -> Results:
     """A chunk's results are in the input's order, so each batch takes the next run of every chunk.
     It waits for its own chunks alone, so that it is written while the others run.
     """
+    spool = deal.work.spool
+    count = len(deal.chunks)
     taken = np.zeros(count, np.int64)
     try:
-        for place in places:
-            owners = spool.get(place)
+        for piece in deal.owners:
+            owners = spool.get(piece)
             order, starts = by_zone(owners, count + 1)
             sizes = np.diff(starts)[:count]
             parts = [
-                done[zone].result().part(taken[zone], sizes[zone])
-                for zone in np.flatnonzero(sizes).tolist()
+                done[number].result().part(taken[number], sizes[number])
+                for number in np.flatnonzero(sizes).tolist()
             ]
             taken += sizes
-            unused = np.zeros(len(owners) - starts[count], kind)
-            back = np.empty_like(order)
-            back[order] = np.arange(len(order))
-            yield (
-                owners < count,
-                take(np.concatenate([spool.get(*parts), unused]) if parts else unused, back),
-            )
+            unused = np.zeros(len(owners) - starts[count], deal.stage.result)
+            inverse = np.empty_like(order)
+            inverse[order] = np.arange(len(order))
+            results = np.concatenate([spool.get(*parts), unused]) if parts else unused
+            yield owners < count, take(results, inverse)
     finally:
         for future in done.values():
             future.cancel()

@@ -2,23 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ...cloud import is_finite
-
-
-@dataclass(frozen=True)
-class Halo:
-    """How far around a point a stage looks: the larger of a length and a number of
-    local spacings.
-    """
-
-    length: float = 0.0
-    spacings: float = 0.0
-    overview: float = 0.0  # how far it looks at overviews, which stand in for the points themselves
-    flat: bool = False  # measured from above, so that chunks are columns
+from ...geometry.halo import Halo
 
 
 class Stage:
@@ -34,10 +21,8 @@ class Stage:
         """
         return is_finite(rows["point"])
 
-    def overview(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A summary of the rows that merges with those of other rows, and the x and y of each line
-        of it.
-        """
+    def overview(self, rows: np.ndarray) -> np.ndarray:
+        """Rows with a `point` that stand in for these, and that merge with those of other rows."""
         raise NotImplementedError
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:

@@ -30,15 +30,20 @@ class Survey:
     def of(cls, batches: Iterable[np.ndarray], kind: np.dtype, spool: Spool) -> Survey:
         survey = cls(np.empty(0, kind))
         for rows in batches:
-            survey.pieces.append(spool.put(rows))
-            finite = is_finite(rows["point"])
-            survey.count += int(finite.sum())
-            survey.sample = np.concatenate(
-                [survey.sample, take(rows, finite & (draw_lots(rows["point"]) < survey.share))]
-            )
-            if len(survey.sample) > 2 * SAMPLE:
-                survey.shrink(SAMPLE)
-        return survey.shrink(SAMPLE)
+            survey.add(rows, spool)
+        return survey.complete()
+
+    def add(self, rows: np.ndarray, spool: Spool) -> None:
+        self.pieces.append(spool.put(rows))
+        finite = is_finite(rows["point"])
+        self.count += int(finite.sum())
+        drawn = take(rows, finite & (draw_lots(rows["point"]) < self.share))
+        self.sample = np.concatenate([self.sample, drawn])
+        if len(self.sample) > 2 * SAMPLE:
+            self.shrink(SAMPLE)
+
+    def complete(self) -> Survey:
+        return self.shrink(SAMPLE)
 
     @classmethod
     def merged(cls, surveys: list[Survey]) -> Survey:

@@ -1,0 +1,90 @@
+"""Which side of a scanned surface is air, and so whether an edge is convex.
+
+Points have no inside. But rays from the air side of a face get away, where those from the other
+side hit the surface again. If both get away, as from a roof or a road, the air is above. Among the
+walls of an interior it is the other way round: the air is the side that is enclosed.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..geometry.vectors import dot, lengths, unit
+from ..semantic.model_selection import SceneShape
+from .faces import Faces
+
+_MOST_POINTS = 200_000  # that rays can hit
+_SPOTS = np.array([0.2, 0.4, 0.6, 0.8])  # along an entity, where rays start
+_STEPS = 30
+_UPWARD = 0.3  # the weight of facing up, beside that of getting away
+_ENCLOSED = 0.1  # the share of faces with no way out on either side, from which a room is no part
+
+
+def are_convex(fitted: list[Faces], points: np.ndarray, spacing: float) -> np.ndarray:
+    """For each entity with two faces. `points` are the cloud, in metres if its unit is known."""
+    step = -(-len(points) // _MOST_POINTS)
+    scene = points[::step]
+    thickness = spacing * step**0.5
+    starts, normals, clearances = (
+        np.array(parts)
+        for parts in zip(*(_rays(faces, thickness) for faces in fitted), strict=True)
+    )
+    search = cKDTree(scene, balanced_tree=False)
+    size = float(lengths(np.subtract(*np.percentile(scene, [99, 1], axis=0))))
+    outer, inner = (
+        _free_paths(
+            search,
+            starts + side * normals * clearances[:, None, None],
+            side * normals,
+            thickness,
+            size,
+        )
+        for side in (1, -1)
+    )
+    enclosed = np.mean(np.isfinite(outer) & np.isfinite(inner))
+    if enclosed > _ENCLOSED and SceneShape.of(scene, len(points)).is_interior:
+        room_outside, room_inside = (
+            np.where(np.isinf(paths), 0, paths) for paths in (outer, inner)
+        )
+        return (room_outside > room_inside).mean(1) > 0.5
+    escapes = np.isinf(outer).mean(1) - np.isinf(inner).mean(1)
+    roomier = np.sign(np.minimum(outer, size) - np.minimum(inner, size)).mean(1)
+    return escapes + _UPWARD * normals[..., 2].mean(1) + 0.1 * roomier >= 0
+
+
+def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """(8, 3) points on the two faces, their normals on the side that the edge bulges to, and how
+    far off the faces a ray is clear of them.
+    """
+    entity = faces.entity
+    assert faces.wings is not None
+    positions = _SPOTS * entity.length
+    wings = faces.wings @ faces.sections(positions)
+    others = wings[:, ::-1]
+    normals = -unit(others - wings * dot(wings, others)[..., None])
+    clearance = 1.5 * thickness + 3 * np.nan_to_num(entity.measures.residual)
+    starts = entity.at(positions)[:, None] + wings * (1.2 * clearance + entity.measures.scale)
+    return starts.reshape(-1, 3), normals.reshape(-1, 3), clearance
+
+
+def _free_paths(
+    search: cKDTree, starts: np.ndarray, directions: np.ndarray, thickness: float, size: float
+) -> np.ndarray:
+    """How far each ray gets before it passes within `thickness` of a point; infinite if it gets
+    away.
+    """
+    shape = starts.shape[:-1]
+    starts, directions = starts.reshape(-1, 3), directions.reshape(-1, 3)
+    travelled = np.zeros(len(starts))
+    paths = np.full(len(starts), np.inf)
+    flying = np.arange(len(starts))
+    for _ in range(_STEPS):
+        gaps = search.query(starts[flying] + directions[flying] * travelled[flying, None], eps=0.5)[
+            0
+        ]
+        hit = (gaps < thickness) & (travelled[flying] > 0)
+        paths[flying[hit]] = travelled[flying[hit]]
+        travelled[flying] += np.maximum(gaps / 1.5, thickness)
+        flying = flying[~hit & (travelled[flying] < size)]
+    return paths.reshape(shape)

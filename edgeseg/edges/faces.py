@@ -1,0 +1,252 @@
+"""Moving an entity to where its two faces would meet.
+
+The points beside a curve are seen in its cross-section, where each face is a ray from the edge. A
+face's height over that ray is fitted as a smooth function of the position along the curve and the
+distance from it. That covers planes, cylinders and cones exactly, and other surfaces closely.
+Points on the rounding take no part. Lengths are in the entity's scale.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.vectors import across, dot, unit
+from .entities import Circle, Entity, Line, Polyline, Round
+from .primitives import principal_axes, refit
+
+FACE_REACH = 7.0  # how far from the edge its faces are looked at
+_FIRST_REACH = 3.5  # at first, since a face may be narrow
+_BINS = 72  # of directions in the cross-section
+_SHARPEST = math.radians(25)  # faces that enclose less cannot be told apart
+_FLATTEST = math.radians(170)
+_TRACED_TO = 0.25  # how exact the traced curve is: what the fit falls back on where points are few
+_KNOTS_APART = 5.0  # along a free curve
+_FEWEST = 6  # points on a face
+_ROUNDS = 3
+
+
+@dataclass
+class Faces:
+    """An entity with the two faces that meet in it."""
+
+    entity: Entity
+    # (2, 2) unit vectors of the cross-section that lead into the faces.
+    wings: np.ndarray | None = None
+
+    def sections(self, positions: np.ndarray) -> np.ndarray:
+        """(n, 2, 3) the axes of the cross-sections at these positions."""
+        entity = self.entity
+        tangents = entity.tangents(positions)
+        if isinstance(entity, Round):
+            reference = entity.axis
+        elif isinstance(entity, Line):
+            reference = np.eye(3)[np.abs(entity.direction).argmin()]
+        else:
+            reference = principal_axes(entity.path)[1][2]
+        first = unit(across(np.broadcast_to(reference, tangents.shape), tangents))
+        return np.stack([first, np.cross(tangents, first)], 1)
+
+    def see(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(n,) the position of each point along the entity, and (n, 2) its place in the section."""
+        positions = self.entity.locate(points)
+        steps = (points - self.entity.at(positions)) / self.entity.measures.scale
+        return positions, dot(self.sections(positions), steps[:, None])
+
+
+@dataclass
+class _Face:
+    heights: np.ndarray  # coefficients of the basis along the curve: the face's height at the edge
+    slope: float
+    residuals: np.ndarray
+
+
+def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
+    """`points` are those of the full cloud that lie nearer to this entity than to any other, and
+    `spacing` is the cloud's there. Where no two faces are found, the entity stays as it is.
+    """
+    faces = Faces(entity)
+    scale = entity.measures.scale
+    positions, section = faces.see(points)
+    is_beside = (
+        np.ones(len(points), bool)
+        if entity.closed
+        else (positions > 0) & (positions < entity.length)
+    )
+    points, positions, section = points[is_beside], positions[is_beside], section[is_beside]
+    radius = np.nan_to_num(entity.measures.rounding) / scale
+    wings = _first_wings(section, min(radius, 2.0))
+    if wings is None:
+        return faces
+
+    noise = 0.25
+    for attempt in range(_ROUNDS):
+        half_width = radius * _tangent_of_half_turn(wings)
+        nearest = 1.25 * min(half_width, 3.0) + 1.5 * noise + (0.15 if attempt else 0.4)
+        farthest = FACE_REACH if attempt else _FIRST_REACH + nearest
+        basis = _basis(faces.entity, positions)
+        along, over = _along_and_over(section, wings)
+        side = np.where(along[0] > along[1], 0, 1)
+        fits = []
+        for index in (0, 1):
+            rows = (side == index) & (along[index] > nearest) & (along[index] < farthest)
+            rows &= np.abs(over[index]) < 3 * noise + 0.3 + 0.25 * along[index]
+            fits.append(_fit_face(basis[rows], along[index, rows], over[index, rows], nearest))
+        if fits[0] is None or fits[1] is None:
+            break
+        noise = max(_spread(np.r_[fits[0].residuals, fits[1].residuals]), 1e-4)
+        faces = _moved(faces.entity, wings, fits[0], fits[1])
+        if faces.wings is None or not _SHARPEST < _enclosed(faces.wings) < _FLATTEST:
+            return Faces(entity)
+        wings = faces.wings
+        positions, section = faces.see(points)
+        radius = _rounding(section, wings, noise, spacing / scale)
+        faces.entity = faces.entity.measured(rounding=radius * scale, residual=noise * scale)
+    faces.wings = wings
+    faces.entity = faces.entity.measured(angle=math.degrees(_enclosed(wings)))
+    return faces
+
+
+def _enclosed(wings: np.ndarray) -> float:
+    return math.acos(np.clip(wings[0] @ wings[1], -1, 1))
+
+
+def _tangent_of_half_turn(wings: np.ndarray) -> float:
+    return math.tan((math.pi - _enclosed(wings)) / 2)
+
+
+def _normals(wings: np.ndarray) -> np.ndarray:
+    """Each wing turned by a quarter."""
+    return wings[:, ::-1] * [-1, 1]
+
+
+def _along_and_over(section: np.ndarray, wings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return wings @ section.T, _normals(wings) @ section.T
+
+
+def _spread(residuals: np.ndarray) -> float:
+    return 1.48 * float(np.median(np.abs(residuals)))
+
+
+def _first_wings(section: np.ndarray, radius: float) -> np.ndarray | None:
+    """The two directions in which most points lie."""
+    distance = np.hypot(*section.T)
+    rows = (distance > 0.6 + 0.5 * radius) & (distance < _FIRST_REACH + radius)
+    if rows.sum() < 4:
+        return None
+    angles = np.arctan2(section[rows, 1], section[rows, 0])
+    centres = (np.arange(_BINS) + 0.5) * math.tau / _BINS - math.pi
+    counts = np.histogram(angles, _BINS, (-math.pi, math.pi))[0]
+    closeness = np.cos(centres[:, None] - centres)
+    density = np.exp(40 * (closeness - 1)) @ counts
+    first = density.argmax()
+    is_peak = (density >= np.roll(density, 1)) & (density > np.roll(density, -1))
+    others = np.where(is_peak & (closeness[first] < math.cos(_SHARPEST)), density, 0)
+    if others.max() < max(1.0, 0.04 * density[first]):
+        return None
+    directions = centres[[first, others.argmax()]]
+    wings = np.c_[np.cos(directions), np.sin(directions)]
+    return wings if _enclosed(wings) < _FLATTEST else None
+
+
+def _basis(entity: Entity, positions: np.ndarray) -> np.ndarray:
+    """(n, b) the ways in which a face may leave the entity along its course."""
+    share = positions / entity.length
+    if isinstance(entity, Circle):
+        return np.c_[np.ones_like(share), np.cos(math.tau * share), np.sin(math.tau * share)]
+    if isinstance(entity, Line):
+        return np.c_[np.ones_like(share), 2 * share - 1]
+    if isinstance(entity, Round):
+        angles = (share - 0.5) * entity.sweep
+        rise = (1 - np.cos(angles)) / (1 - math.cos(entity.sweep / 2))
+        return np.c_[
+            np.ones_like(share),
+            np.sin(angles) / math.sin(min(entity.sweep, math.pi) / 2),
+            rise - 0.5,
+        ]
+    knots = min(max(round(entity.length / entity.measures.scale / _KNOTS_APART), 2), 60)
+    steps = np.abs(share[:, None] * knots - np.arange(knots + (not entity.closed)))
+    return (1 - (np.minimum(steps, np.abs(knots - steps)) if entity.closed else steps)).clip(0)
+
+
+def _fit_face(
+    basis: np.ndarray, along: np.ndarray, over: np.ndarray, nearest: float
+) -> _Face | None:
+    """Robust least squares, in which the points by the edge decide which of the others belong."""
+    if len(along) < _FEWEST or np.ptp(along) < 0.3:
+        return None
+    ways = basis.shape[1]
+    # The face may twist along the curve, and curve away from it, if the points insist.
+    twist = (basis[:, 1:] if ways <= 3 else basis) * along[:, None]
+    terms = np.c_[basis, along, twist, along**2]
+    doubt = np.r_[
+        np.full(ways, _TRACED_TO), 0.3, np.full(twist.shape[1], 0.01 if ways <= 3 else 0.1), 1e-5
+    ]
+    weights = np.where(along < nearest + 2, 1.0, 0.02)
+    noise = 0.1
+    for attempt in range(6):
+        weighted = terms * weights[:, None]
+        normal_matrix, right = weighted.T @ terms, weighted.T @ over
+        solution = np.linalg.solve(normal_matrix + np.diag((noise / doubt) ** 2), right)
+        if attempt in (0, 3):
+            doubt[-1] = (
+                _curvature_doubt(normal_matrix, right, doubt, noise) if attempt else doubt[-1]
+            )
+        residuals = over - terms @ solution
+        noise = max(_spread(residuals[along < max(nearest + 2.5, np.median(along))]), 1e-3)
+        weights = (1 - (residuals / (4.5 * noise)) ** 2).clip(0) ** 2
+    return _Face(solution[:ways], float(solution[ways]), residuals[weights > 0])
+
+
+def _curvature_doubt(
+    normal_matrix: np.ndarray, right: np.ndarray, doubt: np.ndarray, noise: float
+) -> float:
+    """How far the face's curvature is let go: freely if it is plain to see, and else not at all."""
+    covariance = np.linalg.inv(normal_matrix + np.diag((noise / np.r_[doubt[:-1], 0.1]) ** 2))
+    curvature = covariance[-1] @ right
+    return 0.1 if abs(curvature) > 5 * noise * math.sqrt(covariance[-1, -1]) else doubt[-1]
+
+
+def _moved(entity: Entity, wings: np.ndarray, first: _Face, second: _Face) -> Faces:
+    """The entity through the points where the fitted faces meet."""
+    before = Faces(entity)
+    positions = (
+        entity.positions if isinstance(entity, Polyline) else np.linspace(0, entity.length, 17)
+    )
+    basis = _basis(entity, positions)
+    slopes = np.array([[first.slope], [second.slope]])
+    new_wings = unit(wings + slopes * _normals(wings))
+    if not _SHARPEST < _enclosed(new_wings) < _FLATTEST:
+        return before
+    heights = np.array([basis @ first.heights, basis @ second.heights])
+    shifts = np.linalg.solve(_normals(wings) - slopes * wings, heights).T.clip(-1.5, 1.5)
+    sections = before.sections(positions)
+    points = (
+        entity.at(positions) + np.einsum("ni,nij->nj", shifts, sections) * entity.measures.scale
+    )
+    after = Faces(refit(entity, points))
+    middle = len(positions) // 2
+    new_section = after.sections(after.entity.locate(points[middle, None]))[0]
+    after.wings = unit(new_wings @ sections[middle] @ new_section.T)
+    return after
+
+
+def _rounding(section: np.ndarray, wings: np.ndarray, noise: float, spacing: float) -> float:
+    """The radius of the arc that the points at the edge lie on; 0 if it is too small to tell."""
+    bisector = unit(wings.sum(0))
+    half_turn = (math.pi - _enclosed(wings)) / 2
+    sine, cosine = math.sin(half_turn), math.cos(half_turn)
+    is_close = np.hypot(*section.T) < _FIRST_REACH + 1
+    step = max(1, int(is_close.sum()) // 1500)
+    inward = section[is_close][::step] @ bisector
+    aside = np.abs(section[is_close][::step] @ _normals(bisector[None])[0])
+    half_widths = np.r_[0, np.geomspace(0.1, 4, 64)][:, None]
+    radii = half_widths * cosine / sine
+    on_face = inward * cosine - aside * sine
+    on_arc = radii - np.hypot(aside, inward - radii / cosine)
+    gaps = np.where(aside * cosine + inward * sine < half_widths, on_arc, on_face)
+    gaps[0] = np.where(aside * cosine + inward * sine < 0, np.hypot(aside, inward), on_face)
+    best = np.minimum(gaps**2, (3 * noise + 0.1) ** 2).sum(1).argmin()
+    return float(radii[best, 0]) if half_widths[best, 0] > max(0.6 * spacing, 1.5 * noise) else 0.0

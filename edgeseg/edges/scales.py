@@ -1,0 +1,202 @@
+"""Choosing, place by place, the scale at which an edge shows best.
+
+The network looks at the cloud (level 0) and at ever thinner copies of it. A rounded or noisy edge
+looks sharp at some level, and the points there *vote* for where it runs. The finest level that
+resolves an edge has the last word, so fine and coarse edges can lie side by side.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..geometry.moments import average
+from ..geometry.thinning import OWN_ROUNDING, RIVALS
+from ..geometry.vectors import dot, lengths
+from .found import REACH, Edges, Prediction
+
+VOTE = np.dtype(
+    [
+        ("point", "f8", 3),  # on the edge
+        ("tangent", "f4", 3),
+        ("level", "u1"),
+        ("resolved", "?"),  # sharp and quiet enough at its level that no coarser one can do better
+        ("rounded", "?"),
+        ("score", "f4"),
+        ("spacing", "f4"),  # of its level
+        ("radius", "f4"),  # of the rounding
+        ("band", "f4"),  # how far from the edge the points lie on it
+        ("reach", "f4"),
+    ]
+)
+
+# In spacings of the level.
+# Noise up to which a level resolves edges, and beyond which it is deaf.
+_QUIET, _HOPELESS = 0.7, 1.5
+# half-widths from which an edge is rounded, and is left to the next level.
+_SHARP, _TIGHT = 0.9, 2.0
+_NARROWEST_BAND = 0.75  # the votes are no more exact than this asks for
+_SAME_EDGE = 1.8  # how far apart two levels may put one edge, in spacings of the coarser
+_ABREAST = 0.8  # and how far apart along it two votes are still for the same stretch
+
+_PEERS = 10  # votes that are averaged, and that give the edge's direction
+_FEWEST_POINTS = 2500  # in the thinnest copy: with fewer, a part's faces are too small to see
+_WIDEST = 0.035  # a rounding's half-width over the root of the whole area. Wider, it is a form
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Which levels are looked at, and what counts as an edge there."""
+
+    levels: int
+    count: int  # of points at level 0
+    rounding: float | None  # the largest radius; None takes what is tight beside its faces
+
+    @classmethod
+    def choose(cls, count: int, most_levels: int, rounding: float | None, noise: float) -> Scales:
+        """`noise` is the cloud's, in spacings."""
+        fewest = _FEWEST_POINTS if rounding is None else _FEWEST_POINTS / RIVALS
+        levels = 1 + int(math.log(max(count / fewest, 1), RIVALS))
+        if rounding == 0:  # only as many as it takes to get the noise down
+            levels = (
+                1 if noise < _HOPELESS else min(levels, 1 + math.ceil(math.log2(noise / _QUIET)))
+            )
+        return cls(min(levels, most_levels), count, rounding)
+
+    def votes(
+        self, points: np.ndarray, seen: Prediction, level: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of `points` that vote, and their votes."""
+        rows = np.flatnonzero((seen.bend_score > 0.5) & ~seen.border)
+        if len(rows) < _PEERS:
+            return rows[:0], np.empty(0, VOTE)
+        spacing = seen.spacing[rows]
+        spots = points[rows] + seen.offset[rows]
+        gaps, peers = cKDTree(spots, balanced_tree=False).query(spots, _PEERS)
+        measures = (
+            np.c_[seen.half_width[rows], seen.radius[rows], seen.noise[rows]] / spacing[:, None]
+        )
+        seen_width, radius, noise = average(measures.astype(np.float32), peers.astype(np.int32)).T
+        half_width = np.sqrt((seen_width**2 - OWN_ROUNDING**2 * (level > 0)).clip(0))
+
+        votes = np.zeros(len(rows), VOTE)
+        votes["point"] = spots
+        votes["tangent"] = _main_directions(spots[peers])
+        votes["level"] = level
+        votes["resolved"] = (noise < _QUIET) & (seen_width < _TIGHT)
+        votes["rounded"] = half_width > _SHARP
+        votes["score"] = seen.bend_score[rows]
+        votes["spacing"] = spacing
+        votes["radius"] = radius.clip(0) * spacing
+        votes["band"] = np.hypot(half_width, _NARROWEST_BAND * (level > 0)) * spacing
+        votes["reach"] = REACH * spacing
+
+        counts = gaps[:, _PEERS // 2] < 2 * spacing  # a lone vote is a slip
+        counts &= (noise < _HOPELESS) | (level == self.levels - 1)
+        if self.rounding is None:
+            counts &= half_width < max(_WIDEST * math.sqrt(self.count / RIVALS**level), _TIGHT)
+        else:
+            counts &= ~votes["rounded"] | (votes["radius"] <= self.rounding)
+        return rows[counts], votes[counts]
+
+    def edges(
+        self, points: np.ndarray, seen: Prediction, coarser: np.ndarray | None, width: float
+    ) -> Edges:
+        """The final word on points of level 0, given the votes of the other levels around them."""
+        scale = seen.spacing.copy()
+        found = Edges(
+            seen.score,
+            seen.score,
+            seen.distance,
+            seen.offset,
+            seen.spacing,
+            seen.border,
+            scale,
+            0 * scale,
+        )
+        if self.levels > 1 or self.rounding != 0:
+            own = self.votes(points, seen, 0)[1]
+            if self.levels > 1:
+                found.score[seen.noise > _HOPELESS * seen.spacing] = 0
+            votes = _winners(own if coarser is None else np.concatenate([own, coarser]))
+            _mark_bands(points, seen, found, votes[(votes["level"] > 0) | votes["rounded"]], width)
+        found.edge = (found.score > 0.5).astype(np.uint8)
+        found.border = (seen.border & (found.edge == 0)).astype(np.uint8)
+        return found
+
+
+def _main_directions(groups: np.ndarray) -> np.ndarray:
+    """(m, 3) along which each of the (m, k, 3) groups of points is spread most."""
+    centred = groups - groups.mean(1, keepdims=True)
+    return np.linalg.eigh(centred.mT @ centred)[1][:, :, 2]
+
+
+def _winners(votes: np.ndarray) -> np.ndarray:
+    """A resolved vote beats the coarser ones beside it. One that is not resolved loses to them."""
+    wins = np.ones(len(votes), bool)
+    for level in np.unique(votes["level"])[1:]:
+        own = np.flatnonzero(votes["level"] == level)
+        finer = (votes["level"] < level) & wins
+        resolved = votes["point"][finer & votes["resolved"]]
+        if len(resolved):
+            nearest = cKDTree(resolved, balanced_tree=False).query(votes["point"][own])[1]
+            wins[own] = ~_are_abreast(resolved[nearest], votes[own])
+        own = own[wins[own]]
+        vague = np.flatnonzero(finer & ~votes["resolved"])
+        if len(own) and len(vague):
+            nearest = cKDTree(votes["point"][own], balanced_tree=False).query(
+                votes["point"][vague]
+            )[1]
+            wins[vague] = ~_are_abreast(votes["point"][vague], votes[own[nearest]])
+    return votes[wins]
+
+
+def _are_abreast(spots: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    steps = (spots - votes["point"]) / votes["spacing"][:, None]
+    return (lengths(steps) < _SAME_EDGE) & (np.abs(dot(steps, votes["tangent"])) < _ABREAST)
+
+
+def _mark_bands(
+    points: np.ndarray, seen: Prediction, found: Edges, votes: np.ndarray, width: float
+) -> None:
+    """Let the points near `votes` take their word, unless they clearly see a crease of
+    their own.
+    """
+    keeps_own = (
+        (seen.noise < _QUIET * seen.spacing)
+        & (seen.score > 0.5)
+        & (seen.half_width < _SHARP * seen.spacing)
+    )
+    best = np.full(len(points), np.inf)  # the distance to a vote, in widths of its band
+    for level in np.unique(votes["level"]):
+        some = votes[votes["level"] == level]
+        search = cKDTree(some["point"], balanced_tree=False)
+        gaps, nearest = search.query(points, distance_upper_bound=float(some["reach"].max()))
+        rows = np.flatnonzero(np.isfinite(gaps) & ~keeps_own)
+        rows = rows[gaps[rows] < some["reach"][nearest[rows]]]
+        vote = some[nearest[rows]]
+        steps = vote["point"] - points[rows]
+        slack = 0.5 * vote["spacing"]  # the edge runs on between the votes
+        along = np.clip(dot(steps, vote["tangent"]), -slack, slack)
+        distance = lengths(steps - along[:, None] * vote["tangent"])
+        depth = distance / np.maximum(vote["band"], width * seen.spacing[rows])
+
+        is_better = (depth < best[rows]) & ((depth < 2) | (found.score[rows] <= 0.5))
+        is_better &= (
+            (depth < 1)
+            | (distance < found.distance[rows])
+            | (found.distance[rows] > 0.9 * REACH * seen.spacing[rows])
+            | (found.score[rows] > 0.5)
+        )
+        rows, vote, depth = rows[is_better], vote[is_better], depth[is_better]
+        best[rows] = depth
+        confidence = vote["score"] - 0.5
+        found.score[rows] = 0.5 + np.where(depth < 1, confidence, 0.5) * np.tanh(4 * (1 - depth))
+        found.distance[rows] = distance[is_better]
+        found.scale[rows] = vote["spacing"]
+        found.rounding[rows] = vote["radius"]
+        moves = (depth < 1) | ~seen.border[rows]
+        found.offset[rows[moves]] = steps[is_better][moves]

@@ -1,0 +1,63 @@
+"""Leaving out of a drawing what no draughtsman would put in. Lengths are in the entities' scale."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..geometry.hinges import components
+from .corners import Corners
+from .entities import Entity
+
+_STUB = 3.5  # an entity with a loose end is noise if it is shorter
+_ALONE = 8.0  # and so is a group of entities that is smaller, and no loop
+_UNTIDY = 0.22  # the share of loose ends from which a scan is of a scene, not of a whole part
+_IN_A_SCENE = 14.0  # the shortest edge that is drawn there, unless it links two others
+_OF_THE_SCENE = 0.012  # or this share of the scene's size, if that is more
+
+
+def without_scraps(entities: list[Entity]) -> list[Entity]:
+    """A part's edges close up, and all of them count. In a scene, edges break off at shadows and
+    clutter, and only those count that are long and lie between two faces.
+    """
+    if not entities:
+        return entities
+    entities = _pruned(entities, np.array([e.length < _STUB * e.measures.scale for e in entities]))
+    if not entities:
+        return entities
+    corners = Corners.of(entities)
+    sizes = np.array([entity.length / entity.measures.scale for entity in entities])
+    is_loose = corners.degrees() == 1
+    if is_loose.mean() > _UNTIDY:
+        return _of_a_scene(corners, sizes)
+    group = _groups(corners)
+    is_scrap = (np.bincount(group, sizes) < _ALONE) & (np.bincount(group, is_loose.any(1)) > 0)
+    return [entity for entity, scrap in zip(entities, is_scrap[group], strict=True) if not scrap]
+
+
+def _pruned(entities: list[Entity], is_weak: np.ndarray) -> list[Entity]:
+    """Without the weak entities that have a loose end."""
+    is_loose = (Corners.of(entities).degrees() == 1).any(1)
+    return [entity for entity, drop in zip(entities, is_weak & is_loose, strict=True) if not drop]
+
+
+def _groups(corners: Corners) -> np.ndarray:
+    links = [(ends[0][0], index) for ends in corners.members for index, _ in ends[1:]]
+    return components(np.array(links, int).reshape(-1, 2), len(corners.entities))
+
+
+def _of_a_scene(corners: Corners, sizes: np.ndarray) -> list[Entity]:
+    entities = corners.entities
+    middles = np.array([entity.ends.mean(0) for entity in entities])
+    extent = np.linalg.norm(np.subtract(*np.percentile(middles, [98, 2], axis=0)))
+    is_long = (sizes > _IN_A_SCENE) & np.array(
+        [entity.length > _OF_THE_SCENE * extent for entity in entities]
+    )
+    has_faces = np.array([e.measures.border or np.isfinite(e.measures.residual) for e in entities])
+    is_sound = is_long & has_faces
+    anchored = np.zeros((len(entities), 2), bool)
+    for ends in corners.members:
+        for end in ends:
+            anchored[end] = any(is_sound[index] for index, _ in ends if index != end[0])
+    return [
+        entity for entity, kept in zip(entities, is_sound | anchored.all(1), strict=True) if kept
+    ]

@@ -1,0 +1,106 @@
+"""--lines: the edges as a drawing, with a table of its entities."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..edges.entities import Entity
+from ..edges.tracing import ROW, as_rows, finish, trace_pieces
+from ..geometry.halo import Halo
+from ..io.atomic import Drafts
+from ..io.georeference import Georeference
+from .drawing_files import write_drawing, write_table
+from .product import Batch, Product
+
+
+@dataclass
+class Pieces:
+    entities: list[Entity]  # in metres; not yet joined across the borders of their chunks
+    georeference: Georeference
+
+
+class Drawing(Product[Pieces]):
+    halo = Halo(spacings=150)
+    chunk_points = 2_000_000  # whatever the user asks, so that the drawing does not depend on it
+
+    @staticmethod
+    def paths(output: Path, option: str) -> list[Path]:
+        return [output.with_suffix(f".{option}"), output.with_name(f"{output.stem}_entities.csv")]
+
+    def rows(self, batch: Batch) -> np.ndarray:
+        rows = np.zeros(len(batch.cloud), ROW)
+        rows["point"] = self.subject.georeference.to_metres(batch.cloud.points)
+        codes = batch.cloud.codes()
+        rows["code"] = -1 if codes is None else codes.clip(max=256)
+        for name in set(ROW.names or ()) & set(batch.results.dtype.names or ()):
+            rows[name] = batch.results[name]
+        return rows[batch.usable & (rows["scale"] > 0)]
+
+    def more_rows(self) -> list[np.ndarray]:
+        mesh = self.subject.mesh()
+        return [as_rows(mesh.samples, mesh.sample_edges)] if mesh and mesh.sample_edges else []
+
+    def make(self, rows: np.ndarray, core: int) -> Pieces:
+        entities = [
+            entity
+            for borders in (False, True)
+            for entity in trace_pieces(rows, borders, self.subject.class_names)
+        ]
+        if entities and core < len(rows):
+            entities = _reaching_into_core(entities, rows, core)
+        return Pieces(entities, self.subject.georeference)
+
+    def merge(self, parts: list[Pieces]) -> Pieces:
+        mesh = self.subject.mesh()
+        entities = [entity for part in parts for entity in part.entities]
+        return Pieces(entities + (mesh.creases if mesh else []), self.subject.georeference)
+
+    def write(self, whole: Pieces, paths: list[Path], drafts: list[Path]) -> None:
+        outcome = self.subject.outcome
+        entities = self.subject.entities = finish(whole.entities)
+        outcome.notes += write_drawing(drafts[0], paths[0].suffix, entities, whole.georeference)
+        write_table(drafts[1], entities, whole.georeference)
+        outcome.details |= {
+            "curves": len(entities),
+            "lines": str(paths[0]),
+            "entities": str(paths[1]),
+        }
+        if not entities and outcome.points:
+            hint = (
+                ""
+                if "border" in outcome.counts
+                else "; --borders would draw where its surface ends"
+            )
+            outcome.notes.append(f"it has no creases to draw{hint}")
+
+    @staticmethod
+    def merge_tiles(parts: list[Pieces], paths: list[list[Path]]) -> None:
+        """An entity is drawn whole, in the file of the tile that holds most of it."""
+        entities = finish(
+            [
+                entity.measured(tile=tile)
+                for tile, part in enumerate(parts)
+                for entity in part.entities
+            ]
+        )
+        by_tile: list[list[Entity]] = [[] for _ in parts]
+        for entity in entities:
+            by_tile[entity.measures.tile].append(entity)
+        with Drafts(may_replace={path for own in paths for path in own}) as drafts:
+            for own, part, (drawing, table) in zip(by_tile, parts, paths, strict=True):
+                write_drawing(drafts.new(drawing), drawing.suffix, own, part.georeference)
+                write_table(drafts.new(table), own, part.georeference)
+
+
+def _reaching_into_core(entities: list[Entity], rows: np.ndarray, core: int) -> list[Entity]:
+    voters = np.flatnonzero(rows["edge"] | rows["border"])
+    search = cKDTree(rows["point"][voters], balanced_tree=False)
+    return [
+        entity
+        for entity in entities
+        if (voters[search.query(entity.samples(3 * entity.measures.scale))[1]] < core).any()
+    ]

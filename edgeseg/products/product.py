@@ -1,0 +1,117 @@
+"""What every product provides. `running/delivery.py` lists them, and runs them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..cloud import Cloud
+from ..edges.entities import Entity
+from ..edges.found import MeshEdges
+from ..geometry.halo import Halo
+from ..io.georeference import Georeference
+from ..io.source import Source
+
+Part = TypeVar("Part")
+
+
+class Batch(NamedTuple):
+    cloud: Cloud  # as the file has it
+    fields: dict[str, np.ndarray]  # those that the output gains
+    results: np.ndarray  # all that the stage found, with lengths in metres
+    usable: np.ndarray  # which points took part
+
+
+@dataclass
+class Outcome:
+    """What became of one input. Products add to it."""
+
+    input: str
+    output: str | None = None
+    status: str = "done"  # or "skipped" or "failed"
+    points: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)  # notes that decide the result
+    seconds: float = 0.0
+    error: str | None = None
+    thumbnail: bytes = b""
+    parts: dict[str, Any] = field(default_factory=dict)  # of each product, for a mosaic's merge
+
+    def as_json(self) -> dict[str, Any]:
+        head = {"input": self.input, "output": self.output, "status": self.status}
+        if self.status != "done":
+            return head | ({"error": self.error} if self.error else {"notes": self.notes})
+        notes = self.assumptions + self.notes
+        return head | {
+            "points": self.points,
+            "counts": self.counts,
+            **self.details,
+            "notes": notes,
+            "seconds": self.seconds,
+        }
+
+
+@dataclass
+class Subject:
+    """What products know of the file that they are made from."""
+
+    source: Source
+    georeference: Georeference
+    outcome: Outcome
+    names: dict[int, str]  # of the values of the result's main field
+    palette: np.ndarray
+    from_above: bool  # whether the result has a plan
+    class_names: dict[int, str] = field(default_factory=dict)  # of the input's own classes
+    mesh: Callable[[], MeshEdges | None] = lambda: None  # known once the results are
+    entities: list[Entity] = field(default_factory=list)  # in metres, once a drawing is made
+
+
+class Product(ABC, Generic[Part]):
+    """Takes rows from each batch of results, makes a part from each chunk of those, and merges the
+    parts.
+
+    Without a halo, each batch is a chunk. A tile of a mosaic is one more part, so parts must
+    pickle.
+    """
+
+    halo: ClassVar[Halo | None] = None
+    chunk_points: ClassVar[int] = 0
+
+    def __init__(self, subject: Subject, option: str) -> None:
+        self.subject = subject
+
+    @staticmethod
+    @abstractmethod
+    def paths(output: Path, option: str) -> list[Path]:
+        """The files that it writes beside `output`."""
+
+    @abstractmethod
+    def rows(self, batch: Batch) -> np.ndarray:
+        """What it needs of a batch: a structured array with a `point` in metres."""
+
+    def more_rows(self) -> list[np.ndarray]:
+        """Rows that belong to no point of the file."""
+        return []
+
+    @abstractmethod
+    def make(self, rows: np.ndarray, core: int) -> Part:
+        """From a chunk: its first `core` rows, and their halo."""
+
+    @abstractmethod
+    def merge(self, parts: list[Part]) -> Part: ...
+
+    @abstractmethod
+    def write(self, whole: Part, paths: list[Path], drafts: list[Path]) -> None:
+        """Write the files that will be called `paths`, and tell the outcome."""
+
+    @staticmethod
+    def merge_tiles(parts: list[Any], paths: list[list[Path]]) -> None:
+        """Write the files of a mosaic's tiles anew, where they depend on one another."""
+        return

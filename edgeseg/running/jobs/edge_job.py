@@ -1,0 +1,275 @@
+"""`detect-edges` as a job for the engine."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...classes import NAMES_BY_SCHEME, NOISE_CODES
+from ...cloud import Cloud
+from ...edges.found import COLOURS, REACH, Edges, MeshEdges, Prediction
+from ...errors import UsageError
+from ...geometry.halo import Halo
+from ...geometry.scan_quality import PATCH, measure_patches, typical
+from ...io.model_file import describe_for
+from ...io.source import Source
+from ...io.spool import Spool
+from ..tiling.devices import halving, points_per_chunk
+from ..tiling.engine import Results, Workspace, probe, run_stage
+from ..tiling.stage import as_rows
+from ..tiling.store import SpatialStore
+from ..tiling.survey import Survey
+from .job import Findings, Job, Marker
+
+if TYPE_CHECKING:
+    from ...model import Model
+
+EDGE_FIELDS: dict[str, np.dtype] = {"edge": np.dtype("u1"), "edge_score": np.dtype("f4")}
+_FOR_TRACING = [("offset", "f4", 3), ("spacing", "f4"), ("scale", "f4")]
+_PROBES = 24
+_THINNED_REACH = 12  # spacings of the thinnest copy that a tile needs of its neighbours
+
+
+def check_width(width: float) -> None:
+    if not 0 < width <= REACH:
+        raise UsageError(
+            f"--width must be above 0, and {REACH:g} spacings at most: "
+            "no edge is seen from farther away."
+        )
+
+
+def measure_quality(survey: Survey, spool: Spool) -> np.ndarray:
+    """(k, 2) the spacing and the noise at some places."""
+    return measure_patches(probe(survey, spool, _PROBES, min(PATCH, max(survey.count // 40, 200))))
+
+
+def as_edges(results: np.ndarray, unit: float = 1.0) -> Edges:
+    """From the detector's results, whose distances are in a `unit` of so many metres."""
+    border = results["border"] if "border" in (results.dtype.names or ()) else 0 * results["edge"]
+    return Edges(
+        edge=results["edge"],
+        score=results["edge_score"],
+        distance=results["edge_distance"] * unit,
+        offset=results["offset"],
+        spacing=results["spacing"],
+        border=border,
+        scale=results["scale"],
+        rounding=results["rounding"],
+    )
+
+
+class EdgeMarker(Marker):
+    palette = COLOURS
+
+    def __init__(self, findings: Findings) -> None:
+        super().__init__()
+        self.names = {0: "not edge", 1: "edge"}
+        self.left_out = NOISE_CODES if findings.verdict.scheme == "asprs" else ()
+        self.assumptions += filter(None, [findings.verdict.reason])
+
+    def counts(self, fields: dict[str, np.ndarray]) -> Counter[str]:
+        counts = super().counts(fields)
+        if "border" in fields:
+            counts["border"] = int(fields["border"].sum())
+        return counts
+
+
+@dataclass(frozen=True)
+class EdgeJob(Job):
+    ending = "_edges"
+    model: str = "edges"
+    width: float = 1.5
+    # The largest radius of an edge, in the file's unit; None judges by the faces.
+    rounding: float | None = None
+    borders: bool = False
+    only: tuple[int, ...] | None = None  # the classes that take part
+    offsets: bool = False  # keep what tracing needs of each point
+    device: str = "auto"
+
+    def check(self) -> None:
+        super().check()
+        check_width(self.width)
+        if self.rounding is not None and not 0 <= self.rounding < np.inf:
+            raise UsageError("--rounding must be auto, 0, or a radius in the file's unit.")
+        describe_for(self.model, "edges")
+
+    def load(self) -> Model:
+        from ...architectures import load_model
+
+        model = load_model(self.model, self.device)
+        if self.borders and model.architecture.published:
+            raise UsageError("--borders needs the default architecture, not EDC-Net.")
+        if self.rounding and model.settings.levels == 1:
+            raise UsageError(
+                f"the model {self.model} knows sharp creases alone. Leave out --rounding."
+            )
+        return model
+
+    def measure(self, findings: Findings, spool: Spool) -> None:
+        findings.probes = measure_quality(findings.survey, spool)
+
+    def stage(self, findings: Findings) -> Marker:
+        return Detector(self, findings)
+
+
+class Detector(EdgeMarker):
+    def __init__(self, job: EdgeJob, findings: Findings) -> None:
+        super().__init__(findings)
+        self.job = job
+        self.model = job.load()
+        self.unit = findings.georeference.scales[0]
+        self.types = EDGE_FIELDS | {"edge_distance": np.dtype("f4")}
+        if job.borders:
+            self.types["border"] = np.dtype("u1")
+        self.result = np.dtype(
+            [*self.types.items(), ("rounding", "f4"), *(_FOR_TRACING if job.offsets else [])]
+        )
+        self.halo = Halo(spacings=self.model.architecture.halo)
+        self.chunk_points = points_per_chunk(self.model.device, 200_000)
+        self.details = {"model": job.model, "width": job.width, "device": self.model.device.type}
+        self.class_names = _class_names(findings)
+        if job.only is not None and not findings.codes & set(job.only):
+            raise findings.error(
+                f"has no points of class {', '.join(map(str, job.only))}, which --only names. "
+                "Classify it first, with: edgeseg segment"
+            )
+
+        self._count = findings.survey.count
+        self._quality = typical(findings.probes)
+        self._roundings: list[np.ndarray] = []
+        self._votes: SpatialStore | None = None
+        self._choose_scales()
+
+    def _choose_scales(self) -> None:
+        from ...edges.scales import Scales
+
+        levels = self.model.settings.levels
+        rounding = self.job.rounding if levels > 1 else 0
+        noise = self._quality.noise / self._quality.spacing if self._quality else 0.0
+        self.scales = Scales.choose(self._count, levels, rounding and rounding * self.unit, noise)
+
+    @property
+    def reach(self) -> Halo:
+        return Halo(
+            spacings=max(self.halo.spacings, _THINNED_REACH * 2 ** (self.scales.levels - 1))
+        )
+
+    def usable(self, rows: np.ndarray) -> np.ndarray:
+        usable = super().usable(rows)
+        return usable if self.job.only is None else usable & np.isin(rows["code"], self.job.only)
+
+    def results(
+        self,
+        source: Source,
+        survey: Survey,
+        work: Workspace,
+        adjoining: Iterable[np.ndarray] | None,
+    ) -> Results:
+        if len(triangles := source.triangles()):
+            return self._mesh_results(triangles, survey, work, adjoining)
+        return self._cloud_results(survey, work, adjoining)
+
+    def _cloud_results(
+        self, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None
+    ) -> Results:
+        from .edge_levels import coarse_votes
+
+        whole = survey
+        if adjoining is not None:
+            around = Survey.of(adjoining, survey.sample.dtype, work.spool)
+            whole = Survey.merged([survey, around])
+            whole.pieces = survey.pieces + around.pieces
+            adjoining = map(work.spool.get, around.pieces)
+        self._votes = coarse_votes(whole, self, self._predict, self.scales, work.uncounted())
+        return run_stage(self, survey, work, adjoining)
+
+    def _mesh_results(
+        self,
+        triangles: np.ndarray,
+        survey: Survey,
+        work: Workspace,
+        adjoining: Iterable[np.ndarray] | None,
+    ) -> Results:
+        """The model sees the scanned vertices, after a first batch of samples on the faces."""
+        from ...edges.mesh_plan import MeshPlan
+
+        rows = work.spool.get(*survey.pieces)
+        rows["point"][~self.usable(rows)] = np.nan
+        plan = MeshPlan.of(rows["point"], triangles, self.scales.rounding, self.job.borders)
+        if plan is None:
+            yield from self._cloud_results(survey, work, adjoining)
+            return
+        samples = as_rows(
+            rows.dtype,
+            point=plan.samples,
+            code=np.full(len(plan.samples), (self.job.only or [-1])[0]),
+        )
+        rows["point"][plan.is_exact] = np.nan
+        for_model = Survey.of([samples, rows], rows.dtype, work.spool)
+        if adjoining is None:
+            self._count = for_model.count
+            self._quality = typical(measure_quality(for_model, work.spool))
+            self._choose_scales()
+        (_, on_samples), (usable, results) = self._cloud_results(
+            for_model, work.uncounted(), adjoining
+        )
+        results[plan.is_exact] = self._as_results(plan.vertex_edges)
+        self.mesh = MeshEdges(
+            plan.creases,
+            plan.samples,
+            as_edges(on_samples, self.unit) if self.job.offsets else None,
+        )
+        self.details["mesh"] = (
+            "designed" if not for_model.count else "mixed" if plan.is_exact.any() else "sampled"
+        )
+        ends = np.cumsum([piece.rows for piece in survey.pieces])[:-1]
+        yield from zip(np.split(usable | plan.is_exact, ends), np.split(results, ends), strict=True)
+
+    def _predict(self, points: np.ndarray, borders: bool = False) -> Prediction:
+        return self.model.architecture.predict(points, self.model, self.job.width, borders)
+
+    def _as_results(self, found: Edges) -> np.ndarray:
+        columns = {name: values for name, values in vars(found).items() if name != "mesh"}
+        return as_rows(
+            self.result, edge_score=found.score, edge_distance=found.distance / self.unit, **columns
+        )
+
+    def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
+        def detect(some: np.ndarray) -> np.ndarray:
+            points = np.ascontiguousarray(some["point"])
+            coarser = self._votes.around(points, self.halo) if self._votes else None
+            seen = self._predict(points, self.job.borders)
+            return self._as_results(self.scales.edges(points, seen, coarser, self.job.width))
+
+        return halving(detect, rows, self.halo)[:core]
+
+    def fields(
+        self, cloud: Cloud, usable: np.ndarray, results: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        roundings = results["rounding"][results["edge"] > 0]
+        self._roundings.append(roundings[:: 1 + len(roundings) // 2000].copy())
+        distance = np.where(usable, results["edge_distance"], np.float32("nan"))
+        return super().fields(cloud, usable, results) | {"edge_distance": distance}
+
+    def summary(self) -> dict[str, object]:
+        """Lengths are in the file's unit."""
+        lengths = self._quality._asdict() if self._quality else {}
+        if len(roundings := np.concatenate([np.empty(0), *self._roundings])):
+            lengths["rounding"] = np.median(roundings)
+        return self.details | {
+            name: float(f"{length / self.unit:.2g}") for name, length in lengths.items()
+        }
+
+
+def _class_names(findings: Findings) -> dict[int, str]:
+    """None where the file was never classified."""
+    if (len(findings.codes) < 2 and findings.codes <= {0, 1}) or (
+        findings.is_las and findings.codes <= {0, 1}
+    ):
+        return {}
+    names = NAMES_BY_SCHEME[findings.verdict.scheme]
+    return {code: names.get(code, f"class {code}") for code in findings.codes}
