@@ -17,12 +17,15 @@ from .faces import Faces
 _MOST_POINTS = 200_000  # that rays can hit
 _SPOTS = np.array([0.2, 0.4, 0.6, 0.8])  # along an entity, where rays start
 _STEPS = 30
+_OPEN = 0.3  # the share of faces with a way out on both sides, from which a cloud is no solid
 _UPWARD = 0.3  # the weight of facing up, beside that of getting away
 _ENCLOSED = 0.1  # the share of faces with no way out on either side, from which a room is no part
 
 
-def are_convex(fitted: list[Faces], points: np.ndarray, spacing: float) -> np.ndarray:
-    """For each entity with two faces. `points` are the cloud, in metres if its unit is known."""
+def look_around(fitted: list[Faces], points: np.ndarray, spacing: float) -> tuple[np.ndarray, bool]:
+    """Whether each entity is convex, and whether the cloud is a closed solid. The entities have two
+    faces. `points` are in metres, if their unit is known.
+    """
     step = -(-len(points) // _MOST_POINTS)
     scene = points[::step]
     thickness = spacing * step**0.5
@@ -47,10 +50,11 @@ def are_convex(fitted: list[Faces], points: np.ndarray, spacing: float) -> np.nd
         room_outside, room_inside = (
             np.where(np.isinf(paths), 0, paths) for paths in (outer, inner)
         )
-        return (room_outside > room_inside).mean(1) > 0.5
+        return (room_outside > room_inside).mean(1) > 0.5, False
     escapes = np.isinf(outer).mean(1) - np.isinf(inner).mean(1)
     roomier = np.sign(np.minimum(outer, size) - np.minimum(inner, size)).mean(1)
-    return escapes + _UPWARD * normals[..., 2].mean(1) + 0.1 * roomier >= 0
+    is_solid = np.mean(np.isinf(outer) & np.isinf(inner)) < _OPEN
+    return escapes + _UPWARD * normals[..., 2].mean(1) + 0.1 * roomier >= 0, bool(is_solid)
 
 
 def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray, float]:

@@ -32,6 +32,7 @@ class Measures:
     rounding: float = math.nan  # its radius
     residual: float = math.nan  # of the points about the fitted faces, as a root mean square
     border: bool = False  # where the surface ends, rather than bends
+    of_a_solid: bool = False  # the cloud is a part that was scanned all round
     exact: bool = False  # taken from a mesh's own vertices
     class_name: str | None = None  # of the points along it, where the cloud has classes
     tile: int = 0  # of a mosaic

@@ -11,45 +11,52 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..geometry.vectors import lengths
+from ..geometry.vectors import lengths, unit
 from .corners import Corners
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline
-from .primitives import fit_line, fit_round
+from .primitives import fit_line, fit_round, is_all_but_straight
 
 _GAP = 12.0  # the longest that is bridged, unless both pieces are far longer
 _GAP_SHARE = 0.25  # of the shorter piece
 _LONGEST_GAP = 60.0
 _STRAY = 0.22  # how far the pieces may lie off what replaces them, as a root mean square
 _WARP = 6e-4  # and more for each unit of its length: real edges are not ideal
+_STUB = 7.0  # a shorter piece may be a slip of the tracing
+_OVERLAP = 4.0  # from which two pieces were drawn by different chunks
+_SMOOTH = 0.85  # the cosine of the sharpest turn within a free curve
 _SAME = 0.9  # curves that are closer are one
 
 
 def join_pieces(entities: list[Entity]) -> list[Entity]:
-    """Two pieces become one if one line or arc fits both, and no third entity ends between them."""
-    while len(entities):
-        degrees = Corners.of(entities).degrees()
+    """Two pieces become one if one line or arc fits both, and no other entity ends between them."""
+    while entities:
+        others = _others_at_ends(entities)
         joined: list[Entity] = []
         used: set[int] = set()
         for first, second in _candidates(entities):
             if used.isdisjoint((first, second)):
-                both = _joined(entities[first], entities[second], degrees[first], degrees[second])
+                both = _joined(entities[first], entities[second], others[first], others[second])
                 if both:
                     joined.append(both)
                     used |= {first, second}
-        rest = [entity for index, entity in enumerate(entities) if index not in used]
-        entities = (
-            [
-                _closed_if_round(entity, degrees[index])
-                for index, entity in enumerate(entities)
-                if index not in used
-            ]
-            if rest
-            else []
-        )
+        entities = [
+            _closed_if_round(entity, others[index])
+            for index, entity in enumerate(entities)
+            if index not in used
+        ]
         entities += joined
         if not joined:
             break
     return entities
+
+
+def _others_at_ends(entities: list[Entity]) -> list[list[list[Entity]]]:
+    """For each end of each entity, the other entities that end there."""
+    others: list[list[list[Entity]]] = [[[], []] for _ in entities]
+    for ends in Corners.of(entities).members:
+        for index, side in ends:
+            others[index][side] = [entities[other] for other, _ in ends if other != index]
+    return others
 
 
 def _candidates(entities: list[Entity]) -> list[tuple[int, int]]:
@@ -80,79 +87,110 @@ def _candidates(entities: list[Entity]) -> list[tuple[int, int]]:
 
 
 def _joined(
-    first: Entity, second: Entity, first_degrees: np.ndarray, second_degrees: np.ndarray
+    first: Entity, second: Entity, at_first: list[list[Entity]], at_second: list[list[Entity]]
 ) -> Entity | None:
+    """`at_first` and `at_second` are the other entities at their ends."""
     if second.length > first.length:
-        first, second, first_degrees, second_degrees = second, first, second_degrees, first_degrees
-    if first.measures.border != second.measures.border:
-        return None
+        return _joined(second, first, at_second, at_first)
     scale = max(first.measures.scale, second.measures.scale)
     step = max(scale, (first.length + second.length) / 400)
     ours, theirs = first.samples(step), second.samples(step)
     positions = first.locate(theirs)
-    is_shared = (first.gaps(theirs) < _SAME * scale) & (
-        first.closed | (positions > 0) & (positions < first.length)
-    )
+    is_on_course = first.gaps(theirs) < _SAME * scale
+    is_shared = is_on_course & (first.closed | (positions > 0) & (positions < first.length))
     if is_shared.all():
         return first
     if first.closed or second.closed:
         return None
 
-    # Put the pieces in a row: ours, and then what theirs adds to it.
-    gaps = lengths(first.ends[:, None] - second.ends)
-    if is_shared[[0, -1]].any():
+    overlaps = is_shared.sum() * step > _OVERLAP * scale
+    if overlaps and is_shared[[0, -1]].any():
         their_side = 0 if is_shared[0] else 1
-        our_side = int(lengths(first.ends - theirs[is_shared][-1 if is_shared[0] else 0]).argmin())
+        our_side = int(lengths(first.ends - theirs[is_shared][their_side - 1]).argmin())
     else:
-        our_side, their_side = divmod(int(gaps.argmin()), 2)
-    overlaps = is_shared.sum() * step > 4 * scale
-    if not overlaps:
-        longest = np.clip(_GAP_SHARE * second.length, _GAP * scale, _LONGEST_GAP * scale)
-        degree = max(first_degrees[our_side], second_degrees[their_side])
-        is_gap = gaps[our_side, their_side] > 4 * scale
-        if (
-            degree > 2
-            or gaps[our_side, their_side] > longest
-            or (
-                is_gap
-                and degree > 1
-                and min(first_degrees[our_side], second_degrees[their_side]) > 1
-            )
+        our_side, their_side = divmod(int(lengths(first.ends[:, None] - second.ends).argmin()), 2)
+        if _are_parted(
+            first, our_side, at_first[our_side], second, their_side, at_second[their_side]
         ):
             return None
     ours = ours if our_side else ours[::-1]
     added = theirs[~is_shared][:: -1 if their_side else 1]
-    if (added[-1] - ours[-1]) @ (ours[-1] - ours[-2]) < 0 and second.kind == "line":
+    if (added[-1] - ours[-1]) @ (ours[-1] - ours[-2]) < 0 and isinstance(second, Line):
         return None
+    if second.length < _STUB * scale and is_on_course.all() and not isinstance(first, Polyline):
+        ends = first.ends.copy()  # too short to have a course of its own
+        ends[our_side] = first.at(first.locate(added[-1:]))[0]
+        return longer if (longer := first.between(*ends)).length > first.length else first
+    return _one_curve(first, second, ours, theirs, added, overlaps)
+
+
+def _are_parted(
+    first: Entity,
+    our_side: int,
+    at_ours: list[Entity],
+    second: Entity,
+    their_side: int,
+    at_theirs: list[Entity],
+) -> bool:
+    """Whether these two ends are too far apart, or true corners. A stub that ends there
+    is a slip.
+    """
+    scale = max(first.measures.scale, second.measures.scale)
+    gap = lengths(first.ends[our_side] - second.ends[their_side]) / scale
+    if gap > np.clip(_GAP_SHARE * second.length / scale, _GAP, _LONGEST_GAP):
+        return True
+    ours, theirs = (
+        [
+            other
+            for other in others
+            if other is not first and other is not second and other.length > _STUB * scale
+        ]
+        for others in (at_ours, at_theirs)
+    )
+    return bool(ours and theirs) or len(ours + theirs) > 1
+
+
+def _one_curve(
+    first: Entity,
+    second: Entity,
+    ours: np.ndarray,
+    theirs: np.ndarray,
+    added: np.ndarray,
+    overlaps: bool,
+) -> Entity | None:
+    """`ours` and `theirs` are points along the two, and `added` those of theirs that
+    follow ours.
+    """
+    scale = max(first.measures.scale, second.measures.scale)
     points = np.r_[ours, added]
     measures = _mean_measures(first, second)
-
     tolerance = math.hypot(_STRAY * scale, _WARP * (first.length + second.length))
     options: list[Entity] = [fit_line(points, measures)]
-    if not (isinstance(first, Line) and isinstance(second, Line) and second.length > 6 * scale):
-        options.append(fit_round(points, measures, closed=False))
+    if not (isinstance(first, Line) and isinstance(second, Line) and second.length > _STUB * scale):
+        arc = fit_round(points, measures, closed=False)
+        options += [arc] * (not is_all_but_straight(arc))
     for option in options:
         misfit = max(
-            np.sqrt(np.mean(option.gaps(some) ** 2)) * min(len(some) / 6, 1) ** 0.5
-            for some in (ours, theirs)
+            np.sqrt(np.sum(option.gaps(some) ** 2) / max(len(some), 12)) for some in (ours, theirs)
         )
         if misfit < tolerance and option.length > 0.97 * first.length:
             return option
         if misfit < tolerance and isinstance(option, Arc):  # it has come full circle
             return Circle(measures, option.centre, option.axis, option.start)
-    onward = (ours[-1] - ours[-2]) @ (added[min(1, len(added) - 1)] - ours[-1])
-    is_smooth = onward > 0.85 * lengths(ours[-1] - ours[-2]) * lengths(
-        added[min(1, len(added) - 1)] - ours[-1]
-    )
+    is_smooth = unit(ours[-1] - ours[-2]) @ unit(added[min(1, len(added) - 1)] - ours[-1]) > _SMOOTH
     is_free = isinstance(first, Polyline) and isinstance(second, Polyline)
     return Polyline(measures, points) if is_smooth and (is_free or overlaps) else None
 
 
-def _closed_if_round(entity: Entity, degrees: np.ndarray) -> Entity:
+def _closed_if_round(entity: Entity, others: list[list[Entity]]) -> Entity:
     """An arc with only a small gap, in which nothing else ends, is a circle."""
-    if isinstance(entity, Arc) and degrees.max() <= 2 and entity.sweep > 1.45 * math.pi:
-        gap = (math.tau - entity.sweep) * entity.radius / entity.measures.scale
-        if gap < 3 or (gap < _GAP and degrees.min() == 1):
+    if isinstance(entity, Arc) and entity.sweep > 1.45 * math.pi:
+        scale = entity.measures.scale
+        gap = (math.tau - entity.sweep) * entity.radius / scale
+        beside = [other for other in others[0] + others[1] if other.length > _STUB * scale]
+        if gap < _GAP and all(
+            entity.gaps(other.samples(scale)).max() < _SAME * scale for other in beside
+        ):
             return Circle(entity.measures, entity.centre, entity.axis, entity.start)
     return entity
 

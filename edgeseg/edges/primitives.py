@@ -7,6 +7,9 @@ import numpy as np
 from ..geometry.vectors import lengths, unit
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline, Round
 
+_LEAST_BULGE = 0.3  # in the entity's scale
+_LEAST_BOW = 0.002  # and more for each unit of its length
+
 
 def principal_axes(
     points: np.ndarray, weights: np.ndarray | None = None
@@ -58,10 +61,19 @@ def _circle_in_plane(flat: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray,
     return centre, float(np.average(lengths(flat - centre), weights=weights))
 
 
+def is_all_but_straight(entity: Entity) -> bool:
+    """An arc that bulges by less than can be told."""
+    if not isinstance(entity, Arc):
+        return False
+    bulge = entity.radius * (1 - np.cos(entity.sweep / 2))
+    return bool(bulge < _LEAST_BULGE * entity.measures.scale + _LEAST_BOW * entity.length)
+
+
 def refit(like: Entity, points: np.ndarray, weights: np.ndarray | None = None) -> Entity:
     """An entity of the same kind through other points."""
     if isinstance(like, Line):
         return fit_line(points, like.measures, weights)
     if isinstance(like, Round):
-        return fit_round(points, like.measures, like.closed, weights)
+        arc = fit_round(points, like.measures, like.closed, weights)
+        return fit_line(points, like.measures, weights) if is_all_but_straight(arc) else arc
     return Polyline(like.measures, np.r_[points[:-1], points[:1]] if like.closed else points)

@@ -38,10 +38,12 @@ VOTE = np.dtype(
 _QUIET, _HOPELESS = 0.7, 1.5
 # half-widths from which an edge is rounded, and is left to the next level.
 _SHARP, _TIGHT = 0.9, 2.0
+_SMOOTHED = 0.14  # what is left of noise that was too much for the finer level
 _NARROWEST_BAND = 0.75  # the votes are no more exact than this asks for
 _SAME_EDGE = 1.8  # how far apart two levels may put one edge, in spacings of the coarser
 _ABREAST = 0.8  # and how far apart along it two votes are still for the same stretch
 
+_NARROWEST_FACE = 2.5  # in half-widths of the rounding
 _PEERS = 10  # votes that are averaged, and that give the edge's direction
 _FEWEST_POINTS = 2500  # in the thinnest copy: with fewer, a part's faces are too small to see
 _WIDEST = 0.035  # a rounding's half-width over the root of the whole area. Wider, it is a form
@@ -96,8 +98,11 @@ class Scales:
 
         counts = gaps[:, _PEERS // 2] < 2 * spacing  # a lone vote is a slip
         counts &= (noise < _HOPELESS) | (level == self.levels - 1)
+        if level:  # else the finer level sees it better, or sees that it is something else
+            counts &= (noise > _SMOOTHED) | (half_width > _TIGHT / 3)
         if self.rounding is None:
-            counts &= half_width < max(_WIDEST * math.sqrt(self.count / RIVALS**level), _TIGHT)
+            widest = _WIDEST * math.sqrt(self.count / RIVALS**level)
+            counts &= half_width < (widest if level else max(widest, _TIGHT))
         else:
             counts &= ~votes["rounded"] | (votes["radius"] <= self.rounding)
         return rows[counts], votes[counts]
@@ -143,20 +148,32 @@ def _winners(votes: np.ndarray) -> np.ndarray:
         resolved = votes["point"][finer & votes["resolved"]]
         if len(resolved):
             nearest = cKDTree(resolved, balanced_tree=False).query(votes["point"][own])[1]
-            wins[own] = ~_are_abreast(resolved[nearest], votes[own])
+            # Beside a finer edge, a coarse one is the same, or is wide for the face between them.
+            face = np.maximum(
+                _SAME_EDGE, _NARROWEST_FACE * votes["band"][own] / votes["spacing"][own]
+            )
+            wins[own] = _majority(~_are_abreast(resolved[nearest], votes[own], face), votes[own])
         own = own[wins[own]]
         vague = np.flatnonzero(finer & ~votes["resolved"])
         if len(own) and len(vague):
             nearest = cKDTree(votes["point"][own], balanced_tree=False).query(
                 votes["point"][vague]
             )[1]
-            wins[vague] = ~_are_abreast(votes["point"][vague], votes[own[nearest]])
+            wins[vague] = ~_are_abreast(votes["point"][vague], votes[own[nearest]], _SAME_EDGE)
     return votes[wins]
 
 
-def _are_abreast(spots: np.ndarray, votes: np.ndarray) -> np.ndarray:
+def _majority(wins: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """A vote wins only along with most of those around it."""
+    peers = cKDTree(votes["point"], balanced_tree=False).query(
+        votes["point"], 2 * _PEERS, distance_upper_bound=float(votes["reach"].max())
+    )[1]
+    return wins & (np.r_[wins, False][peers].mean(1) > 0.5)
+
+
+def _are_abreast(spots: np.ndarray, votes: np.ndarray, within: np.ndarray | float) -> np.ndarray:
     steps = (spots - votes["point"]) / votes["spacing"][:, None]
-    return (lengths(steps) < _SAME_EDGE) & (np.abs(dot(steps, votes["tangent"])) < _ABREAST)
+    return (lengths(steps) < within) & (np.abs(dot(steps, votes["tangent"])) < _ABREAST)
 
 
 def _mark_bands(

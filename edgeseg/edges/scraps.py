@@ -8,7 +8,7 @@ from ..geometry.hinges import components
 from .corners import Corners
 from .entities import Entity
 
-_STUB = 3.5  # an entity with a loose end is noise if it is shorter
+_STUB = 4.5  # an entity with a loose end is noise if it is shorter
 _ALONE = 8.0  # and so is a group of entities that is smaller, and no loop
 _UNTIDY = 0.22  # the share of loose ends from which a scan is of a scene, not of a whole part
 _IN_A_SCENE = 14.0  # the shortest edge that is drawn there, unless it links two others
@@ -19,25 +19,26 @@ def without_scraps(entities: list[Entity]) -> list[Entity]:
     """A part's edges close up, and all of them count. In a scene, edges break off at shadows and
     clutter, and only those count that are long and lie between two faces.
     """
-    if not entities:
-        return entities
-    entities = _pruned(entities, np.array([e.length < _STUB * e.measures.scale for e in entities]))
+    entities = without_stubs(entities)
     if not entities:
         return entities
     corners = Corners.of(entities)
     sizes = np.array([entity.length / entity.measures.scale for entity in entities])
     is_loose = corners.degrees() == 1
-    if is_loose.mean() > _UNTIDY:
+    if is_loose.mean() > _UNTIDY and not all(entity.measures.of_a_solid for entity in entities):
         return _of_a_scene(corners, sizes)
     group = _groups(corners)
     is_scrap = (np.bincount(group, sizes) < _ALONE) & (np.bincount(group, is_loose.any(1)) > 0)
     return [entity for entity, scrap in zip(entities, is_scrap[group], strict=True) if not scrap]
 
 
-def _pruned(entities: list[Entity], is_weak: np.ndarray) -> list[Entity]:
-    """Without the weak entities that have a loose end."""
+def without_stubs(entities: list[Entity]) -> list[Entity]:
     is_loose = (Corners.of(entities).degrees() == 1).any(1)
-    return [entity for entity, drop in zip(entities, is_weak & is_loose, strict=True) if not drop]
+    return [
+        entity
+        for entity, loose in zip(entities, is_loose, strict=True)
+        if not loose or entity.length > _STUB * entity.measures.scale
+    ]
 
 
 def _groups(corners: Corners) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ..geometry.vectors import lengths
-from .entities import Arc, Entity, Line, Measures, Polyline
+from .entities import Arc, Entity, Measures, Polyline
 from .primitives import fit_line, fit_round
 
 _SCATTER = (0.07, 0.35)  # the least and most that nodes are taken to stray from their curve
@@ -161,7 +161,10 @@ def _with_free_curves(
     result: list[Entity] = []
     for _, members in groupby(range(len(entities)), group.__getitem__):
         indices = list(members)
-        if len(indices) < 3:
+        is_fine = all(
+            entities[index].length < _SHORT * entities[index].measures.scale for index in indices
+        )
+        if len(indices) < (3 if is_fine else 4):
             result += [entities[index] for index in indices]
         elif closed and len(indices) == len(entities):
             loop = gaussian_filter1d(nodes[:-1], 0.8, axis=0, mode="wrap")
@@ -176,7 +179,5 @@ def _with_free_curves(
 
 
 def _may_be_free(entity: Entity) -> bool:
-    is_short = entity.length < _SHORT * entity.measures.scale
-    return (isinstance(entity, Line) and is_short) or (
-        isinstance(entity, Arc) and (is_short or entity.sweep < 2.2)
-    )
+    size = entity.length / entity.measures.scale
+    return size < _SHORT / 2 or (isinstance(entity, Arc) and entity.sweep < 2.2)

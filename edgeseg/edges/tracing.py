@@ -6,13 +6,13 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..geometry.thinning import draw_lots
-from .convexity import are_convex
+from .convexity import look_around
 from .corners import Corners
 from .entities import Entity, Measures
 from .faces import FACE_REACH, Faces, fit_to_faces
 from .found import Edges
 from .joining import join_pieces
-from .scraps import without_scraps
+from .scraps import without_scraps, without_stubs
 from .skeleton import Skeleton
 from .splitting import split_chain
 
@@ -85,7 +85,9 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
 
 def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
     """Pieces are joined first, since a long entity is fitted better than its parts."""
-    entities = join_pieces(entities)
+    entities = join_pieces(without_stubs(join_pieces(entities)))
+    if not entities:
+        return []
     points = np.ascontiguousarray(rows["point"])
     lots = draw_lots(points)
     spacing = float(np.median(rows["spacing"]))
@@ -98,11 +100,10 @@ def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
         for entity, beside in zip(entities, _points_beside(entities, points), strict=True)
     ]
     two_faced: list[Faces] = [faces for faces in fitted if faces.wings is not None]
-    for faces, convex in zip(
-        two_faced, are_convex(two_faced, points, spacing) if two_faced else (), strict=True
-    ):
-        faces.entity = faces.entity.measured(convex=bool(convex))
-    return [faces.entity for faces in fitted]
+    convex, is_solid = look_around(two_faced, points, spacing) if two_faced else ([], False)
+    for faces, is_convex in zip(two_faced, convex, strict=True):
+        faces.entity = faces.entity.measured(convex=bool(is_convex))
+    return [faces.entity.measured(of_a_solid=is_solid) for faces in fitted]
 
 
 def _points_beside(entities: list[Entity], points: np.ndarray) -> list[np.ndarray]:
