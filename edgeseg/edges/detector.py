@@ -54,6 +54,7 @@ def predict(
         "spacing": spacing,
         "border": border,
         "bend_score": torch.sigmoid(bend_logit),
+        "nearby": torch.sigmoid(guess.edge_near),
         "half_width": guess.half_width.clamp(min=0) * spacing,
         "radius": guess.log_radius.clamp(0, 5).expm1() * spacing,
         "noise": guess.root_noise.square() * spacing,

@@ -239,7 +239,7 @@ def _rounding(section: np.ndarray, wings: np.ndarray, noise: float, spacing: flo
     half_turn = (math.pi - _enclosed(wings)) / 2
     sine, cosine = math.sin(half_turn), math.cos(half_turn)
     is_close = np.hypot(*section.T) < _FIRST_REACH + 1
-    step = max(1, int(is_close.sum()) // 1500)
+    step = max(1, int(is_close.sum()) // 500)
     inward = section[is_close][::step] @ bisector
     aside = np.abs(section[is_close][::step] @ _normals(bisector[None])[0])
     half_widths = np.r_[0, np.geomspace(0.1, 4, 64)][:, None]

@@ -24,9 +24,28 @@ class Prediction:
     border: np.ndarray  # (n,) bool
     # (n,) the probability of any edge, sharp or rounded, within 1.5 spacings.
     bend_score: np.ndarray
+    nearby: np.ndarray  # (n,) and within 3.5
     half_width: np.ndarray  # (n,) of that edge's rounding
     radius: np.ndarray  # (n,) of that rounding
     noise: np.ndarray  # (n,)
+
+    @classmethod
+    def of_nothing(cls, spacing: np.ndarray, noise: np.ndarray) -> Prediction:
+        """For points that the network does not look at."""
+        score, bend_score, nearby, half_width, radius = np.zeros((5, len(spacing)), np.float32)
+        offset = np.zeros((len(spacing), 3), np.float32)
+        return cls(
+            score,
+            REACH * spacing,
+            offset,
+            spacing,
+            score > 0,
+            bend_score,
+            nearby,
+            half_width,
+            radius,
+            noise,
+        )
 
 
 @dataclass

@@ -42,7 +42,7 @@ def predict(points: np.ndarray, model: Model, width: float, borders: bool = Fals
         for column in (score, distance * spacing, offset, spacing)
     )
     none = np.zeros_like(score)
-    return Prediction(score, distance, offset, spacing, none > 0, score, none, none, none)
+    return Prediction(score, distance, offset, spacing, none > 0, score, score, none, none, none)
 
 
 def _probabilities(points: np.ndarray, model: Model, size: int) -> np.ndarray:

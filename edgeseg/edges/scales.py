@@ -11,12 +11,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from ..geometry.moments import average
+from ..geometry.knn import closest, neighbours_of_all
+from ..geometry.moments import average, moments
 from ..geometry.thinning import OWN_ROUNDING, RIVALS
-from ..geometry.vectors import dot, lengths
+from ..geometry.vectors import dot, lengths, unit
 from .found import REACH, Edges, Prediction
+from .guides import guides_from
 
 VOTE = np.dtype(
     [
@@ -56,17 +57,23 @@ class Scales:
     levels: int
     count: int  # of points at level 0
     rounding: float | None  # the largest radius; None takes what is tight beside its faces
+    noise: float  # of its noisier parts, in spacings
 
     @classmethod
     def choose(cls, count: int, most_levels: int, rounding: float | None, noise: float) -> Scales:
-        """`noise` is the cloud's, in spacings."""
         fewest = _FEWEST_POINTS if rounding is None else _FEWEST_POINTS / RIVALS
         levels = 1 + int(math.log(max(count / fewest, 1), RIVALS))
         if rounding == 0:  # only as many as it takes to get the noise down
             levels = (
                 1 if noise < _HOPELESS else min(levels, 1 + math.ceil(math.log2(noise / _QUIET)))
             )
-        return cls(min(levels, most_levels), count, rounding)
+        return cls(min(levels, most_levels), count, rounding, noise)
+
+    def guides(self, points: np.ndarray, seen: Prediction, level: int, borders: bool) -> np.ndarray:
+        """For the next finer level. To a thinned copy, a thin wall may look like noise, so the
+        noise that was measured has to agree. Borders lie on flat surfaces too.
+        """
+        return guides_from(points, seen, self.noise > 0.6 * 2**level, level == 1 and not borders)
 
     def votes(
         self, points: np.ndarray, seen: Prediction, level: int
@@ -77,16 +84,16 @@ class Scales:
             return rows[:0], np.empty(0, VOTE)
         spacing = seen.spacing[rows]
         spots = points[rows] + seen.offset[rows]
-        gaps, peers = cKDTree(spots, balanced_tree=False).query(spots, _PEERS)
+        peers = neighbours_of_all(spots, _PEERS)
         measures = (
             np.c_[seen.half_width[rows], seen.radius[rows], seen.noise[rows]] / spacing[:, None]
         )
-        seen_width, radius, noise = average(measures.astype(np.float32), peers.astype(np.int32)).T
+        seen_width, radius, noise = average(measures.astype(np.float32), peers).T
         half_width = np.sqrt((seen_width**2 - OWN_ROUNDING**2 * (level > 0)).clip(0))
 
         votes = np.zeros(len(rows), VOTE)
         votes["point"] = spots
-        votes["tangent"] = _main_directions(spots[peers])
+        votes["tangent"] = _main_directions(spots, peers)
         votes["level"] = level
         votes["resolved"] = (noise < _QUIET) & (seen_width < _TIGHT)
         votes["rounded"] = half_width > _SHARP
@@ -96,7 +103,8 @@ class Scales:
         votes["band"] = np.hypot(half_width, _NARROWEST_BAND * (level > 0)) * spacing
         votes["reach"] = REACH * spacing
 
-        counts = gaps[:, _PEERS // 2] < 2 * spacing  # a lone vote is a slip
+        # A lone vote is a slip.
+        counts = lengths(spots[peers[:, _PEERS // 2]] - spots) < 2 * spacing
         counts &= (noise < _HOPELESS) | (level == self.levels - 1)
         if level:  # else the finer level sees it better, or sees that it is something else
             counts &= (noise > _SMOOTHED) | (half_width > _TIGHT / 3)
@@ -133,10 +141,16 @@ class Scales:
         return found
 
 
-def _main_directions(groups: np.ndarray) -> np.ndarray:
-    """(m, 3) along which each of the (m, k, 3) groups of points is spread most."""
-    centred = groups - groups.mean(1, keepdims=True)
-    return np.linalg.eigh(centred.mT @ centred)[1][:, :, 2]
+def _main_directions(points: np.ndarray, knn: np.ndarray) -> np.ndarray:
+    """(m, 3) along which each neighbourhood is spread most; by raising its covariance
+    to a power.
+    """
+    xx, yy, zz, xy, xz, yz = moments(points, knn)[:, 3:].T.astype(float)
+    covariance = np.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz], 1).reshape(-1, 3, 3)
+    direction = covariance[np.arange(len(points)), np.argmax([xx, yy, zz], axis=0)]
+    for _ in range(3):
+        direction = dot(covariance, unit(direction)[:, None])
+    return unit(direction)
 
 
 def _winners(votes: np.ndarray) -> np.ndarray:
@@ -147,7 +161,7 @@ def _winners(votes: np.ndarray) -> np.ndarray:
         finer = (votes["level"] < level) & wins
         resolved = votes["point"][finer & votes["resolved"]]
         if len(resolved):
-            nearest = cKDTree(resolved, balanced_tree=False).query(votes["point"][own])[1]
+            nearest = closest(resolved, votes["point"][own])[1]
             # Beside a finer edge, a coarse one is the same, or is wide for the face between them.
             face = np.maximum(
                 _SAME_EDGE, _NARROWEST_FACE * votes["band"][own] / votes["spacing"][own]
@@ -156,19 +170,16 @@ def _winners(votes: np.ndarray) -> np.ndarray:
         own = own[wins[own]]
         vague = np.flatnonzero(finer & ~votes["resolved"])
         if len(own) and len(vague):
-            nearest = cKDTree(votes["point"][own], balanced_tree=False).query(
-                votes["point"][vague]
-            )[1]
+            nearest = closest(votes["point"][own], votes["point"][vague])[1]
             wins[vague] = ~_are_abreast(votes["point"][vague], votes[own[nearest]], _SAME_EDGE)
     return votes[wins]
 
 
 def _majority(wins: np.ndarray, votes: np.ndarray) -> np.ndarray:
     """A vote wins only along with most of those around it."""
-    peers = cKDTree(votes["point"], balanced_tree=False).query(
-        votes["point"], 2 * _PEERS, distance_upper_bound=float(votes["reach"].max())
-    )[1]
-    return wins & (np.r_[wins, False][peers].mean(1) > 0.5)
+    peers = neighbours_of_all(votes["point"], 2 * _PEERS)
+    is_near = lengths(votes["point"][peers] - votes["point"][:, None]) < votes["reach"][:, None]
+    return wins & ((wins[peers] & is_near).mean(1) > 0.5)
 
 
 def _are_abreast(spots: np.ndarray, votes: np.ndarray, within: np.ndarray | float) -> np.ndarray:
@@ -190,8 +201,7 @@ def _mark_bands(
     best = np.full(len(points), np.inf)  # the distance to a vote, in widths of its band
     for level in np.unique(votes["level"]):
         some = votes[votes["level"] == level]
-        search = cKDTree(some["point"], balanced_tree=False)
-        gaps, nearest = search.query(points, distance_upper_bound=float(some["reach"].max()))
+        gaps, nearest = closest(some["point"], points, some["reach"].max())
         rows = np.flatnonzero(np.isfinite(gaps) & ~keeps_own)
         rows = rows[gaps[rows] < some["reach"][nearest[rows]]]
         vote = some[nearest[rows]]

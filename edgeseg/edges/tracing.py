@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ..geometry.knn import closest
 from ..geometry.thinning import draw_lots
+from ..geometry.tree import build_tree
 from .convexity import look_around
 from .corners import Corners
 from .entities import Entity, Measures
@@ -29,7 +31,7 @@ ROW = np.dtype(
         ("rounding", "f4"),
     ]
 )
-_MOST_BESIDE = 12_000  # points that one entity's faces are fitted to
+_MOST_BESIDE = 6000  # points that one entity's faces are fitted to
 
 
 def as_rows(points: np.ndarray, edges: Edges) -> np.ndarray:
@@ -88,7 +90,7 @@ def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
     entities = join_pieces(without_stubs(join_pieces(entities)))
     if not entities:
         return []
-    points = np.ascontiguousarray(rows["point"])
+    points = build_tree(rows["point"]).points
     lots = draw_lots(points)
     spacing = float(np.median(rows["spacing"]))
     fitted = [
@@ -111,9 +113,7 @@ def _points_beside(entities: list[Entity], points: np.ndarray) -> list[np.ndarra
     samples = [entity.samples(entity.measures.scale) for entity in entities]
     owners = np.repeat(np.arange(len(entities)), [len(some) for some in samples])
     reaches = FACE_REACH * np.array([entity.measures.scale for entity in entities])
-    gaps, nearest = cKDTree(np.concatenate(samples)).query(
-        points, distance_upper_bound=reaches.max()
-    )
+    gaps, nearest = closest(np.concatenate(samples), points, reaches.max())
     rows = np.flatnonzero(np.isfinite(gaps))
     rows = rows[gaps[rows] < reaches[owners[nearest[rows]]]]
     owner = owners[nearest[rows]]

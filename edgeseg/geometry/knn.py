@@ -24,7 +24,7 @@ from ..compiled import (
     store,
     where_less,
 )
-from .tree import DEPTH, Tree
+from .tree import DEPTH, Tree, build_tree
 
 SKEW = (0.0091, 0.0157, 0.0243)
 _SPARE = 12  # how many more than k candidates are ranked
@@ -38,6 +38,59 @@ def nearest(tree: Tree, k: int) -> np.ndarray:
     found = np.empty((len(tree.points), k), np.int32)
     _search(tree.points, tree.boxes, tree.links, found)
     return found
+
+
+def closest(
+    targets: np.ndarray, queries: np.ndarray, limit: float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, the distance to the closest of the targets and its row; inf and 0 if that is
+    farther than `limit`. It is fastest for queries in spatial order.
+    """
+    tree = build_tree(targets)
+    gaps, rows = _closest(
+        tree.points, tree.boxes, tree.links, np.ascontiguousarray(queries, float), float(limit)
+    )
+    return gaps, np.r_[tree.first_rows(), 0][rows]
+
+
+@kernel
+def _closest(
+    points: np.ndarray, boxes: np.ndarray, links: np.ndarray, queries: np.ndarray, limit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    gaps, rows = np.full(len(queries), np.inf), np.zeros(len(queries), np.int64)
+    stack = np.empty(DEPTH, np.int32)
+    last = 0  # the answer to the query before is a good first bound
+    for i in range(len(queries) if len(points) else 0):
+        x, y, z = queries[i, 0], queries[i, 1], queries[i, 2]
+        best = (points[last, 0] - x) ** 2 + (points[last, 1] - y) ** 2 + (points[last, 2] - z) ** 2
+        best = min(best, limit * limit)
+        stack[0], top = 0, 1
+        while top:
+            top -= 1
+            node = stack[top]
+            if _gap(boxes, node, x, y, z, x, y, z) >= best:
+                continue
+            child = links[node, 0]
+            if child:
+                second = _gap(boxes, child + 1, x, y, z, x, y, z) < _gap(
+                    boxes, child, x, y, z, x, y, z
+                )
+                stack[top], stack[top + 1] = child + 1 - second, child + second
+                top += 2
+                continue
+            for j in range(links[node, 1], links[node, 2]):
+                square = (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
+                last = j if square < best else last
+                best = min(square, best)
+        if best < limit * limit:
+            gaps[i], rows[i] = np.sqrt(best), last
+    return gaps, rows
+
+
+def neighbours_of_all(points: np.ndarray, k: int) -> np.ndarray:
+    """(n, k) as `nearest` gives, for points that keep their order."""
+    tree = build_tree(points)
+    return tree.first_rows()[nearest(tree, k)][tree.inverse]
 
 
 @kernel

@@ -39,8 +39,7 @@ def thin(points: np.ndarray, lots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Of exact duplicates, only the first counts.
     """
     tree = build_tree(points)
-    first_row = np.empty(len(tree.points), np.int32)
-    first_row[tree.inverse[::-1]] = np.arange(len(points))[::-1]
+    first_row = tree.first_rows()
     knn = nearest(tree, SMOOTHED_OVER)
     winners = np.flatnonzero(_has_lowest_lot(lots[first_row], knn))
     winners = winners[first_row[winners].argsort()]

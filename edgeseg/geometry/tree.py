@@ -19,6 +19,12 @@ class Tree(NamedTuple):
     # (nodes, 3) first child (0 in a leaf), and a leaf's first and past-the-last row.
     links: np.ndarray
 
+    def first_rows(self) -> np.ndarray:
+        """(m,) for each distinct point, the first input that is it."""
+        rows = np.empty(len(self.points), np.int32)
+        rows[self.inverse[::-1]] = np.arange(len(self.inverse))[::-1]
+        return rows
+
 
 def build_tree(points: np.ndarray) -> Tree:
     """Split the longest side at its middle, down to leaves of 32. `points` is (n, 3) and finite."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,17 +13,20 @@ import numpy as np
 from ...classes import NAMES_BY_SCHEME, NOISE_CODES
 from ...cloud import Cloud
 from ...edges.found import COLOURS, REACH, Edges, MeshEdges, Prediction
+from ...edges.guides import predict_where_needed
+from ...edges.scales import Scales
 from ...errors import UsageError
 from ...geometry.halo import Halo
 from ...geometry.scan_quality import PATCH, measure_patches, typical
+from ...geometry.tree import build_tree
 from ...io.model_file import describe_for
 from ...io.source import Source
 from ...io.spool import Spool
 from ..tiling.devices import halving, points_per_chunk
 from ..tiling.engine import Results, Workspace, probe, run_stage
-from ..tiling.stage import as_rows
-from ..tiling.store import SpatialStore
+from ..tiling.stage import as_rows, take
 from ..tiling.survey import Survey
+from .edge_levels import Levels
 from .job import Findings, Job, Marker
 
 if TYPE_CHECKING:
@@ -139,17 +143,16 @@ class Detector(EdgeMarker):
             )
 
         self._count = findings.survey.count
-        self._quality = typical(findings.probes)
+        self._probes = findings.probes
         self._roundings: list[np.ndarray] = []
-        self._votes: SpatialStore | None = None
         self._choose_scales()
 
     def _choose_scales(self) -> None:
-        from ...edges.scales import Scales
-
         levels = self.model.settings.levels
         rounding = self.job.rounding if levels > 1 else 0
-        noise = self._quality.noise / self._quality.spacing if self._quality else 0.0
+        spacings, noises = self._probes.T
+        share = 0.35 if rounding == 0 else 0.75  # thin walls look like noise to some probes
+        noise = float(np.quantile(noises / spacings, share)) if len(noises) else 0.0
         self.scales = Scales.choose(self._count, levels, rounding and rounding * self.unit, noise)
 
     @property
@@ -176,15 +179,15 @@ class Detector(EdgeMarker):
     def _cloud_results(
         self, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None
     ) -> Results:
-        from .edge_levels import coarse_votes
-
         whole = survey
         if adjoining is not None:
             around = Survey.of(adjoining, survey.sample.dtype, work.spool)
             whole = Survey.merged([survey, around])
             whole.pieces = survey.pieces + around.pieces
             adjoining = map(work.spool.get, around.pieces)
-        self._votes = coarse_votes(whole, self, self._predict, self.scales, work.uncounted())
+        self._levels = Levels.of(
+            whole, self, self._predict, self.scales, self.job.borders, work.uncounted()
+        )
         return run_stage(self, survey, work, adjoining)
 
     def _mesh_results(
@@ -212,7 +215,7 @@ class Detector(EdgeMarker):
         for_model = Survey.of([samples, rows], rows.dtype, work.spool)
         if adjoining is None:
             self._count = for_model.count
-            self._quality = typical(measure_quality(for_model, work.spool))
+            self._probes = measure_quality(for_model, work.spool)
             self._choose_scales()
         (_, on_samples), (usable, results) = self._cloud_results(
             for_model, work.uncounted(), adjoining
@@ -240,10 +243,15 @@ class Detector(EdgeMarker):
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
         def detect(some: np.ndarray) -> np.ndarray:
-            points = np.ascontiguousarray(some["point"])
-            coarser = self._votes.around(points, self.halo) if self._votes else None
-            seen = self._predict(points, self.job.borders)
-            return self._as_results(self.scales.edges(points, seen, coarser, self.job.width))
+            tree = build_tree(some["point"])
+            guides = self._levels.guides.around(tree.points)
+            seen = predict_where_needed(
+                tree.points, guides, partial(self._predict, borders=self.job.borders)
+            )
+            found = self.scales.edges(
+                tree.points, seen, self._levels.votes.around(tree.points), self.job.width
+            )
+            return take(self._as_results(found), tree.inverse)
 
         return halving(detect, rows, self.halo)[:core]
 
@@ -257,7 +265,7 @@ class Detector(EdgeMarker):
 
     def summary(self) -> dict[str, object]:
         """Lengths are in the file's unit."""
-        lengths = self._quality._asdict() if self._quality else {}
+        lengths = quality._asdict() if (quality := typical(self._probes)) else {}
         if len(roundings := np.concatenate([np.empty(0), *self._roundings])):
             lengths["rounding"] = np.median(roundings)
         return self.details | {

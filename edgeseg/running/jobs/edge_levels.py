@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ...edges.found import Prediction
+from ...edges.guides import GUIDE, predict_where_needed
 from ...edges.scales import VOTE, Scales
 from ...geometry.halo import Halo
 from ...geometry.thinning import draw_lots, means, thin
+from ...geometry.tree import build_tree
 from ..tiling.devices import halving
-from ..tiling.engine import Workspace, run_stage
+from ..tiling.engine import Workspace, map_chunks, run_stage
 from ..tiling.stage import Stage, take
 from ..tiling.store import SpatialStore
 from ..tiling.survey import Survey
 
 _THINNED = np.dtype([("point", "f8", 3), ("lot", "f8")])
-_VOTES_TOGETHER = 20_000  # in one piece of the store
+_LOOKED = np.dtype([("votes", "?"), ("vote", VOTE), ("guide", GUIDE)])
 
 
 class _Thinning(Stage):
@@ -45,48 +49,67 @@ class _Thinning(Stage):
         return results
 
 
-class _Voting(Stage):
-    result = np.dtype([("votes", "?"), ("vote", VOTE)])
+@dataclass
+class Levels:
+    """What the thinned copies have to tell the cloud itself."""
 
-    def __init__(
-        self, like: Stage, predict: Callable[[np.ndarray], Prediction], scales: Scales, level: int
-    ) -> None:
-        self.halo = like.halo
-        self.chunk_points = like.chunk_points // 2  # so that the threads share a small level too
-        self.predict = predict
-        self.scales = scales
-        self.level = level
+    votes: SpatialStore
+    guides: SpatialStore
 
-    def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
-        def vote(some: np.ndarray) -> np.ndarray:
-            voters, votes = self.scales.votes(
-                some["point"], self.predict(some["point"]), self.level
+    @classmethod
+    def of(
+        cls,
+        survey: Survey,
+        finest: Stage,
+        predict: Callable[[np.ndarray], Prediction],
+        scales: Scales,
+        borders: bool,
+        work: Workspace,
+    ) -> Levels:
+        """`finest` is the stage that will run on the cloud itself."""
+        copies = {0: survey}
+        for level in range(1, scales.levels):
+            thinned = run_stage(
+                _Thinning(finest.usable if level == 1 else None), copies[level - 1], work
             )
-            results = np.zeros(len(some), self.result)
+            copies[level] = Survey.of(_kept(thinned), _THINNED, work.spool)
+
+        levels = cls(SpatialStore(work.spool), SpatialStore(work.spool))
+        # So that the threads share a small level too.
+        size = work.chunk_points or finest.chunk_points // 2
+        for level in reversed(range(1, scales.levels)):
+            guides = SpatialStore(work.spool)
+            look = partial(levels._look, predict, scales, level, borders, finest.halo, guides)
+            map_chunks(look, copies[level], finest.halo, size, work)
+            levels.guides = guides
+        return levels
+
+    def _look(
+        self,
+        predict: Callable[[np.ndarray], Prediction],
+        scales: Scales,
+        level: int,
+        borders: bool,
+        halo: Halo,
+        guides: SpatialStore,
+        rows: np.ndarray,
+        core: int,
+    ) -> None:
+        """Add one chunk's votes and guides."""
+
+        def look(some: np.ndarray) -> np.ndarray:
+            tree = build_tree(some["point"])
+            seen = predict_where_needed(tree.points, self.guides.around(tree.points), predict)
+            voters, votes = scales.votes(tree.points, seen, level)
+            results = np.zeros(len(tree.points), _LOOKED)
             results["votes"][voters] = True
             results["vote"][voters] = votes
-            return results
+            results["guide"] = scales.guides(tree.points, seen, level, borders)
+            return take(results, tree.inverse)
 
-        return halving(vote, rows, self.halo)[:core]
-
-
-def coarse_votes(
-    survey: Survey,
-    finest: Stage,
-    predict: Callable[[np.ndarray], Prediction],
-    scales: Scales,
-    work: Workspace,
-) -> SpatialStore:
-    """The votes of every level but 0, which is the stage `finest`."""
-    store = SpatialStore(work.spool)
-    for level in range(1, scales.levels):
-        thinned = run_stage(_Thinning(finest.usable if level == 1 else None), survey, work)
-        survey = Survey.of(_kept(thinned), _THINNED, work.spool)
-        for _, results in run_stage(_Voting(finest, predict, scales, level), survey, work):
-            votes = take(results, results["votes"])["vote"]
-            for start in range(0, len(votes), _VOTES_TOGETHER):
-                store.add(np.ascontiguousarray(votes[start : start + _VOTES_TOGETHER]))
-    return store
+        results = halving(look, rows, halo)[:core]
+        self.votes.add(np.ascontiguousarray(take(results, results["votes"])["vote"]))
+        guides.add(np.ascontiguousarray(results["guide"]))
 
 
 def _kept(thinned: Iterator[tuple[np.ndarray, np.ndarray]]) -> Iterator[np.ndarray]:

@@ -10,7 +10,9 @@ from .stage import take
 
 
 class SpatialStore:
-    """Rows have a `point`, and may have a `reach`: how far from there they matter."""
+    """Rows have a `point`, and may have a `reach`: how far from there they matter. Threads
+    may add them in any order, a compact piece at a time.
+    """
 
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
@@ -21,13 +23,14 @@ class SpatialStore:
             lowest, highest = _boxes(rows)
             self._pieces.append((self._spool.put(rows), lowest.min(0), highest.max(0)))
 
-    def around(self, points: np.ndarray, halo: Halo) -> np.ndarray | None:
+    def around(self, points: np.ndarray, halo: Halo | None = None) -> np.ndarray | None:
         """The rows that reach into the box of `points`, widened by `halo.overview`."""
+        halo = halo or Halo()
         widening = np.array([halo.overview, halo.overview, np.inf if halo.flat else halo.overview])
         low = points.min(0) - widening
         high = points.max(0) + widening
         found = []
-        for piece, first, last in self._pieces:
+        for piece, first, last in sorted(self._pieces, key=lambda entry: entry[1].tolist()):
             if (last >= low).all() and (first <= high).all():
                 rows = self._spool.get(piece)
                 lowest, highest = _boxes(rows)
