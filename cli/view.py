@@ -16,7 +16,10 @@ EXAMPLES = o.examples("view scan_edges.ply", "view tile_classes.laz -o picture.p
 
 def view(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A result, or any cloud.", show_default=False)
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A result, any cloud, or a DXF drawing.", show_default=False
+        ),
     ],
     output: Annotated[
         Path | None,
@@ -35,7 +38,7 @@ def view(
     ] = 35,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Open a cloud in Open3D's viewer, or draw a picture of it."""
+    """Open a cloud or a drawing in Open3D's viewer, or draw a picture of it."""
     if output and output.suffix.lower() != ".png":
         raise UsageError(f"a picture's name ends in .png, and {output} does not.")
     from edgeseg.reporting.viewing import draw, show

@@ -29,21 +29,15 @@ def look_around(fitted: list[Faces], points: np.ndarray, spacing: float) -> tupl
     step = -(-len(points) // _MOST_POINTS)
     scene = points[::step]
     thickness = spacing * step**0.5
-    starts, normals, clearances = (
+    starts, directions = (
         np.array(parts)
         for parts in zip(*(_rays(faces, thickness) for faces in fitted), strict=True)
     )
     search = cKDTree(scene, balanced_tree=False)
     size = float(lengths(np.subtract(*np.percentile(scene, [99, 1], axis=0))))
     outer, inner = (
-        _free_paths(
-            search,
-            starts + side * normals * clearances[:, None, None],
-            side * normals,
-            thickness,
-            size,
-        )
-        for side in (1, -1)
+        _free_paths(search, starts[:, side], directions * sign, thickness, size)
+        for side, sign in enumerate((1, -1))
     )
     enclosed = np.mean(np.isfinite(outer) & np.isfinite(inner))
     if enclosed > _ENCLOSED and SceneShape.of(scene, len(points)).is_interior:
@@ -54,22 +48,27 @@ def look_around(fitted: list[Faces], points: np.ndarray, spacing: float) -> tupl
     escapes = np.isinf(outer).mean(1) - np.isinf(inner).mean(1)
     roomier = np.sign(np.minimum(outer, size) - np.minimum(inner, size)).mean(1)
     is_solid = np.mean(np.isinf(outer) & np.isinf(inner)) < _OPEN
-    return escapes + _UPWARD * normals[..., 2].mean(1) + 0.1 * roomier >= 0, bool(is_solid)
+    return escapes + _UPWARD * directions[..., 2].mean(1) + 0.1 * roomier >= 0, bool(is_solid)
 
 
-def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """(8, 3) points on the two faces, their normals on the side that the edge bulges to, and how
-    far off the faces a ray is clear of them.
+def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray]:
+    """(2, 8, 3) where rays start on the side that the edge bulges to, and on its hollow side; and
+    (8, 3) their directions on the first.
     """
     entity = faces.entity
     assert faces.wings is not None
     positions = _SPOTS * entity.length
     wings = faces.wings @ faces.sections(positions)
+    bulge = -unit(wings.sum(1, keepdims=True))
     others = wings[:, ::-1]
     normals = -unit(others - wings * dot(wings, others)[..., None])
-    clearance = 1.5 * thickness + 3 * np.nan_to_num(entity.measures.residual)
-    starts = entity.at(positions)[:, None] + wings * (1.2 * clearance + entity.measures.scale)
-    return starts.reshape(-1, 3), normals.reshape(-1, 3), clearance
+    clearance = 1.3 * thickness + 2.5 * np.nan_to_num(entity.measures.residual)
+    depth = (clearance + np.nan_to_num(entity.measures.rounding) / 3) / dot(normals, bulge).clip(
+        0.3
+    )[..., None]
+    on_edge = entity.at(positions)[:, None]
+    starts = np.array([on_edge + bulge * depth, on_edge - bulge * depth])
+    return starts.reshape(2, -1, 3), unit(bulge + 0.6 * normals).reshape(-1, 3)
 
 
 def _free_paths(

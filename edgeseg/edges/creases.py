@@ -5,12 +5,16 @@ of those.
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..geometry.hinges import Hinges, components, triangle_areas
-from ..geometry.vectors import dot, lengths, unit
+from ..geometry.vectors import across, dot, lengths, unit
 
 SHARP = 18.0  # degrees by which the surface must turn at a crease
 _FACETED = 46.0  # up to this, it may be no crease but one of the steps of a coarse cylinder
+_FILLETED = 36.0  # or one of those of a finely meshed fillet
+_BESIDE = 12  # hinges around it that are compared with it
+_LOOSE_BIT = 0.06  # the length of such a bit at most, over the root of the mesh's area
 _FLAT = 0.02  # no scan has two triangles that are this exactly in one plane, but by chance
 _LARGE_REGION = 1500  # triangles of a smooth region that is judged by itself
 
@@ -19,7 +23,9 @@ def find_creases(hinges: Hinges) -> np.ndarray:
     """(h,) whether each hinge is a crease."""
     angles = hinges.angles
     doubtful = (angles > SHARP) & (angles < _FACETED)
-    return (angles > SHARP) & ~(doubtful & _is_facet_line(hinges, doubtful))
+    return (angles > SHARP) & ~(
+        doubtful & (_is_facet_line(hinges, doubtful) | _is_on_a_fillet(hinges))
+    )
 
 
 def _is_facet_line(hinges: Hinges, doubtful: np.ndarray) -> np.ndarray:
@@ -59,10 +65,52 @@ def _is_facet_line(hinges: Hinges, doubtful: np.ndarray) -> np.ndarray:
     return is_line
 
 
+def _is_on_a_fillet(hinges: Hinges) -> np.ndarray:
+    """In a fine mesh, a fillet's hinges have others beside them that turn nearly as much."""
+    segments = hinges.segments
+    sizes = lengths(segments[:, 1] - segments[:, 0])
+    directions = unit(segments[:, 1] - segments[:, 0])
+    bent = np.flatnonzero(hinges.angles > SHARP / 2)
+    rows = np.flatnonzero(
+        (hinges.angles > SHARP) & (hinges.angles < _FILLETED) & (sizes < 6 * hinges.heights.min(1))
+    )
+    on_fillet = np.zeros(len(sizes), bool)
+    if not len(rows) or len(bent) < _BESIDE:
+        return on_fillet
+    middles = segments.mean(1)
+    others = bent[cKDTree(middles[bent]).query(middles[rows], _BESIDE)[1]]
+    steps = middles[others] - middles[rows, None]
+    aside = lengths(across(steps, directions[rows, None]))
+    bulges = unit(hinges.wings.sum(1))
+    is_beside = (
+        aside > 0.6 * np.minimum(lengths(steps), 2 * hinges.heights[rows].min(1, keepdims=True))
+    ) & (aside < 1.3 * hinges.heights[rows].max(1, keepdims=True))
+    is_alike = (np.abs(dot(directions[others], directions[rows, None])) > 0.8) & (
+        dot(bulges[others], bulges[rows, None]) > 0.7
+    )
+    turns_too = np.abs(np.log(hinges.angles[others] / hinges.angles[rows, None])) < 0.9
+    on_fillet[rows] = (is_beside & is_alike & turns_too).any(1)
+    return on_fillet
+
+
 def _bulge(hinges: Hinges, hinge: int, side: int) -> np.ndarray:
     """The way in which the surface leaves the plane of one triangle beyond the hinge."""
     own, other = hinges.wings[hinge, side], hinges.wings[hinge, 1 - side]
     return other - own * (own @ other)
+
+
+def without_loose_bits(hinges: Hinges, is_crease: np.ndarray) -> np.ndarray:
+    """Where fillets meet, a fine mesh has gentle creases here and there, which lead nowhere."""
+    is_gentle = is_crease & (hinges.angles < _FILLETED)
+    group = components(hinges.ends[is_gentle], len(hinges.vertices))[hinges.ends[:, 0]]
+    degrees = np.bincount(hinges.ends[is_crease].ravel(), minlength=len(hinges.vertices))
+    degrees[hinges.open_sides] = 2
+    is_loose = np.bincount(group, is_gentle & (degrees[hinges.ends] == 1).any(1)) > 0
+    sizes = lengths(np.diff(hinges.segments, axis=1)[:, 0])
+    is_short = np.bincount(group, is_gentle * sizes) < _LOOSE_BIT * np.sqrt(
+        triangle_areas(hinges.vertices[hinges.triangles]).sum()
+    )
+    return is_crease & ~(is_gentle & (is_loose & is_short)[group])
 
 
 def scanned_triangles(hinges: Hinges, is_crease: np.ndarray) -> np.ndarray:
@@ -83,7 +131,8 @@ def scanned_triangles(hinges: Hinges, is_crease: np.ndarray) -> np.ndarray:
     body = hinges.regions(np.ones(len(is_crease), bool))
     is_large = longest**2 > np.bincount(body, areas)[body] / 150
     is_coarse = (share(is_flat, body) > 0.15) & (share(is_thin | is_large, body) > 0.2)
-    is_designed = (is_coarse | _creases_close_up(hinges, is_crease, body))[body]
+    is_sharp = hinges.angles > _FACETED
+    is_designed = (is_coarse | _creases_close_up(hinges, is_sharp, body))[body]
 
     region = hinges.regions(~is_crease)
     is_rough = (
@@ -105,7 +154,7 @@ def _creases_close_up(hinges: Hinges, is_crease: np.ndarray, body: np.ndarray) -
         for chosen in (degrees == 1, degrees > 2)
     )
     is_tiny = np.bincount(body) < 100
-    return (creases > 0) & (loose < 0.02 * creases) & (is_tiny | (branching < 0.4 * creases))
+    return (creases > 0) & (loose < 0.03 * creases) & (is_tiny | (branching < 0.4 * creases))
 
 
 def are_convex(hinges: Hinges) -> np.ndarray:

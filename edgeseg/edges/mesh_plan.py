@@ -14,7 +14,7 @@ from ..geometry.hinges import Hinges, triangle_areas
 from ..geometry.thinning import draw_lots
 from ..geometry.vectors import dot, lengths
 from ..synthetic.sampling import split_segments
-from .creases import are_convex, find_creases, scanned_triangles
+from .creases import are_convex, find_creases, scanned_triangles, without_loose_bits
 from .entities import Entity
 from .exact_curves import exact_entities
 from .found import REACH, Edges
@@ -53,7 +53,7 @@ class MeshPlan:
         seeks_fillets = ~is_scanned & (rounding != 0) & (~has_creases | bool(rounding))
         by_model = is_scanned | seeks_fillets
 
-        is_crease &= ~by_model[hinges.faces].all(1)
+        is_crease = without_loose_bits(hinges, is_crease & ~by_model[hinges.faces].all(1))
         is_exact = np.zeros(len(hinges.vertices), bool)
         is_exact[hinges.triangles[~by_model]] = True
         open_sides = hinges.open_sides[is_exact[hinges.open_sides].all(1) & borders]

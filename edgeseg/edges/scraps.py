@@ -50,7 +50,8 @@ def _of_a_scene(corners: Corners, sizes: np.ndarray) -> list[Entity]:
     entities = corners.entities
     middles = np.array([entity.ends.mean(0) for entity in entities])
     extent = np.linalg.norm(np.subtract(*np.percentile(middles, [98, 2], axis=0)))
-    is_long = (sizes > _IN_A_SCENE) & np.array(
+    is_plain = [entity.kind in ("line", "circle") for entity in entities]  # clutter is curved
+    is_long = (sizes > _IN_A_SCENE * np.where(is_plain, 1, 2.5)) & np.array(
         [entity.length > _OF_THE_SCENE * extent for entity in entities]
     )
     has_faces = np.array([e.measures.border or np.isfinite(e.measures.residual) for e in entities])

@@ -74,7 +74,8 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
     if len(votes) < 4:
         return []
     skeleton = Skeleton.through(votes, voters["scale"][first])
-    roundings = voters["rounding"][first][cKDTree(votes).query(skeleton.nodes)[1]]
+    search = cKDTree(votes, balanced_tree=False)
+    roundings = voters["rounding"][first][search.query(skeleton.nodes)[1]]
     entities = []
     for chain in skeleton.chains():
         rounding = np.nan if borders else float(np.median(roundings[chain]))
@@ -82,7 +83,14 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
             float(np.median(skeleton.spacing[chain])), rounding=rounding, border=borders
         )
         entities += split_chain(skeleton.nodes[chain], measures, closed=chain[0] == chain[-1])
-    return [entity for entity in entities if entity.length > 0.2 * entity.measures.scale]
+    return [entity for entity in entities if _is_voted_for(entity, search)]
+
+
+def _is_voted_for(entity: Entity, votes: cKDTree) -> bool:
+    """The skeleton also bridges the loose ends of edges that run side by side."""
+    scale = entity.measures.scale
+    gaps = votes.query(entity.samples(scale / 2, 60))[0]
+    return entity.length > 0.2 * scale and np.mean(gaps < scale) > 0.55
 
 
 def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:

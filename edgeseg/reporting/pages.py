@@ -17,7 +17,7 @@ from ..io.atomic import whole_or_nothing
 from ..io.georeference import Georeference
 from ..io.source import mark
 from . import charts
-from .pictures import as_png, render, to_bytes, view_axes
+from .pictures import as_png, frame, render, to_bytes, view_axes
 from .preview import Preview
 from .scores import Scores, shown
 
@@ -210,7 +210,7 @@ def _scene(
     """Coordinates go into 16 bits, across twice the box that holds nearly all points."""
     if not len(rows):
         return None
-    low, high = np.percentile(rows["point"], [0.1, 99.9], axis=0)
+    low, high = frame(rows["point"])
     scale = 32767 / max((high - low).max(), 1e-30)
 
     def packed(points: np.ndarray) -> np.ndarray:
@@ -238,7 +238,7 @@ def _scene(
         {"code": code, "name": names.get(code, f"class {code}"), "colour": palette[code].tolist()}
         for code in np.unique(rows["code"]).tolist()
     ]
-    extent = 2.15 * np.percentile(np.abs(points[::7] @ view_axes(30, 37)[:2].T), 99.9, axis=0) + 1
+    extent = 2.15 * np.abs(frame(points[::7] @ view_axes(30, 37)[:2].T)).max(0) + 1
     return {key: _base64(array.tobytes()) for key, array in arrays.items()} | {
         "count": len(rows),
         "modes": modes,

@@ -5,12 +5,15 @@ from __future__ import annotations
 import io
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
 _BACKGROUND = 255
+_STRAY = 0.5  # how far outside the bulk of a cloud a point is a stray, in sizes of that bulk
 
 
 def view_axes(turn: float, tilt: float) -> np.ndarray:
@@ -21,6 +24,45 @@ def view_axes(turn: float, tilt: float) -> np.ndarray:
     right = np.array([np.cos(turn), np.sin(turn), 0])
     towards = np.array([np.sin(turn) * np.cos(tilt), -np.cos(turn) * np.cos(tilt), np.sin(tilt)])
     return np.array([right, np.cross(towards, right), towards])
+
+
+def frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The box of the object: all points but those far outside the middle nine tenths."""
+    low, high = np.percentile(points, [5, 95], axis=0)
+    slack = _STRAY * (high - low).max()
+    near = points[((points >= low - slack) & (points <= high + slack)).all(1)]
+    low, high = np.percentile(near, [0.02, 99.98], axis=0)
+    return low, high
+
+
+def render_curves(
+    curves: dict[str, list[np.ndarray]],
+    colours: dict[str, np.ndarray],
+    turn: float,
+    tilt: float,
+    width: int = 1200,
+    height: int = 900,
+) -> np.ndarray:
+    """A (height, width, 3) image of (k, 3) polylines, by their layers. Farther ones are paler."""
+    axes = view_axes(turn, tilt)
+    seen = {
+        layer: np.concatenate([np.stack([line[:-1], line[1:]], 1) for line in lines]) @ axes.T
+        for layer, lines in curves.items()
+    }
+    ends = np.concatenate(list(seen.values())).reshape(-1, 3)
+    figure = Figure(figsize=(width / 100, height / 100), dpi=100)
+    canvas = FigureCanvasAgg(figure)
+    plot = figure.add_axes((0.03, 0.03, 0.94, 0.94), aspect="equal", adjustable="datalim")
+    for layer, segments in seen.items():
+        nearness = (segments[:, :, 2].mean(1) - ends[:, 2].min()) / (np.ptp(ends[:, 2]) or 1)
+        shades = np.c_[
+            np.tile(colours[layer] / 255, (len(segments), 1)), 0.35 + 0.65 * nearness.clip(0, 1)
+        ]
+        plot.add_collection(LineCollection(list(segments[:, :, :2]), colors=shades, linewidths=1.3))
+    plot.autoscale()
+    plot.set_axis_off()
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3]
 
 
 def render(
@@ -37,7 +79,7 @@ def render(
     if not len(points):
         return np.full((height, width, 3), _BACKGROUND, np.uint8)
     seen = (points - np.median(points, axis=0)) @ view_axes(turn, tilt).T
-    low, high = np.percentile(seen[:, :2], [0.05, 99.95], axis=0)
+    low, high = frame(seen[:, :2])
     scale = 0.92 / max((high[0] - low[0]) / width, (high[1] - low[1]) / height, 1e-30)
     height = int(min(height, (high[1] - low[1]) * scale + 0.08 * height))
     x = np.clip((seen[:, 0] - (low[0] + high[0]) / 2) * scale + width / 2, -1, width).astype(int)

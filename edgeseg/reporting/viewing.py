@@ -17,18 +17,60 @@ from ..io.atomic import whole_or_nothing
 from ..io.formats import open_source
 from ..io.open3d_loader import import_open3d
 from ..semantic.schemes import scheme_in
-from .pictures import as_png, render, to_bytes
+from .pictures import as_png, render, render_curves, to_bytes
 from .preview import Preview
+
+_LAYER_COLOURS = {"CONCAVE": (0, 140, 100), "BORDERS": EDGE_COLOURS[2]}
 
 
 def draw(path: Path, picture: Path, turn: float = 30, tilt: float = 35) -> None:
-    points, colours, legend = coloured(path, 1_500_000)
+    if path.suffix.lower() == ".dxf":
+        curves, legend = read_drawing(path)
+        image = render_curves(curves, legend, turn, tilt)
+    else:
+        points, colours, legend = coloured(path, 1_500_000)
+        image = render(points, colours, turn=turn, tilt=tilt)
     with whole_or_nothing(picture) as draft:
-        draft.write_bytes(as_png(render(points, colours, turn=turn, tilt=tilt), legend))
+        draft.write_bytes(as_png(image, legend))
+
+
+def read_drawing(path: Path) -> tuple[dict[str, list[np.ndarray]], dict[str, np.ndarray]]:
+    """A DXF's curves as polylines, and a colour, for each layer."""
+    import ezdxf.filemanagement
+    from ezdxf.lldxf.const import DXFError
+    from ezdxf.path import make_path
+
+    curves: dict[str, list[np.ndarray]] = {}
+    try:
+        for entity in (
+            ezdxf.filemanagement.readfile(path)
+            .modelspace()
+            .query("LINE ARC CIRCLE ELLIPSE SPLINE POLYLINE LWPOLYLINE")
+        ):
+            points = np.array([vertex.xyz for vertex in make_path(entity).approximate(12)])
+            if len(points) > 1:
+                curves.setdefault(entity.dxf.layer, []).append(points)
+    except (OSError, DXFError, ValueError, TypeError, StopIteration) as error:
+        raise EdgesegError(f"{path} cannot be read as DXF ({error}).") from error
+    if not curves:
+        raise EdgesegError(f"{path} has no curves to show.")
+    return curves, {
+        layer: np.array(_LAYER_COLOURS.get(layer.rpartition("_")[2], EDGE_COLOURS[1]))
+        for layer in curves
+    }
 
 
 def show(path: Path) -> None:
-    points, colours, _ = coloured(path, 4_000_000)
+    if path.suffix.lower() == ".dxf":
+        curves, legend = read_drawing(path)
+        segments = [
+            np.concatenate([np.stack([line[:-1], line[1:]], 1) for line in lines])
+            for lines in curves.values()
+        ]
+        points = np.concatenate(segments).reshape(-1, 3)
+        colours = np.repeat(list(legend.values()), [len(some) for some in segments], axis=0)
+    else:
+        points, colours, _ = coloured(path, 4_000_000)
     no_window = EdgesegError(
         f"no window can be opened here. Draw a picture instead: edgeseg view {path} -o picture.png"
     )
@@ -37,9 +79,13 @@ def show(path: Path) -> None:
     ):
         raise no_window
     open3d = import_open3d()
-    cloud = open3d.geometry.PointCloud(
-        open3d.utility.Vector3dVector(points - points.mean(0))
-    )  # the viewer works in float32
+    centred = open3d.utility.Vector3dVector(points - points.mean(0))  # the viewer works in float32
+    if path.suffix.lower() == ".dxf":
+        cloud = open3d.geometry.LineSet(
+            centred, open3d.utility.Vector2iVector(np.arange(len(points)).reshape(-1, 2))
+        )
+    else:
+        cloud = open3d.geometry.PointCloud(centred)
     cloud.colors = open3d.utility.Vector3dVector(colours / 255)
     window = open3d.visualization.Visualizer()
     if not window.create_window(f"edgeseg: {path.name}"):
