@@ -40,7 +40,7 @@ def demo(
     )
     if not quiet:
         say(
-            f"Look at {output / 'scan_edges.png'} and {output / 'tile_classes.png'}, or open the "
+            f"Look at {output / 'scan_drawing.png'} and {output / 'tile_classes.png'}, or open the "
             ".html reports "
             "beside them."
         )

@@ -31,6 +31,7 @@ def info(
     from edgeseg.io.formats import READABLE, standard_input
     from edgeseg.io.model_file import SUFFIX, locate, shipped_models
     from edgeseg.reporting.facts import about_cloud, about_installation, about_model
+    from edgeseg.running.jobs.edge_job import quality_of
     from edgeseg.running.plan import files_under
 
     from .console import print_json, print_table, say_error
@@ -64,7 +65,9 @@ def info(
                     show(
                         about_model(locate(given))
                         if is_model
-                        else about_cloud(piped or path) | {"file": str(path)}
+                        else about_cloud(piped or path)
+                        | quality_of(piped or path)
+                        | {"file": str(path)}
                     )
             except EdgesegError as error:
                 say_error(str(error))

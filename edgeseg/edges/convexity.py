@@ -11,19 +11,24 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..geometry.vectors import dot, lengths, unit
-from ..semantic.model_selection import SceneShape
+from ..semantic.model_selection import FEWEST, SceneShape
+from .corners import Corners
+from .entities import CloudKind
 from .faces import Faces
 
 _MOST_POINTS = 200_000  # that rays can hit
 _SPOTS = np.array([0.2, 0.4, 0.6, 0.8])  # along an entity, where rays start
 _STEPS = 30
 _OPEN = 0.3  # the share of faces with a way out on both sides, from which a cloud is no solid
+_CLUTTERED = 0.1  # the share of loose ends that any room has
 _UPWARD = 0.3  # the weight of facing up, beside that of getting away
 _ENCLOSED = 0.1  # the share of faces with no way out on either side, from which a room is no part
 
 
-def look_around(fitted: list[Faces], points: np.ndarray, spacing: float) -> tuple[np.ndarray, bool]:
-    """Whether each entity is convex, and whether the cloud is a closed solid. The entities have two
+def look_around(
+    fitted: list[Faces], points: np.ndarray, spacing: float
+) -> tuple[np.ndarray, CloudKind]:
+    """Whether each entity is convex, and what kind of cloud it is in. The entities have two
     faces. `points` are in metres, if their unit is known.
     """
     step = -(-len(points) // _MOST_POINTS)
@@ -39,16 +44,31 @@ def look_around(fitted: list[Faces], points: np.ndarray, spacing: float) -> tupl
         _free_paths(search, starts[:, side], directions * sign, thickness, size)
         for side, sign in enumerate((1, -1))
     )
-    enclosed = np.mean(np.isfinite(outer) & np.isfinite(inner))
-    if enclosed > _ENCLOSED and SceneShape.of(scene, len(points)).is_interior:
+    is_enclosed = np.isfinite(outer) & np.isfinite(inner)
+    is_cluttered = (
+        np.mean(Corners.of([faces.entity for faces in fitted]).degrees() == 1) > _CLUTTERED
+    )
+    if (
+        is_enclosed.mean() > _ENCLOSED
+        and is_cluttered
+        and _is_interior(scene, step, starts[:, 0][is_enclosed])
+    ):
         room_outside, room_inside = (
             np.where(np.isinf(paths), 0, paths) for paths in (outer, inner)
         )
-        return (room_outside > room_inside).mean(1) > 0.5, False
+        return (room_outside > room_inside).mean(1) > 0.5, "interior"
     escapes = np.isinf(outer).mean(1) - np.isinf(inner).mean(1)
     roomier = np.sign(np.minimum(outer, size) - np.minimum(inner, size)).mean(1)
-    is_solid = np.mean(np.isinf(outer) & np.isinf(inner)) < _OPEN
-    return escapes + _UPWARD * directions[..., 2].mean(1) + 0.1 * roomier >= 0, bool(is_solid)
+    kind: CloudKind = "solid" if np.mean(np.isinf(outer) & np.isinf(inner)) < _OPEN else "open"
+    return escapes + _UPWARD * directions[..., 2].mean(1) + 0.1 * roomier >= 0, kind
+
+
+def _is_interior(scene: np.ndarray, step: int, enclosed: np.ndarray) -> bool:
+    """What is seen through the windows is left out. `scene` is every `step`-th point."""
+    low, high = np.percentile(enclosed, [3, 97], axis=0)
+    slack = 0.25 * (high - low)
+    inside = scene[((scene >= low - slack) & (scene <= high + slack)).all(1)]
+    return len(inside) > FEWEST and SceneShape.of(inside, len(inside) * step).is_interior
 
 
 def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray]:

@@ -9,16 +9,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ..geometry.vectors import lengths, unit
 from .entities import Arc, Entity, Line
 from .primitives import principal_axes
+from .rays import RUN_ON, Rays, group_ends, nearest_to_rays
 
 End = tuple[int, int]  # an entity's index, and 0 for its start or 1 for its end
-_GAP = 7.0  # between two ends that may be one corner
-_RUN_ON = 5.0  # how far an entity may grow or shrink to reach a corner
-_MISS = 0.8  # how far a corner may lie off an entity
 _TANGENT = np.cos(np.radians(14))  # two entities that turn by less run into each other smoothly
 _KINK = 0.25  # how far an arc may have to move to become tangent
 
@@ -42,18 +39,10 @@ class Corners:
         corners = cls(entities, [])
         if not ends:
             return corners
-        rays = _Rays(entities, ends)
-        group = list(range(len(ends)))
-        members = {number: [number] for number in group}
-        for first, second in rays.close_pairs():
-            if group[first] != group[second] and rays.can_meet(
-                both := members[group[first]] + members[group[second]]
-            ):
-                del members[group[second]]
-                members[group[first]] = both
-                for number in both:
-                    group[number] = group[first]
-        corners.members = [[ends[number] for number in numbers] for numbers in members.values()]
+        members = defaultdict(list)
+        for end, group in zip(ends, group_ends(_rays(entities, ends)).tolist(), strict=True):
+            members[group].append(end)
+        corners.members = list(members.values())
         return corners
 
     def degrees(self) -> np.ndarray:
@@ -107,85 +96,32 @@ class Corners:
         for side, (other, other_side) in lines.items():
             line = self.entities[other]
             foot = line.at(line.locate(arc.centre[None]))
-            onward = _outward(line, other_side) @ arc.tangents(arc.locate(foot))[0] * (1 - 2 * side)
+            onward = line.outward[other_side] @ arc.tangents(arc.locate(foot))[0] * (1 - 2 * side)
             is_near = (
-                lengths(foot[0] - arc.ends[side]) < _RUN_ON * arc.measures.scale + 0.2 * arc.radius
+                lengths(foot[0] - arc.ends[side]) < RUN_ON * arc.measures.scale + 0.2 * arc.radius
             )
             if onward > _TANGENT and is_near and arc.gaps(foot)[0] < 2 * _KINK * arc.measures.scale:
                 smooth[side] = other, other_side
         return smooth
 
 
-class _Rays:
-    """The ends of entities, and the directions in which they would run on."""
-
-    def __init__(self, entities: list[Entity], ends: list[End]) -> None:
-        self.owners = [index for index, _ in ends]
-        self.points = np.array([entities[index].ends[side] for index, side in ends])
-        self.directions = np.array([_outward(entities[index], side) for index, side in ends])
-        self.scales = np.array([entities[index].measures.scale for index in self.owners])
-        self.lengths = np.array([entities[index].length for index in self.owners])
-        radii = np.array([getattr(entities[index], "radius", np.inf) for index in self.owners])
-        self.curvatures = np.where(
-            [entities[index].kind == "polyline" for index in self.owners],
-            0.1 / self.scales,
-            1 / radii,
-        )
-
-    def close_pairs(self) -> list[tuple[int, int]]:
-        near = cKDTree(self.points).query_ball_point(self.points, _GAP * self.scales)
-        pairs = np.array(
-            sorted(
-                {(min(a, b), max(a, b)) for a, others in enumerate(near) for b in others if a != b}
-            ),
-            int,
-        )
-        first, second = pairs.reshape(-1, 2).T
-        gaps = lengths(self.points[first] - self.points[second]) / np.maximum(
-            self.scales[first], self.scales[second]
-        )
-        return [(int(first[pair]), int(second[pair])) for pair in gaps.argsort(kind="stable")]
-
-    def can_meet(self, numbers: list[int]) -> bool:
-        owners = [self.owners[number] for number in numbers]
-        scale = self.scales[numbers].max()
-        for number in numbers:  # only a long curve may come round to its own start
-            is_curve = self.curvatures[number] > 0 and self.lengths[number] > 2 * _GAP * scale
-            if owners.count(self.owners[number]) > 1 and not is_curve:
-                return False
-        points, directions = self.points[numbers], self.directions[numbers]
-        steps = _nearest_to_rays(points, directions, self.lengths[numbers] / scale) - points
-        run_on = (steps * directions).sum(1)
-        misses = lengths(steps - run_on[:, None] * directions)
-        is_short = self.lengths[numbers] < 4 * scale  # and so its direction is vague
-        allowed = (
-            _MISS * scale
-            + run_on**2 * self.curvatures[numbers] / 2
-            + np.abs(run_on) * np.where(is_short, 0.4, 0.05)
-        )
-        fits = (
-            (misses < allowed)
-            & (np.abs(run_on) < _RUN_ON * scale)
-            & (-run_on < 0.6 * self.lengths[numbers])
-        )
-        return bool(fits.all())
-
-
-def _outward(entity: Entity, side: int) -> np.ndarray:
-    return entity.tangents(np.array([side * entity.length]))[0] * (2 * side - 1)
-
-
-def _nearest_to_rays(points: np.ndarray, directions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Long entities count for more. A slight pull to the ends settles it where the rays are
-    parallel.
-    """
-    weights = np.minimum(sizes, 30)[:, None, None] ** 2
-    matrices = (np.eye(3) - directions[:, :, None] * directions[:, None]) * weights
-    matrices = matrices + 2e-3 * weights.min() * np.eye(3)
-    origin = points.mean(0)
-    return origin + np.linalg.solve(
-        matrices.sum(0), np.einsum("nij,nj->i", matrices, points - origin)
+def _rays(entities: list[Entity], ends: list[End]) -> Rays:
+    own = [entities[index] for index, _ in ends]
+    return Rays(
+        owners=np.array([index for index, _ in ends]),
+        points=np.array([entities[index].ends[side] for index, side in ends]),
+        directions=np.array([entities[index].outward[side] for index, side in ends]),
+        scales=np.array([entity.measures.scale for entity in own]),
+        lengths=np.array([entity.length for entity in own]),
+        curvatures=np.array([_curvature(entity) for entity in own]),
     )
+
+
+def _curvature(entity: Entity) -> float:
+    """How fast it may leave the direction in which it ends."""
+    if isinstance(entity, Arc):
+        return 1 / entity.radius
+    return 0.0 if isinstance(entity, Line) else 0.1 / entity.measures.scale
 
 
 def _meeting_point(entities: list[Entity], ends: list[End]) -> np.ndarray:
@@ -200,7 +136,7 @@ def _meeting_point(entities: list[Entity], ends: list[End]) -> np.ndarray:
         directions = np.array(
             [entity.tangents(position)[0] for entity, position in zip(own, positions, strict=True)]
         )
-        point = _nearest_to_rays(points, directions, sizes)
+        point = np.array(nearest_to_rays(points, directions, sizes, 1.0, np.arange(len(ends))))
         positions = [
             position + (point - at) @ direction
             for position, at, direction in zip(positions, points, directions, strict=True)

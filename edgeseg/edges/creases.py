@@ -14,7 +14,7 @@ SHARP = 18.0  # degrees by which the surface must turn at a crease
 _FACETED = 46.0  # up to this, it may be no crease but one of the steps of a coarse cylinder
 _FILLETED = 36.0  # or one of those of a finely meshed fillet
 _BESIDE = 12  # hinges around it that are compared with it
-_LOOSE_BIT = 0.06  # the length of such a bit at most, over the root of the mesh's area
+_LOOSE_BIT = 0.15  # the length of such a bit at most, over the root of the mesh's area
 _FLAT = 0.02  # no scan has two triangles that are this exactly in one plane, but by chance
 _LARGE_REGION = 1500  # triangles of a smooth region that is judged by itself
 
@@ -100,17 +100,18 @@ def _bulge(hinges: Hinges, hinge: int, side: int) -> np.ndarray:
 
 
 def without_loose_bits(hinges: Hinges, is_crease: np.ndarray) -> np.ndarray:
-    """Where fillets meet, a fine mesh has gentle creases here and there, which lead nowhere."""
-    is_gentle = is_crease & (hinges.angles < _FILLETED)
-    group = components(hinges.ends[is_gentle], len(hinges.vertices))[hinges.ends[:, 0]]
-    degrees = np.bincount(hinges.ends[is_crease].ravel(), minlength=len(hinges.vertices))
-    degrees[hinges.open_sides] = 2
-    is_loose = np.bincount(group, is_gentle & (degrees[hinges.ends] == 1).any(1)) > 0
+    """Where fillets meet, a fine mesh has creases here and there, which lead nowhere."""
     sizes = lengths(np.diff(hinges.segments, axis=1)[:, 0])
-    is_short = np.bincount(group, is_gentle * sizes) < _LOOSE_BIT * np.sqrt(
-        triangle_areas(hinges.vertices[hinges.triangles]).sum()
-    )
-    return is_crease & ~(is_gentle & (is_loose & is_short)[group])
+    shortest = _LOOSE_BIT * np.sqrt(triangle_areas(hinges.vertices[hinges.triangles]).sum())
+    for kind in (hinges.angles < _FILLETED, True):
+        chosen = is_crease & kind
+        group = components(hinges.ends[chosen], len(hinges.vertices))[hinges.ends[:, 0]]
+        degrees = np.bincount(hinges.ends[is_crease].ravel(), minlength=len(hinges.vertices))
+        degrees[hinges.open_sides] = 2
+        is_loose = np.bincount(group, chosen & (degrees[hinges.ends] == 1).any(1)) > 0
+        is_short = np.bincount(group, chosen * sizes) < shortest
+        is_crease = is_crease & ~(chosen & (is_loose & is_short)[group])
+    return is_crease
 
 
 def scanned_triangles(hinges: Hinges, is_crease: np.ndarray) -> np.ndarray:

@@ -10,13 +10,14 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from ..geometry.vectors import across, dot, lengths, unit
 
+CloudKind = Literal["solid", "interior", "open"]  # a solid is a part that was scanned all round
 _DEGREES_A_SEGMENT = 5  # of an arc that is written as a polyline
 
 
@@ -32,7 +33,7 @@ class Measures:
     rounding: float = math.nan  # its radius
     residual: float = math.nan  # of the points about the fitted faces, as a root mean square
     border: bool = False  # where the surface ends, rather than bends
-    of_a_solid: bool = False  # the cloud is a part that was scanned all round
+    cloud: CloudKind = "open"
     exact: bool = False  # taken from a mesh's own vertices
     class_name: str | None = None  # of the points along it, where the cloud has classes
     tile: int = 0  # of a mosaic
@@ -74,6 +75,11 @@ class Entity(ABC):
     @cached_property
     def ends(self) -> np.ndarray:
         return self.path[[0, -1]]
+
+    @cached_property
+    def outward(self) -> np.ndarray:
+        """(2, 3) the directions in which it would run on from its start and from its end."""
+        return self.tangents(np.array([0, self.length])) * [[-1], [1]]
 
     def tangents(self, positions: np.ndarray) -> np.ndarray:
         step = 1e-3 * min(self.measures.scale, self.length)

@@ -25,6 +25,7 @@ _FLATTEST = math.radians(170)
 _TRACED_TO = 0.25  # how exact the traced curve is: what the fit falls back on where points are few
 _KNOTS_APART = 5.0  # along a free curve
 _FEWEST = 6  # points on a face
+_PLENTY = 60
 _ROUNDS = 3
 
 
@@ -85,6 +86,8 @@ def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
     for attempt in range(_ROUNDS):
         half_width = radius * _tangent_of_half_turn(wings)
         nearest = 1.25 * min(half_width, 3.0) + 1.5 * noise + (0.15 if attempt else 0.4)
+        # Of a blur's tail too, where the face is wide enough.
+        clear = 2.1 * half_width + 2.5 * noise
         farthest = FACE_REACH if attempt else _FIRST_REACH + nearest
         basis = _basis(faces.entity, positions)
         along, over = _along_and_over(section, wings)
@@ -93,7 +96,10 @@ def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
         for index in (0, 1):
             rows = (side == index) & (along[index] > nearest) & (along[index] < farthest)
             rows &= np.abs(over[index]) < 3 * noise + 0.3 + 0.25 * along[index]
-            fits.append(_fit_face(basis[rows], along[index, rows], over[index, rows], nearest))
+            is_clear = rows & (along[index] > clear)
+            is_wide = attempt and is_clear.sum() > max(_PLENTY, 0.4 * rows.sum())
+            rows, start = (is_clear, clear) if is_wide else (rows, nearest)
+            fits.append(_fit_face(basis[rows], along[index, rows], over[index, rows], start))
         if fits[0] is None or fits[1] is None:
             break
         noise = max(_spread(np.r_[fits[0].residuals, fits[1].residuals]), 1e-4)
@@ -105,8 +111,18 @@ def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
         radius = _rounding(section, wings, noise, spacing / scale)
         faces.entity = faces.entity.measured(rounding=radius * scale, residual=noise * scale)
     faces.wings = wings
+    if isinstance(faces.entity, Round):
+        faces.entity = _without_swelling(faces.entity)
     faces.entity = faces.entity.measured(angle=math.degrees(_enclosed(wings)))
     return faces
+
+
+def _without_swelling(entity: Round) -> Entity:
+    """Noise along a circle takes points outwards, by its variance over the diameter on average."""
+    factor = 1 - min(np.nan_to_num(entity.measures.residual / entity.radius) ** 2 / 2, 0.1)
+    return refit(
+        entity, entity.centre + factor * (entity.samples(entity.length / 16) - entity.centre)
+    )
 
 
 def _enclosed(wings: np.ndarray) -> float:
@@ -143,12 +159,15 @@ def _first_wings(section: np.ndarray, radius: float) -> np.ndarray | None:
     density = np.exp(40 * (closeness - 1)) @ counts
     first = density.argmax()
     is_peak = (density >= np.roll(density, 1)) & (density > np.roll(density, -1))
-    others = np.where(is_peak & (closeness[first] < math.cos(_SHARPEST)), density, 0)
+    # Where a thin wall meets a ceiling, the ceiling runs on beyond it.
+    is_angled = (closeness[first] < math.cos(_SHARPEST)) & (
+        closeness[first] > math.cos(_FLATTEST - 0.05)
+    )
+    others = np.where(is_peak & is_angled, density, 0)
     if others.max() < max(1.0, 0.04 * density[first]):
         return None
     directions = centres[[first, others.argmax()]]
-    wings = np.c_[np.cos(directions), np.sin(directions)]
-    return wings if _enclosed(wings) < _FLATTEST else None
+    return np.c_[np.cos(directions), np.sin(directions)]
 
 
 def _basis(entity: Entity, positions: np.ndarray) -> np.ndarray:

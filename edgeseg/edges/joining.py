@@ -29,12 +29,17 @@ _SAME = 0.9  # curves that are closer are one
 
 def join_pieces(entities: list[Entity]) -> list[Entity]:
     """Two pieces become one if one line or arc fits both, and no other entity ends between them."""
+    tried: set[tuple[Entity, Entity]] = set()
     while entities:
         others = _others_at_ends(entities)
         joined: list[Entity] = []
         used: set[int] = set()
         for first, second in _candidates(entities):
-            if used.isdisjoint((first, second)):
+            if (
+                used.isdisjoint((first, second))
+                and (entities[first], entities[second]) not in tried
+            ):
+                tried.add((entities[first], entities[second]))
                 both = _joined(entities[first], entities[second], others[first], others[second])
                 if both:
                     joined.append(both)
@@ -93,6 +98,8 @@ def _joined(
     if second.length > first.length:
         return _joined(second, first, at_second, at_first)
     scale = max(first.measures.scale, second.measures.scale)
+    if isinstance(first, Line) and _veers_off(first, second, scale):
+        return None
     step = max(scale, (first.length + second.length) / 400)
     ours, theirs = first.samples(step), second.samples(step)
     positions = first.locate(theirs)
@@ -109,7 +116,12 @@ def _joined(
         our_side = int(lengths(first.ends - theirs[is_shared][their_side - 1]).argmin())
     else:
         our_side, their_side = divmod(int(lengths(first.ends[:, None] - second.ends).argmin()), 2)
-        if _are_parted(
+        is_circle = (
+            isinstance(first, Arc)
+            and isinstance(second, Arc)
+            and first.sweep + second.sweep > 0.9 * math.tau
+        )
+        if not is_circle and _are_parted(
             first, our_side, at_first[our_side], second, their_side, at_second[their_side]
         ):
             return None
@@ -122,6 +134,14 @@ def _joined(
         ends[our_side] = first.at(first.locate(added[-1:]))[0]
         return longer if (longer := first.between(*ends)).length > first.length else first
     return _one_curve(first, second, ours, theirs, added, overlaps)
+
+
+def _veers_off(line: Line, other: Entity, scale: float) -> bool:
+    """A quick look that spares most pairs the fitting. Short lines may be the chords of an arc."""
+    is_chord = line.length < 2 * _STUB * scale
+    slope = 0.5 if is_chord else 0.06
+    beyond = np.abs(line.locate(other.ends) - line.length / 2) - line.length / 2
+    return bool((line.gaps(other.ends) > 1.3 * _SAME * scale + slope * beyond.clip(0)).any())
 
 
 def _are_parted(
@@ -188,8 +208,9 @@ def _closed_if_round(entity: Entity, others: list[list[Entity]]) -> Entity:
         scale = entity.measures.scale
         gap = (math.tau - entity.sweep) * entity.radius / scale
         beside = [other for other in others[0] + others[1] if other.length > _STUB * scale]
-        if gap < _GAP and all(
-            entity.gaps(other.samples(scale)).max() < _SAME * scale for other in beside
+        if gap < 1 or (
+            gap < _GAP
+            and all(entity.gaps(other.samples(scale)).max() < _SAME * scale for other in beside)
         ):
             return Circle(entity.measures, entity.centre, entity.axis, entity.start)
     return entity

@@ -25,7 +25,8 @@ def without_scraps(entities: list[Entity]) -> list[Entity]:
     corners = Corners.of(entities)
     sizes = np.array([entity.length / entity.measures.scale for entity in entities])
     is_loose = corners.degrees() == 1
-    if is_loose.mean() > _UNTIDY and not all(entity.measures.of_a_solid for entity in entities):
+    kinds = {entity.measures.cloud for entity in entities}
+    if "interior" in kinds or (is_loose.mean() > _UNTIDY and kinds != {"solid"}):
         return _of_a_scene(corners, sizes)
     group = _groups(corners)
     is_scrap = (np.bincount(group, sizes) < _ALONE) & (np.bincount(group, is_loose.any(1)) > 0)

@@ -110,10 +110,10 @@ def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
         for entity, beside in zip(entities, _points_beside(entities, points), strict=True)
     ]
     two_faced: list[Faces] = [faces for faces in fitted if faces.wings is not None]
-    convex, is_solid = look_around(two_faced, points, spacing) if two_faced else ([], False)
+    convex, kind = look_around(two_faced, points, spacing) if two_faced else ([], "open")
     for faces, is_convex in zip(two_faced, convex, strict=True):
         faces.entity = faces.entity.measured(convex=bool(is_convex))
-    return [faces.entity.measured(of_a_solid=is_solid) for faces in fitted]
+    return [faces.entity.measured(cloud=kind) for faces in fitted]
 
 
 def _points_beside(entities: list[Entity], points: np.ndarray) -> list[np.ndarray]:

@@ -13,11 +13,12 @@ import jinja2
 import numpy as np
 from matplotlib import colormaps
 
+from ..geometry.extent import frame
 from ..io.atomic import whole_or_nothing
 from ..io.georeference import Georeference
 from ..io.source import mark
 from . import charts
-from .pictures import as_png, frame, render, to_bytes, view_axes
+from .pictures import as_png, render, to_bytes, view_axes
 from .preview import Preview
 from .scores import Scores, shown
 

@@ -12,8 +12,9 @@ from matplotlib.patches import Patch
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
+from ..geometry.extent import frame
+
 _BACKGROUND = 255
-_STRAY = 0.5  # how far outside the bulk of a cloud a point is a stray, in sizes of that bulk
 
 
 def view_axes(turn: float, tilt: float) -> np.ndarray:
@@ -24,15 +25,6 @@ def view_axes(turn: float, tilt: float) -> np.ndarray:
     right = np.array([np.cos(turn), np.sin(turn), 0])
     towards = np.array([np.sin(turn) * np.cos(tilt), -np.cos(turn) * np.cos(tilt), np.sin(tilt)])
     return np.array([right, np.cross(towards, right), towards])
-
-
-def frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The box of the object: all points but those far outside the middle nine tenths."""
-    low, high = np.percentile(points, [5, 95], axis=0)
-    slack = _STRAY * (high - low).max()
-    near = points[((points >= low - slack) & (points <= high + slack)).all(1)]
-    low, high = np.percentile(near, [0.02, 99.98], axis=0)
-    return low, high
 
 
 def render_curves(

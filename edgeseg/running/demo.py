@@ -13,7 +13,7 @@ from ..io.formats import from_arrays, save_points
 from ..reporting.scores import Scores
 from ..reporting.viewing import draw
 from ..semantic.classes_file import Scheme
-from ..synthetic.examples import example_scan, example_tile
+from ..synthetic.examples import example_tile, rounded_scan
 from .batch import run_batch
 from .evaluation.comparison import compare
 from .evaluation.scoring import score
@@ -28,7 +28,7 @@ _NAMES = [
     for stem, kind in (("scan", "ply"), ("tile", "las"))
     for end in (f".{kind}", f"_truth.{kind}")
 ]
-_NAMES += ["scan_edges_entities.csv"]
+_NAMES += ["scan_edges_entities.csv", "scan_drawing.png"]
 _NAMES += [f"scan_edges.{kind}" for kind in ("ply", "png", "dxf", "html")] + [
     f"tile_classes.{kind}" for kind in ("las", "png", "html")
 ]
@@ -45,11 +45,14 @@ def run_demo(
     before = (folder / _MARKER).stat().st_mtime if (folder / _MARKER).exists() else 0
     for path in (folder / name for name in _NAMES):
         check_target(path, [], overwrite or (path.exists() and path.stat().st_mtime <= before))
-    jobs = EdgeJob(offsets=True, device=device), SegmentJob("aerial", device=device, units="m")
+    jobs = (
+        EdgeJob(offsets=True, device=device, units="mm"),
+        SegmentJob("aerial", device=device, units="m"),
+    )
     jobs[0].load()
     say("Generating a scanned part and a town tile. The first run also compiles the kernels.")
     try:
-        (part, edge), (town, fields) = example_scan(), example_tile()
+        (part, edge), (town, fields) = rounded_scan(), example_tile()
         _save(folder / "scan.ply", part)
         _save(folder / "scan_truth.ply", part, edge=edge)
         _save(
@@ -78,6 +81,8 @@ def run_demo(
                 if outcome.error:
                     raise EdgesegError(outcome.error)
             draw(output, output.with_suffix(".png"))
+            if lines:
+                draw(output.with_suffix(f".{lines}"), folder / "scan_drawing.png")
             scores.append(
                 score(
                     [compare(output, source.with_stem(source.stem + "_truth"), None, False)],

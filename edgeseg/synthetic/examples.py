@@ -9,6 +9,8 @@ import numpy as np
 from ..classes import AERIAL
 from .flight import fly
 from .part import Part
+from .rounding import Rounding
+from .sampling import nearest_on_segments
 from .scans import scan_whole
 from .shapes import revolve
 from .solids import box, plane, union
@@ -54,6 +56,24 @@ def example_scan(
     """Points, and whether each lies within 1.5 spacings of an edge."""
     scan = scan_whole(example_part(), np.random.default_rng(seed), count, noise)
     return scan.points.astype(np.float32), (scan.distance[:, 0] < 1.5).astype(np.uint8)
+
+
+def rounded_scan(
+    count: int = 400_000, radius: float = 0.8, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The part with its edges rounded by `radius` millimetres, and whether each point is on an
+    edge.
+    """
+    part, rng = example_part(), np.random.default_rng(seed)
+    scan = scan_whole(part, rng, count)
+    spacing = scan.spacing[0]
+    rounding = Rounding.fillets(
+        scan.points / spacing, part.corners / spacing, part.segments / spacing, radius / spacing
+    )
+    points = scan.points + spacing * (rounding.moves + rng.normal(size=scan.points.shape) * 0.1)
+    half_widths = rounding.half_widths[nearest_on_segments(scan.points, part.segments)[1]]
+    edge = scan.distance[:, 0] < np.maximum(half_widths, 1.5)
+    return points.astype(np.float32), edge.astype(np.uint8)
 
 
 def example_tile(

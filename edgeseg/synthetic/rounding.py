@@ -56,6 +56,23 @@ class Rounding:
             half_widths, half_widths * np.sqrt(1 - sines**2) / sines, moves, survives, edges > 1
         )
 
+    @classmethod
+    def fillets(
+        cls, points: np.ndarray, corners: np.ndarray, segments: np.ndarray, radius: float
+    ) -> Rounding:
+        """Of one radius, on every edge."""
+        pulls = _pulls(segments, corners)
+        sines = (lengths(pulls) / 2).clip(0.05, 0.95)
+        half_widths = radius * sines / np.sqrt(1 - sines**2)
+        moves, _, edges = _moves(points, segments, unit(pulls), sines, half_widths, False)
+        return cls(
+            half_widths,
+            np.full(len(segments), radius),
+            moves,
+            np.ones(len(points), bool),
+            edges > 1,
+        )
+
 
 @kernel
 def _pulls(segments: np.ndarray, corners: np.ndarray) -> np.ndarray:

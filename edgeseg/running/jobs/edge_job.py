@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -268,9 +269,7 @@ class Detector(EdgeMarker):
         lengths = quality._asdict() if (quality := typical(self._probes)) else {}
         if len(roundings := np.concatenate([np.empty(0), *self._roundings])):
             lengths["rounding"] = np.median(roundings)
-        return self.details | {
-            name: float(f"{length / self.unit:.2g}") for name, length in lengths.items()
-        }
+        return self.details | _in_unit(lengths, self.unit)
 
 
 def _class_names(findings: Findings) -> dict[int, str]:
@@ -281,3 +280,16 @@ def _class_names(findings: Findings) -> dict[int, str]:
         return {}
     names = NAMES_BY_SCHEME[findings.verdict.scheme]
     return {code: names.get(code, f"class {code}") for code in findings.codes}
+
+
+def quality_of(path: Path) -> dict[str, float]:
+    """A file's typical spacing and noise, in its own unit, where it has a surface."""
+    job, spool = Job(), Spool()
+    source = job.open(path)
+    findings = job.survey(source, spool, source.batches())
+    quality = typical(measure_quality(findings.survey, spool))
+    return _in_unit(quality._asdict() if quality else {}, findings.georeference.scales[0])
+
+
+def _in_unit(lengths: dict[str, float], unit: float) -> dict[str, float]:
+    return {name: float(f"{length / unit:.2g}") for name, length in lengths.items()}

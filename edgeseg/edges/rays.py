@@ -1,0 +1,123 @@
+"""Which ends of entities would meet if they ran on. Lengths are in the entities' scale."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..compiled import inlined, kernel
+from ..geometry.vectors import lengths
+
+RUN_ON = 5.0  # how far an entity may grow or shrink to reach a corner
+_GAP = 7.0  # between two ends that may be one corner
+_MISS = 0.8  # how far a corner may lie off an entity
+_VAGUE = 4.0  # a shorter entity hardly has a direction
+_TRUSTED = 30.0  # an entity counts for more the longer it is, up to this
+_MOST_ENDS = 8  # at one corner
+
+
+class Rays(NamedTuple):
+    """One row for each end of an entity."""
+
+    owners: np.ndarray
+    points: np.ndarray
+    directions: np.ndarray  # in which it would run on
+    scales: np.ndarray
+    lengths: np.ndarray
+    curvatures: np.ndarray
+
+
+def group_ends(rays: Rays) -> np.ndarray:
+    """A number for each end, which those of one corner share. The closest are put
+    together first.
+    """
+    near = cKDTree(rays.points).query_ball_point(rays.points, _GAP * rays.scales)
+    first = np.repeat(np.arange(len(near)), [len(others) for others in near])
+    second = np.fromiter(chain.from_iterable(near), np.int64)
+    gaps = lengths(rays.points[first] - rays.points[second]) / np.maximum(
+        rays.scales[first], rays.scales[second]
+    )
+    group = np.arange(len(rays.owners))
+    members = np.repeat(group[:, None], _MOST_ENDS, 1)
+    _group(
+        np.c_[first, second][gaps.argsort(kind="stable")], rays, group, members, np.ones_like(group)
+    )
+    return group
+
+
+@kernel
+def _group(
+    pairs: np.ndarray, rays: Rays, group: np.ndarray, members: np.ndarray, counts: np.ndarray
+) -> None:
+    for pair in range(len(pairs)):
+        a, b = group[pairs[pair, 0]], group[pairs[pair, 1]]
+        count = counts[a] + counts[b]
+        if a == b or count > _MOST_ENDS:
+            continue
+        for slot in range(counts[b]):
+            members[a, counts[a] + slot] = members[b, slot]
+        if _can_meet(rays, members[a, :count]):
+            counts[a] = count
+            for end in members[a, :count]:
+                group[end] = a
+
+
+@inlined
+def _can_meet(rays: Rays, ends: np.ndarray) -> bool:
+    scale = 0.0
+    for end in ends:
+        scale = max(scale, rays.scales[end])
+    corner = nearest_to_rays(rays.points, rays.directions, rays.lengths, scale, ends)
+    for end in ends:
+        size, curvature = rays.lengths[end], rays.curvatures[end]
+        may_close = curvature > 0 and size > 2 * _GAP * scale
+        for other in ends:
+            if other != end and rays.owners[other] == rays.owners[end] and not may_close:
+                return False
+        run_on = square = 0.0
+        for axis in range(3):
+            step = corner[axis] - rays.points[end, axis]
+            run_on += step * rays.directions[end, axis]
+            square += step * step
+        spread = 0.4 if size < _VAGUE * scale else 0.05
+        allowed = _MISS * scale + run_on**2 * curvature / 2 + abs(run_on) * spread
+        if square - run_on**2 > allowed**2 or abs(run_on) > RUN_ON * scale or -run_on > 0.6 * size:
+            return False
+    return True
+
+
+@kernel
+def nearest_to_rays(
+    points: np.ndarray, directions: np.ndarray, sizes: np.ndarray, scale: float, ends: np.ndarray
+) -> tuple[float, float, float]:
+    """For the rows `ends`. A slight pull to their points settles it where the rays are parallel."""
+    pull = np.inf
+    for end in ends:
+        pull = min(pull, 2e-3 * min(sizes[end] / scale, _TRUSTED) ** 2)
+    x0, y0, z0 = points[ends[0], 0], points[ends[0], 1], points[ends[0], 2]
+    xx = yy = zz = xy = xz = yz = rx = ry = rz = 0.0
+    for end in ends:
+        weight = min(sizes[end] / scale, _TRUSTED) ** 2
+        u, v, w = directions[end, 0], directions[end, 1], directions[end, 2]
+        x, y, z = points[end, 0] - x0, points[end, 1] - y0, points[end, 2] - z0
+        along = weight * (u * x + v * y + w * z)
+        both = weight + pull
+        xx, yy, zz = (
+            xx + both - weight * u * u,
+            yy + both - weight * v * v,
+            zz + both - weight * w * w,
+        )
+        xy, xz, yz = xy - weight * u * v, xz - weight * u * w, yz - weight * v * w
+        rx, ry, rz = rx + both * x - along * u, ry + both * y - along * v, rz + both * z - along * w
+    # The inverse of the symmetric matrix, by its cofactors.
+    a, b, c = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
+    d, e, f = xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - xx * yz
+    determinant = xx * a + xy * d + xz * e
+    return (
+        x0 + (a * rx + d * ry + e * rz) / determinant,
+        y0 + (d * rx + b * ry + f * rz) / determinant,
+        z0 + (e * rx + f * ry + c * rz) / determinant,
+    )
