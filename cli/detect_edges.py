@@ -44,6 +44,8 @@ def detect_edges(
         bool, typer.Option("--borders", help="Also mark open borders, such as a roof's outline.")
     ] = False,
     units: o.Units = None,
+    columns: o.Columns = None,
+    las_version: o.LasVersion = None,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
     skip_existing: o.SkipExisting = False,
@@ -73,6 +75,7 @@ def detect_edges(
         offsets=lines is not None,
         device=device.value,
         units=units,
+        columns=columns,
     )
     run(
         job,
@@ -90,6 +93,7 @@ def detect_edges(
         jobs=jobs,
         scheduler=scheduler,
         quiet=quiet,
+        las_version=las_version,
         lines=lines,
     )
 

@@ -150,9 +150,10 @@ def evaluate(
         print_json(scores.as_json())
     for title, header, rows in [] if json else scores.tables():
         print_table(title, header, ([shown(cell) for cell in row] for row in rows))
-    if scores.unscored and not quiet:
+    if scores.unscored:
         say(
-            f"{scores.unscored:,} points were not scored: "
+            f"{scores.pooled['points']:,} points were scored, and {scores.unscored:,} were not "
+            "scored: "
             "their true code is ignored, or is no class's. "
             "--classes says what codes mean."
         )

@@ -23,16 +23,17 @@ def info(
             show_default=False,
         ),
     ] = None,
+    columns: o.Columns = None,
     json: o.Json = False,
 ) -> None:
     """Show what is in a cloud or a model. With no argument, list the shipped models and
     the device.
     """
-    from edgeseg.io.formats import READABLE, standard_input
+    from edgeseg.io.folders import files_under
+    from edgeseg.io.formats import READABLE, open_source, standard_input
     from edgeseg.io.model_file import SUFFIX, locate, shipped_models
     from edgeseg.reporting.facts import about_cloud, about_installation, about_model
     from edgeseg.running.jobs.edge_job import quality_of
-    from edgeseg.running.plan import files_under
 
     from .console import print_json, print_table, say_error
 
@@ -62,12 +63,11 @@ def info(
         ):
             try:
                 with standard_input(given == "-") as piped:
+                    source = None if is_model else open_source(piped or path, str(path), columns)
                     show(
-                        about_model(locate(given))
-                        if is_model
-                        else about_cloud(piped or path)
-                        | quality_of(piped or path)
-                        | {"file": str(path)}
+                        about_cloud(source) | quality_of(source)
+                        if source
+                        else about_model(locate(given))
                     )
             except EdgesegError as error:
                 say_error(str(error))

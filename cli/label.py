@@ -29,6 +29,8 @@ def label(
     ] = None,
     width: o.Width = 1.5,
     units: o.Units = None,
+    columns: o.Columns = None,
+    las_version: o.LasVersion = None,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
     skip_existing: o.SkipExisting = False,
@@ -52,7 +54,7 @@ def label(
 
     from .marking import run
 
-    job = LabelJob(k, threshold, width, units=units)
+    job = LabelJob(k, threshold, width, units=units, columns=columns)
     run(
         job,
         inputs,
@@ -69,4 +71,5 @@ def label(
         jobs=jobs,
         scheduler=scheduler,
         quiet=quiet,
+        las_version=las_version,
     )

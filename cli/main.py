@@ -77,7 +77,7 @@ def main() -> None:
     sys.setswitchinterval(0.0005)
     atexit.register(gc.freeze)  # and once more on the way out
     try:
-        app(prog_name="edgeseg")
+        app(prog_name="edgeseg", windows_expand_args=False)  # or quoted patterns would be expanded
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (EdgesegError, OSError) as error:

@@ -45,6 +45,7 @@ def run(
     jobs: int | None,
     scheduler: str | None,
     quiet: bool,
+    las_version: str | None,
     lines: str | None = None,
 ) -> None:
     job.check()
@@ -61,7 +62,7 @@ def run(
             "--scheduler needs files that the workers can see, not standard input or output."
         )
     products = ({"lines": lines} if lines else {}) | ({"report": ""} if report else {})
-    options = Options(keep_colors, minimal, products, format, chunk_points)
+    options = Options(keep_colors, minimal, products, format, chunk_points, las_version)
     with standard_input(STREAM in inputs) as piped:
         items = plan(
             inputs,

@@ -38,6 +38,21 @@ Units = Annotated[
     Literal["m", "cm", "mm", "in", "ft", "us-ft"] | None,
     typer.Option(help="Of the coordinates, where the file does not say."),
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAMES",
+        help="What a text file's columns are, such as id,y,x,z,-",
+        rich_help_panel=TUNING,
+    ),
+]
+LasVersion = Annotated[
+    Literal["1.4"] | None,
+    typer.Option(
+        help="Write LAS 1.4, in point format 6 or higher, with the CRS as WKT.",
+        rich_help_panel=OUTPUT,
+    ),
+]
 Format = Annotated[
     FormatName | None,
     typer.Option(
@@ -124,7 +139,13 @@ Scheduler = Annotated[
     ),
 ]
 Quiet = Annotated[
-    bool, typer.Option("--quiet", "-q", help="Print errors only.", rich_help_panel=RUNNING)
+    bool,
+    typer.Option(
+        "--quiet",
+        "-q",
+        help="Print only errors, and assumptions that decide the result.",
+        rich_help_panel=RUNNING,
+    ),
 ]
 
 Data = Annotated[

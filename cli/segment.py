@@ -30,12 +30,14 @@ def segment(
         str | None,
         typer.Option(
             metavar="CODES",
-            help="The input's classes that stay, or none. Default: 7,18 in ASPRS files.",
+            help="The input's classes that stay, or none. Default: 7,12,18 in ASPRS files.",
         ),
     ] = None,
     height: Annotated[
         bool, typer.Option("--height", help="Also write each point's height over the ground.")
     ] = False,
+    columns: o.Columns = None,
+    las_version: o.LasVersion = None,
     format: o.Format = None,
     overwrite: o.Overwrite = False,
     skip_existing: o.SkipExisting = False,
@@ -62,6 +64,7 @@ def segment(
         height,
         device.value,
         units=units,
+        columns=columns,
     )
     run(
         job,
@@ -79,4 +82,5 @@ def segment(
         jobs=jobs,
         scheduler=scheduler,
         quiet=quiet,
+        las_version=las_version,
     )

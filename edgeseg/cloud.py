@@ -12,43 +12,12 @@ COLOURS = ("red", "green", "blue")
 
 # For each meaning, the names that exporters give it, in the form that `plain_name` leaves.
 _NAMES = {
-    "x": (
-        "x",
-        "easting",
-        "east",
-        "e",
-        "longitude",
-        "lon",
-        "long",
-        "cartesianx",
-        "pointx",
-        "xcoord",
-        "xcoordinate",
-    ),
-    "y": (
-        "y",
-        "northing",
-        "north",
-        "n",
-        "latitude",
-        "lat",
-        "cartesiany",
-        "pointy",
-        "ycoord",
-        "ycoordinate",
-    ),
+    "x": ("x", "easting", "east", "e", "longitude", "lon", "long", "lng"),
+    "y": ("y", "northing", "north", "n", "latitude", "lat"),
+    # A height over the ground that edgeseg added is the last resort.
     "z": (
-        "z",
-        "elevation",
-        "elev",
-        "height",
-        "h",
-        "altitude",
-        "alt",
-        "cartesianz",
-        "pointz",
-        "zcoord",
-        "zcoordinate",
+        "z", "elevation", "elev", "h", "altitude", "alt", "ht", "hgt", "rl", "orthometricheight",
+        "orthoheight", "ellipsoidalheight", "ellipsoidheight", "origheight", "height",
     ),
     "red": ("red", "r", "diffusered", "colorred", "rf"),
     "green": ("green", "g", "diffusegreen", "colorgreen", "gf"),
@@ -61,12 +30,31 @@ _NAMES = {
     "withheld": ("withheld", "withheldflag"),
     "edge": ("edge",),
     "edge_score": ("edgescore",),
-}
+}  # fmt: skip
+
+
+_UNITS = {
+    "m": "m", "metres": "m", "meters": "m", "cm": "cm", "mm": "mm", "in": "in", "ft": "ft",
+    "feet": "ft", "usft": "us-ft", "ftus": "us-ft", "deg": "degrees",
+    "dd": "degrees", "degrees": "degrees",
+}  # fmt: skip
+_UNIT_AT_END = re.compile(rf"[\s_./-]({'|'.join(_UNITS)})$")
+_AROUND_AN_AXIS = re.compile(
+    r"^(cartesian|point|position|pos|utm|coord)(?=[xyzen]$|easting|northing)|(?<=^[xyz])coord(inate)?$"
+)
 
 
 def plain_name(name: str) -> str:
-    """Without letter case, punctuation, a unit in brackets, or CloudCompare's prefix."""
-    return re.sub(r"^scalar_|[(\[].*[)\]]|[^a-z0-9]", "", name.lower())
+    """Without letter case, punctuation, a unit, or the words that exporters put around it."""
+    name = _UNIT_AT_END.sub("", name.lower().strip())
+    return _AROUND_AN_AXIS.sub("", re.sub(r"^scalar_|[(\[].*[)\]]|[^a-z0-9]", "", name))
+
+
+def unit_in_name(name: str) -> str | None:
+    """Of a column such as "Easting (ft)" or "x_mm"."""
+    ending = _UNIT_AT_END.search(name.lower())
+    in_brackets = re.sub(r"[^a-z]", "", "".join(re.findall(r"[(\[].*", name.lower())))
+    return _UNITS.get(ending[1] if ending else in_brackets)
 
 
 def name_for(meaning: str, names: Iterable[str]) -> str | None:

@@ -1,7 +1,6 @@
 """Random clouds through every pair of formats, and damaged files into the parsers."""
 
 import tempfile
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -12,9 +11,10 @@ from hypothesis import strategies as st
 from plyfile import PlyElement
 from samples import cube, make_las, write_ply
 
+import edgeseg
 from edgeseg import EdgesegError, read
 from edgeseg.io.additions import Additions
-from edgeseg.io.formats import open_source, save_points, write
+from edgeseg.io.formats import open_source, write
 
 SUFFIXES = [".ply", ".las", ".laz", ".xyz", ".csv", ".pts"]
 
@@ -24,6 +24,7 @@ def convert(source_path, path):
     write(
         source,
         path,
+        path.suffix,
         Additions.to(source, {"edge": np.dtype("u1")}),
         ((c, {"edge": np.ones(len(c), "u1")}) for c in source.batches()),
     )
@@ -45,7 +46,7 @@ def test_points_and_fields_survive_any_two_formats(first, second, count, seed, s
         (rng.uniform(0, 120, count)).astype(kind),
     )
     with tempfile.TemporaryDirectory() as folder:
-        save_points(
+        edgeseg.write(
             Path(folder, "a" + first), points, extra=extra, intensity=np.arange(count, dtype="u2")
         )
         convert(Path(folder, "a" + first), Path(folder, "b" + second))
@@ -121,8 +122,11 @@ def test_a_damaged_file_is_read_whole_or_refused_in_words(originals, name, edits
     for where, length, new in edits:
         at = int(where * len(data))
         data = data[:at] + new + data[at + length :]
-    with tempfile.TemporaryDirectory() as folder, suppress(EdgesegError):
+    with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_bytes(data)
-        count = len(read(Path(folder, name)))
+        try:
+            count = len(read(Path(folder, name)))
+        except EdgesegError:
+            return
         convert(Path(folder, name), Path(folder, "out.ply"))
-        assert open_source(Path(folder, "out.ply")).count == count
+        assert len(read(Path(folder, "out.ply"))) == count

@@ -50,7 +50,10 @@ class Skeleton:
         cost = np.sqrt(length**2 + 4 * (length**2 - along).clip(0))
         close = (length > 0) & (cost < _LINK)
         forest = minimum_spanning_tree(
-            coo_array((cost[close], (rows[close], others[close])), (len(nodes),) * 2)
+            coo_array(
+                (cost[close], (rows[close].astype(np.int32), others[close].astype(np.int32))),
+                (len(nodes),) * 2,
+            )
         ).tocoo()
         skeleton = cls.linked(nodes, local, np.c_[forest.row, forest.col])
         skeleton._prune(alone=0.5)

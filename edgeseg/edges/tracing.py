@@ -110,7 +110,9 @@ def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
         for entity, beside in zip(entities, _points_beside(entities, points), strict=True)
     ]
     two_faced: list[Faces] = [faces for faces in fitted if faces.wings is not None]
-    convex, kind = look_around(two_faced, points, spacing) if two_faced else ([], "open")
+    if not two_faced:
+        return entities
+    convex, kind = look_around(two_faced, points, spacing)
     for faces, is_convex in zip(two_faced, convex, strict=True):
         faces.entity = faces.entity.measured(convex=bool(is_convex))
     return [faces.entity.measured(cloud=kind) for faces in fitted]

@@ -22,6 +22,9 @@ class Additions:
     mark: str
     largest_class: int = 0
     fixed_layout: bool = False  # the LAS point format may not change
+    scheme: SchemeName | None = None  # of the classes that are added
+    las_14: bool = False  # LAS is to be written in a point format of 6 or higher
+    dropped: set[str] = field(default_factory=set)  # results of an earlier run that no longer hold
     notes: list[str] = field(default_factory=list)  # what the writer has to tell the user
 
     @classmethod
@@ -31,18 +34,45 @@ class Additions:
         types: dict[str, np.dtype],
         discard: Iterable[str] = (),
         scheme: SchemeName | None = None,
+        superseded: Iterable[str] = (),
     ) -> Additions:
-        """An earlier run's results are replaced without a copy, and so are the fields
-        in `discard`.
+        """An earlier run's results are replaced without a copy, and so are the fields in `discard`.
+        Only its classes are kept, which the user may have corrected. Its `superseded` fields are
+        left out.
         """
-        kept_as: dict[str, str] = {}
+        additions = cls(
+            types,
+            {},
+            "",
+            scheme=scheme,
+            dropped=source.written.intersection(superseded) - set(types),
+        )
+        written = source.written | set(types)
         for name in source.types:
-            if name.lower() in types and name not in source.written and name.lower() not in discard:
-                wanted = (
-                    "orig_class" if name.lower() == "classification" else f"orig_{name.lower()}"
+            if name.lower() not in types or name.lower() in discard:
+                continue
+            if name not in source.written:
+                additions._keep(
+                    source,
+                    name,
+                    "orig_class" if name.lower() == "classification" else f"orig_{name.lower()}",
                 )
-                kept_as[name] = unique_name(wanted, [*source.types, *kept_as.values()])
-        return cls(types, kept_as, mark(source.written | set(types), scheme or source.scheme))
+            elif name == "classification":
+                additions.dropped |= source.written & {"prev_class"}
+                additions._keep(source, name, "prev_class")
+        written = (written - additions.dropped) | ({"prev_class"} & set(additions.kept_as.values()))
+        additions.mark = mark(written, scheme or source.scheme)
+        if kept := [new for name, new in additions.kept_as.items() if name.lower() in COLOURS]:
+            additions.notes.append(
+                f"its colours now show the result, and its own are in {', '.join(kept)}; "
+                "--keep-colors leaves them"
+            )
+        return additions
+
+    def _keep(self, source: Source, name: str, wanted: str) -> None:
+        self.kept_as[name] = unique_name(
+            wanted, (set(source.types) - self.dropped) | set(self.kept_as.values())
+        )
 
     @property
     def paints(self) -> bool:
@@ -53,7 +83,7 @@ class Additions:
         return {
             name: self.kept_as.get(name, name)
             for name in source.types
-            if name in self.kept_as or name.lower() not in self.types
+            if name in self.kept_as or not (name.lower() in self.types or name in self.dropped)
         }
 
     def report_lost(self, source: Source, target: str, things: Iterable[str]) -> None:

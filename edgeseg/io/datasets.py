@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -13,6 +12,7 @@ import numpy as np
 from ..classes import S3DIS
 from ..cloud import COLOURS, Cloud
 from ..errors import EdgesegError
+from .folders import expanded, walk
 from .formats import READABLE, open_source
 from .source import Loaded, Source
 from .text import TextSource
@@ -33,28 +33,31 @@ _NOT_DATA = ("readme", "synsetoffset2category", "alignmentangle")
 def find_data(paths: list[Path]) -> list[Path]:
     """The clouds, meshes and parts at or under these paths. An S3DIS room is a folder."""
     found = []
-    for path in paths:
+    for path in (Path(match) for given in paths for match in expanded(str(given))):
         if not path.exists():
             raise EdgesegError(f"{path} does not exist.")
-        found += [] if path.is_dir() else [path]
-        for parent, folders, names in os.walk(path):
-            room = "Annotations" in folders
-            folders[:] = (
-                [] if room else sorted(name for name in folders if not name.startswith("."))
-            )
-            files = [
-                Path(parent, name)
-                for name in sorted(names)
-                if not name.startswith(".") and not any(word in name.lower() for word in _NOT_DATA)
-            ]
-            found += (
-                [Path(parent)]
-                if room
-                else [file for file in files if file.suffix.lower() in (*READABLE, ".npz")]
-            )
+        found += _data_under(path) if path.is_dir() else [path]
     if not found:
         raise EdgesegError(f"{', '.join(map(str, paths))} holds no clouds, meshes or parts.")
     return list(dict.fromkeys(found))
+
+
+def _data_under(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, names in walk(folder):
+        if names is None:
+            raise EdgesegError(f"{parent} is a folder that may not be read.")
+        if "Annotations" in folders:
+            folders.clear()
+            found.append(parent)
+        else:
+            files = (
+                parent / name
+                for name in names
+                if not any(word in name.lower() for word in _NOT_DATA)
+            )
+            found += [file for file in files if file.suffix.lower() in (*READABLE, ".npz")]
+    return found
 
 
 def class_names(path: Path) -> dict[int, str]:

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..cloud import COLOURS
+from .georeference import Georeference
 from .source import Loaded
+
+_NORMALS = [f"nor:normal{axis}" for axis in "XYZ"]
 
 
 class E57Source(Loaded):
@@ -30,6 +33,11 @@ class E57Source(Loaded):
                 self.extras = ["the images"] * bool(
                     file.root.isDefined("images2D") and len(file.root["images2D"])
                 )
+                crs = (
+                    file.root["coordinateMetadata"].value().strip()
+                    if file.root.isDefined("coordinateMetadata")
+                    else ""
+                )
         except pye57.libe57.E57Exception as error:
             raise self.error(
                 f"is cut off or damaged ({str(error).splitlines()[0]}). Copy or download it again."
@@ -46,7 +54,9 @@ class E57Source(Loaded):
                 np.arange(len(scans), dtype=np.uint16), [len(scan["x"]) for scan in scans]
             )
         self.hold(fields)
-        self.georeference = self.georeference.in_units("m")
+        self.georeference = Georeference.from_records(crs, {}).in_units("m")
+        if crs and not self.georeference.crs:
+            self.comments.append(f"coordinateMetadata: {crs}")
 
     def _read_scan(self, library: Any, file: Any, index: int) -> dict[str, np.ndarray]:
         header = file.get_header(index)
@@ -74,7 +84,15 @@ class E57Source(Loaded):
                 reach[:, None]
                 * np.c_[np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)]
             )
-        points = points @ header.rotation_matrix.T + header.translation
+        rotation, translation = _pose(header.node)
+        points = points @ rotation.T + translation
+        if all(name in fields for name in _NORMALS):
+            fields |= dict(
+                zip(_NORMALS, rotation @ [fields[name] for name in _NORMALS], strict=True)
+            )
+        if "returnIndex" in fields and "returnCount" in fields:  # under the names that LAS has
+            fields["return_number"] = fields["returnIndex"] + 1
+            fields["number_of_returns"] = fields["returnCount"]
         points[
             fields.get(
                 "cartesianInvalidState", fields.get("sphericalInvalidState", np.zeros(count))
@@ -89,3 +107,23 @@ class E57Source(Loaded):
                     else values
                 )
         return dict(zip("xyz", points.T, strict=True)) | fields
+
+
+def _pose(scan: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A rotation matrix and a translation. The standard names their parts, and leaves the order
+    open.
+    """
+    from scipy.spatial.transform import Rotation
+
+    def parts(name: str, defaults: dict[str, float]) -> list[float]:
+        if not (scan.isDefined("pose") and scan["pose"].isDefined(name)):
+            return list(defaults.values())
+        node = scan["pose"][name]
+        return [
+            node[part].value() if node.isDefined(part) else value
+            for part, value in defaults.items()
+        ]
+
+    quaternion = parts("rotation", {"x": 0, "y": 0, "z": 0, "w": 1})
+    rotation = Rotation.from_quat(quaternion).as_matrix() if any(quaternion) else np.eye(3)
+    return rotation, np.array(parts("translation", {"x": 0, "y": 0, "z": 0}))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,7 +26,9 @@ from .pcd import PcdSource
 from .ply import PlySource
 from .ply_writer import write_ply
 from .source import Loaded, Source
-from .text import TextSource, write_text
+from .spool import scratch_file
+from .text import TextSource
+from .text_writer import write_text
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,31 @@ READABLE = tuple(_BY_SUFFIX)
 WRITABLE = tuple(suffix for suffix, format in _BY_SUFFIX.items() if format.write)
 
 
-def open_source(path: Path, name: str | None = None) -> Source:
-    """A file's first bytes decide its format where they can, and else its extension."""
+def open_source(path: Path, name: str | None = None, columns: str | None = None) -> Source:
+    """`columns` says what those of a text file are."""
     name = name or str(path)
+    format = _format_of(path, name)
+    return TextSource(path, name, columns) if format.read is TextSource else format.read(path, name)
+
+
+def own_suffix(path: Path, name: str) -> str:
+    """For a file that has none."""
+    return (
+        ".xyz"
+        if _format_of(path, name).read is TextSource
+        else f".{open_source(path, name).format}"
+    )
+
+
+def _format_of(path: Path, name: str) -> Format:
+    """A file's first bytes decide its format where they can, and else its extension."""
+    if os.path.isdir(path):
+        raise EdgesegError(
+            f"{name} is a "
+            f"folder{'' if os.access(path, os.R_OK | os.X_OK) else ' that may not be read'}."
+        )
+    if os.path.islink(path) and not os.path.exists(path):
+        raise EdgesegError(f"{name} is a link to {os.readlink(path)}, which does not exist.")
     if not path.is_file():
         raise EdgesegError(f"{name} {'is not a file' if path.exists() else 'does not exist'}.")
     with open(path, "rb") as file:
@@ -65,7 +89,7 @@ def open_source(path: Path, name: str | None = None) -> Source:
         raise EdgesegError(f"{name} is empty: it has no bytes at all.")
     for format in FORMATS:
         if (pattern := format.signature or format.hint) and re.match(pattern, head):
-            return format.read(path, name)
+            return format
     suffix = path.suffix.lower() or ".xyz"
     if suffix not in _BY_SUFFIX:
         raise EdgesegError(
@@ -76,7 +100,7 @@ def open_source(path: Path, name: str | None = None) -> Source:
             f"{name} does not begin as a {suffix[1:].upper()} file does. "
             "It is damaged, or of another format."
         )
-    return _BY_SUFFIX[suffix].read(path, name)
+    return _BY_SUFFIX[suffix]
 
 
 def read_whole(source: Source) -> Cloud:
@@ -125,11 +149,11 @@ def from_arrays(
 
 @contextmanager
 def standard_input(wanted: bool) -> Iterator[Path | None]:
-    """A copy in a file, since it is read more than once. Its extension follows from its content."""
+    """A copy in a file, since it is read more than once."""
     if not wanted:
         yield None
         return
-    with tempfile.TemporaryDirectory(prefix="edgeseg-") as folder:
-        with open(path := Path(folder, "input"), "wb") as file:
+    with scratch_file() as path:
+        with open(path, "wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
-        yield path.rename(path.with_suffix("." + open_source(path, "standard input").format))
+        yield path

@@ -18,6 +18,7 @@ _GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = (
     4096,
     4099,
 )
+_UNKNOWN_HEIGHT = 'VERT_CS["unknown",VERT_DATUM["unknown",2005],UNIT["metre",1],AXIS["Up",UP]]'
 _MODEL_TYPE, _MODEL_GEOGRAPHIC = 1024, 2
 
 
@@ -28,6 +29,7 @@ class Georeference:
     vertical: float | None = None
     degrees: bool = False  # x and y are longitude and latitude
     centre: tuple[float, float] = (0.0, 0.0)  # of the projection used for degrees
+    height_crs: str | None = None  # where it is given apart from `crs`
 
     @classmethod
     def from_records(cls, wkt: str | None, keys: Mapping[int, int]) -> Georeference:
@@ -51,6 +53,7 @@ class Georeference:
             and height.is_vertical
         ):
             vertical = height.axis_info[0].unit_conversion_factor
+            found = replace(found, height_crs=height.srs)
         else:
             vertical = None
         horizontal = None if found.degrees else _metres(keys.get(_LINEAR_UNIT)) or found.horizontal
@@ -140,6 +143,23 @@ class Georeference:
                 "Use --lines dxf."
             ) from error
 
+    def wkt(self) -> str | None:
+        """The CRS in the units that the coordinates really have, as LAS 1.4 wants it."""
+        import pyproj
+
+        if not (crs := _parse(self.crs)):
+            return None
+        across, _, up = self.scales
+        if crs.is_projected and not (crs.is_compound or crs.is_bound):
+            crs = _in_unit(crs, across)
+        if len(crs.axis_info) == 2 and (self.height_crs or up != across):
+            height = _in_unit(pyproj.CRS(self.height_crs or _UNKNOWN_HEIGHT), up)
+            crs = pyproj.crs.CompoundCRS(f"{crs.name} + {height.name}", [crs, height])
+        try:
+            return crs.to_wkt("WKT1_GDAL")
+        except pyproj.exceptions.CRSError:  # such as a geographic CRS with heights
+            return crs.to_wkt()
+
     def describe(self) -> str:
         """The units in words."""
         across, _, up = (
@@ -158,6 +178,20 @@ class Georeference:
             lat_0=max(min(self.centre[1], 90), -90),
             ellps="WGS84",
         )
+
+
+def _in_unit(crs: Any, metres: float) -> Any:
+    if abs(crs.axis_info[0].unit_conversion_factor / metres - 1) < 1e-9:
+        return crs
+    names = {1.0: "metre", UNITS["ft"]: "foot", UNITS["us-ft"]: "US survey foot"}
+    name = next(
+        (name for size, name in names.items() if abs(size / metres - 1) < 1e-9), f"{metres:g} m"
+    )
+    description = crs.to_json_dict()
+    description.pop("id", None)
+    for axis in description["coordinate_system"]["axis"]:
+        axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres}
+    return crs.from_json_dict(description)
 
 
 def _parse(text: str | None) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,14 +13,14 @@ import numpy as np
 from ..cloud import Cloud
 from ..errors import EdgesegError
 from .georeference import Georeference
+from .las_extra_bytes import descriptions_of, point_format_with
+from .las_records import HIDDEN_USER, Repairs, UnreadableError
 from .source import Source
 from .spool import Piece, Spool
 
 MARK_RECORD = ("edgeseg", 1)
-EXTRA_BYTES_RECORD = ("LASF_Spec", 4)
 # Their records describe how the points are laid out on disk.
-STORAGE_USERS = ("copc", "laszip encoded")
-_VLR_HEADER, _EVLR_HEADER = 54, 60
+STORAGE_USERS = ("copc", "laszip encoded", HIDDEN_USER)
 
 
 class LasFields(Mapping[str, np.ndarray]):
@@ -51,7 +50,10 @@ class LasSource(Source):
         super().__init__(path, name)
         self._spool: Spool | None = None
         self._decoded: list[Piece] = []
-        self._check_sizes()
+        try:
+            self.repairs = Repairs.of(path)
+        except UnreadableError as error:
+            raise self.error(str(error)) from error
         with self._reader() as reader:
             self.header = header = reader.header
             self._places: dict[str, tuple[str, int | None]] = {axis: (axis, None) for axis in "xyz"}
@@ -68,6 +70,11 @@ class LasSource(Source):
             "laz" if header.are_points_compressed else "las",
             header.point_count,
         )
+        if header.global_encoding.waveform_data_packets_external:
+            self.notes.append(
+                f"its waveforms lie in {path.with_suffix('.wdp').name}; "
+                "for an output to find them, copy that to its name"
+            )
         if not (np.isfinite([*header.scales, *header.offsets]).all() and header.scales.all()):
             raise self.error(
                 "has a scale or an offset that is zero or not a number. Export it again."
@@ -112,7 +119,8 @@ class LasSource(Source):
     @contextmanager
     def _reader(self) -> Iterator[laspy.LasReader]:
         try:
-            with laspy.open(self.path) as reader:
+            with laspy.open(self.repairs.open(self.path)) as reader:
+                self._describe_extra_bytes(reader.header)
                 yield reader
         except (EdgesegError, OSError, KeyboardInterrupt, SystemExit, GeneratorExit):
             raise
@@ -121,6 +129,16 @@ class LasSource(Source):
             raise self.error(
                 f"is cut off or damaged ({error}). Copy or download it again."
             ) from error
+
+    def _describe_extra_bytes(self, header: laspy.LasHeader) -> None:
+        """The header's point format has them all as one field of bytes, until this is done."""
+        number = header.point_format.id
+        standard = laspy.PointFormat(number)
+        taken = [*standard.dimension_names, *(standard.dtype().names or ()), *"xyz"]
+        self.descriptions = descriptions_of(
+            self.repairs.descriptions, header.point_format.size - standard.size, taken
+        )
+        header.point_format.dimensions[:] = point_format_with(number, self.descriptions).dimensions
 
     def _read_records(self, records: list[Any]) -> None:
         wkt, keys = None, {}
@@ -146,39 +164,7 @@ class LasSource(Source):
             for record in records
             if record.user_id not in STORAGE_USERS
         }
-        if kinds - {MARK_RECORD, EXTRA_BYTES_RECORD}:
+        if kinds - {MARK_RECORD}:
             self.extras.append(
                 "the CRS and other header records" if wkt or keys else "the header records"
             )
-
-    def _check_sizes(self) -> None:
-        """Refuse counts and lengths that the file has no room for, before anything is allocated for
-        them.
-        """
-        size = self.path.stat().st_size
-        damaged = self.error(
-            "is cut off or damaged: its header promises more than it holds. "
-            "Copy or download it again."
-        )
-        with open(self.path, "rb") as file:
-
-            def read(at: int, layout: str) -> tuple[int, ...]:
-                if not 0 <= at <= size - struct.calcsize(layout):
-                    raise damaged
-                file.seek(at)
-                return struct.unpack(layout, file.read(struct.calcsize(layout)))
-
-            start, records, point_format, _, count = read(96, "<IIBHI")
-            if not 227 + records * _VLR_HEADER <= start <= size:
-                raise damaged
-            if read(25, "<B")[0] >= 4:
-                at, extended, count = read(235, "<QIQ")
-                for _ in range(extended):
-                    at += _EVLR_HEADER + read(at + 20, "<Q")[0]
-                if extended and at > size:
-                    raise damaged
-            if point_format & 0x80 and count:
-                (table,) = read(start, "<q")
-                table = read(size - 8, "<q")[0] if table == -1 else table
-                if table != start and read(table + 4, "<I")[0] > size:
-                    raise damaged

@@ -13,6 +13,8 @@ from .additions import Additions
 from .source import Source, unique_name
 
 _LARGEST = {"intensity": 65535, "classification": 255, "return_number": 15, "number_of_returns": 15}
+_WEEK = 604_800  # seconds. A GPS time beyond it is an adjusted standard one
+_PTS_INTENSITY = 2048  # either side of 0
 _DECIMALS = range(2, 10)
 
 
@@ -43,7 +45,17 @@ class Fitted:
             if m in free and (n := name_for(m, names))
         }
         shades = {colour: self.native[colour] for colour in COLOURS if colour in self.native}
+        intensity = self.native.get("intensity")
         low, high, decimals, missing = self._scan(source, point_format)
+        # An intensity that LAS's own field cannot hold is scaled into it, and kept exactly beside
+        # it.
+        if (
+            intensity
+            and source.types[intensity].kind == "f"
+            and 0 < self._largest.get("intensity", 0) <= 1
+        ):
+            self.native.pop("intensity", None)
+        self.scaled_intensity = None if "intensity" in self.native else intensity
         # Colours from 0 to 1 are scaled into LAS's own fields, and kept exactly beside them.
         unit = all(
             source.types[name].kind == "f" and self._largest.get(colour, 2) <= 1
@@ -79,6 +91,13 @@ class Fitted:
         self.header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
         self.header.generating_software = f"edgeseg {__version__}"
         self.header.global_encoding.wkt = True
+        if wkt := source.georeference.wkt():
+            self.header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(wkt))
+        if (
+            "gps_time" in self.native
+            and not 0 <= self._least.get("gps_time", 0) <= self._largest.get("gps_time", 0) <= _WEEK
+        ):
+            self.header.global_encoding.gps_time_type = laspy.header.GpsTimeType.STANDARD
         finest = 10.0 ** np.ceil(np.log10(np.maximum(high - low, 1e-30) / 2e9))
         finest = np.maximum(
             finest, 10.0 ** np.floor(np.log10(np.maximum(np.abs([low, high]).max(0), 1e-9)) - 15)
@@ -116,6 +135,7 @@ class Fitted:
         low, high, missing = np.full(3, np.inf), np.full(3, -np.inf), 0
         decimals = [set(_DECIMALS) for _ in "xyz"]
         self._largest: dict[str, float] = {}
+        self._least: dict[str, float] = {}
         middles, claims = [], dict(self.native)
         for cloud in source.batches():
             points = cloud.points[is_finite(cloud.points)]
@@ -136,7 +156,13 @@ class Fitted:
                     exact.remove(min(exact))
             for dimension, name in claims.items():
                 values, limits = cloud.fields[name], point_format.dimension_by_name(dimension)
-                self._largest[dimension] = max(self._largest.get(dimension, 0), values.max())
+                known = values[np.isfinite(values)]
+                self._largest[dimension] = max(
+                    self._largest.get(dimension, 0), float(known.max(initial=0))
+                )
+                self._least[dimension] = min(
+                    self._least.get(dimension, 0), float(known.min(initial=0))
+                )
                 whole = (
                     (values == np.round(values)).all()
                     and limits.min <= values.min()
@@ -148,6 +174,15 @@ class Fitted:
         # The cloud's size without its strays.
         self._bulk = np.ptp(middles, axis=0).max() if middles else 0.0
         return np.where(low <= high, low, 0), np.where(low <= high, high, 0), decimals, missing
+
+    def _intensity_range(self) -> tuple[float, float]:
+        """A usual range where one fits, so that the tiles of a survey are scaled alike."""
+        least, largest = self._least.get("intensity", 0), self._largest.get("intensity", 0)
+        usual = ((0, 1), (-1, 1), (0, 255), (-_PTS_INTENSITY, _PTS_INTENSITY - 1), (0, 65535))
+        return next(
+            ((low, high) for low, high in usual if low <= least and largest <= high),
+            (least, largest),
+        )
 
     def fill(self, record: laspy.PackedPointRecord, cloud: Cloud) -> None:
         record["return_number"] = record["number_of_returns"] = np.ones(len(cloud), np.uint8)
@@ -162,6 +197,12 @@ class Fitted:
             record[colour] = (
                 (np.nan_to_num(cloud.fields[name]).clip(0, 1) * 65535).round().astype(np.int64)
             )
+        if self.scaled_intensity:
+            low, high = self._intensity_range()
+            shares = (
+                np.nan_to_num(cloud.fields[self.scaled_intensity].astype(float), nan=low) - low
+            ) / (high - low)
+            record["intensity"] = (shares.clip(0, 1) * 65535).round().astype(np.int64)
         for name, new in self.names.items():
             record.array[new] = cloud.fields[name]
         finite = is_finite(cloud.points)

@@ -14,20 +14,20 @@ from pathlib import Path
 
 import laspy
 import numpy as np
-from laspy.extradims import get_id_for_extra_dim_type
 from laspy.vlrs.vlrlist import VLRList
 
+from ..classes import NOISE_CODES, OVERLAP_CODE
 from ..cloud import COLOURS, Cloud
 from .additions import Additions, Results
-from .las import EXTRA_BYTES_RECORD, MARK_RECORD, STORAGE_USERS, LasFields, LasSource
+from .las import MARK_RECORD, STORAGE_USERS, LasFields, LasSource
+from .las_extra_bytes import MOST_FIELDS, describe, renamed
 from .las_fitting import Fitted
+from .las_records import EXTRA_BYTES_RECORD
 from .source import Source, unique_name
 
 _WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
 _WITH_WIDE_CLASSES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
-# Bytes that describe one extra field, and its name among them.
-_DESCRIPTION, _NAME = 192, slice(4, 36)
-_MOST_EXTRA_FIELDS = 65535 // _DESCRIPTION
+_PROJECTION = "LASF_Projection"
 _WAVEFORM_RECORD, _WAVEFORM_POINTER = ("LASF_Spec", 65535), 227
 
 
@@ -44,7 +44,7 @@ def write_las(
         for name, kind in additions.types.items()
         if name not in ("classification", *COLOURS)
     }
-    descriptions = [_describe(name, kind) for name, kind in extra.items()]
+    descriptions = [describe(name, kind) for name, kind in extra.items()]
     _write(
         source,
         path,
@@ -70,18 +70,27 @@ def _extend(
         laspy.PointFormat(point_format),
     )
 
-    stored = {dimension.name: old.dtype()[dimension.name] for dimension in old.extra_dimensions}
+    if old.id < 6 <= point_format:
+        _crs_as_wkt(source, header, additions)
+
+    stored = {
+        dimension.name: old.dtype()[dimension.name]
+        for dimension in old.extra_dimensions
+        if dimension.name not in additions.dropped
+    }
     for name in stored:  # an array in a result's way; its elements have other names in the source
         if stored[name].shape and name in additions.types:
             additions.kept_as[name] = unique_name(f"orig_{name}", stored)
     extra = {additions.kept_as.get(name, name): kind for name, kind in stored.items()}
-    descriptions = _descriptions(source, stored, additions.kept_as)
+    descriptions = [
+        renamed(source.descriptions[name], additions.kept_as.get(name, name)) for name in stored
+    ]
     copies = {new: name for name, new in additions.kept_as.items() if name in standard}
     wanted = {new: source.types[name] for new, name in copies.items()} | additions.types
     for name, kind in wanted.items():
         if name not in extra and name not in ("classification", *COLOURS):
             extra[name] = kind
-            descriptions.append(_describe(name, kind))
+            descriptions.append(describe(name, kind))
 
     channels: set[int] = set()
 
@@ -97,10 +106,10 @@ def _extend(
                     "Add --format las."
                 )
         before = cloud.fields.record
-        if old.id == point_format:
+        if old.id == point_format and not additions.dropped:
             _as_bytes(record.array)[:, : old.size] = _as_bytes(before.array)
         elif (old.id < 6) == (point_format < 6):
-            for name in before.array.dtype.names:
+            for name in set(before.array.dtype.names) - additions.dropped:
                 record.array[additions.kept_as.get(name, name) if name in stored else name] = (
                     before.array[name]
                 )
@@ -127,6 +136,20 @@ def _extend(
     _restore_details(source, path, point_format)
 
 
+def _crs_as_wkt(source: LasSource, header: laspy.LasHeader, additions: Additions) -> None:
+    """Point formats from 6 on must not give their CRS as GeoTIFF keys."""
+    has_keys = any(record.user_id == _PROJECTION for record in header.vlrs)
+    if wkt := source.georeference.wkt():
+        header.vlrs[:] = [record for record in header.vlrs if record.user_id != _PROJECTION]
+        header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(wkt))
+    elif has_keys:
+        additions.notes.append(
+            "its CRS has no EPSG code to make WKT from, so it stays as GeoTIFF keys, which some "
+            "readers ignore"
+        )
+    header.global_encoding.wkt = bool(wkt) or not has_keys
+
+
 def _as_bytes(records: np.ndarray) -> np.ndarray:
     return records.view(np.uint8).reshape(-1, records.itemsize)
 
@@ -142,38 +165,15 @@ def _point_format(source: LasSource, additions: Additions) -> int:
             )
         new = _WITH_WIDE_CLASSES[new]
         reasons.append("classes above 31")
+    if additions.las_14 and new in _WITH_WIDE_CLASSES:
+        new = _WITH_WIDE_CLASSES[new]
+        reasons.append("all that LAS 1.4 has")
     if additions.paints and new in _WITH_COLOUR:
         new = _WITH_COLOUR[new]
         reasons.append("colours")
     if reasons:
         additions.notes.append(f"point format {old} became {new}, to hold {' and '.join(reasons)}")
     return new
-
-
-def _describe(name: str, kind: np.dtype) -> bytes:
-    """A type of 0 stands for bytes that nothing describes; the options byte then holds their
-    number.
-    """
-    data_type, options = (
-        (0, kind.itemsize) if kind.subdtype else (get_id_for_extra_dim_type(kind), 0)
-    )
-    return struct.pack("<2xBB32s", data_type, options, name.encode()).ljust(_DESCRIPTION, b"\0")
-
-
-def _descriptions(
-    source: LasSource, stored: dict[str, np.dtype], renamed: dict[str, str]
-) -> list[bytes]:
-    records = [r for r in source.header.vlrs if (r.user_id, r.record_id) == EXTRA_BYTES_RECORD]
-    data = bytes(records[0].record_data_bytes()) if records else b""
-    descriptions = []
-    for index, (name, kind) in enumerate(stored.items()):
-        description = bytearray(
-            data[index * _DESCRIPTION : (index + 1) * _DESCRIPTION] or _describe(name, kind)
-        )
-        if name in renamed:
-            description[_NAME] = struct.pack("32s", renamed[name].encode())
-        descriptions.append(bytes(description))
-    return descriptions
 
 
 def _lasting(records: Iterable[laspy.VLR]) -> list[laspy.VLR]:
@@ -195,9 +195,9 @@ def _write(
     fill: Callable[[laspy.PackedPointRecord, Cloud], None],
     compress: bool,
 ) -> None:
-    if len(descriptions) > _MOST_EXTRA_FIELDS:
+    if len(descriptions) > MOST_FIELDS:
         raise source.error(
-            f"needs {len(descriptions)} extra fields, and LAS holds {_MOST_EXTRA_FIELDS}. "
+            f"needs {len(descriptions)} extra fields, and LAS holds {MOST_FIELDS}. "
             "Write PLY instead."
         )
     for name in extra.names or ():
@@ -215,7 +215,7 @@ def _write(
     extended, header.evlrs = _lasting(header.evlrs or []), None
 
     with (
-        open(path, "xb") as file,
+        open(path, "wb") as file,
         laspy.LasWriter(file, header, compress, closefd=False, encoding_errors="ignore") as writer,
     ):
         for cloud, values in results:
@@ -223,15 +223,25 @@ def _write(
             fill(record, cloud)
             for name, column in values.items():
                 record[name] = column * np.uint16(257) if name in COLOURS else column
+            if additions.las_14 and additions.scheme == "asprs":
+                _flag_by_class(record)
             record.array = record.array.view(plain)
             writer.write_points(record)
         if extended:
             writer.write_evlrs(VLRList(extended))
 
 
+def _flag_by_class(record: laspy.PackedPointRecord) -> None:
+    """National specifications for LAS 1.4 want noise withheld, and overlap as a flag."""
+    codes = np.asarray(record["classification"])
+    record["withheld"] = np.asarray(record["withheld"]) | np.isin(codes, NOISE_CODES)
+    record["overlap"] = np.asarray(record["overlap"]) | (codes == OVERLAP_CODE)
+
+
 def _restore_details(source: LasSource, path: Path, point_format: int) -> None:
-    """What laspy leaves out: version 1.0, and waveforms stored inside the file."""
+    """What laspy leaves out: odd user ids, version 1.0, and waveforms stored inside the file."""
     with open(path, "r+b") as file:
+        source.repairs.restore_user_ids(file)
         if source.header.version.minor == 0 and point_format < 2:
             file.seek(25)
             file.write(b"\0")

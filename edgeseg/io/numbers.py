@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 
-def as_lines(columns: list[np.ndarray], separator: str, decimal: str = ".") -> str:
+def is_text(kind: np.dtype) -> bool:
+    return kind.kind in "UT"
+
+
+def as_lines(columns: Sequence[np.ndarray | list[str]], separator: str, decimal: str = ".") -> str:
     """One line for each row. Text columns are written as they are."""
     return "".join(
         separator.join(row) + "\n"
@@ -13,8 +19,10 @@ def as_lines(columns: list[np.ndarray], separator: str, decimal: str = ".") -> s
     )
 
 
-def _cells(column: np.ndarray, decimal: str) -> list[str]:
-    if column.dtype.kind == "U":
+def _cells(column: np.ndarray | list[str], decimal: str) -> list[str]:
+    if isinstance(column, list):
+        return column
+    if is_text(column.dtype):
         return column.tolist()
     # As a double, 0.1 would gain digits.
     single = column.dtype.kind == "f" and column.dtype.itemsize < 8

@@ -45,7 +45,7 @@ def write_ply(
     if not original:
         additions.report_lost(source, "PLY", (extra for extra in source.extras if extra != FACES))
 
-    with open(path, "xb") as file:
+    with open(path, "wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode("utf-8", "surrogateescape"))
         for element in elements:
             if element is not vertex:

@@ -39,6 +39,7 @@ class Source:
         self.comments: list[str] = []
         self.extras: list[str] = []  # what only this format can hold, in words
         self.notes: list[str] = []  # for the user
+        self.assumptions: list[str] = []  # notes that decide the result
 
     def batches(self) -> Iterator[Cloud]:
         raise NotImplementedError

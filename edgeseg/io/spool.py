@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 import tempfile
 import threading
 import weakref
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import IO, NamedTuple, SupportsInt
 
 import numpy as np
@@ -60,3 +63,16 @@ class Spool:
                 self._file.seek(piece.start)
                 self._file.readinto(target.data)  # type: ignore[attr-defined]
         return rows
+
+
+@contextmanager
+def scratch_file() -> Iterator[Path]:
+    """A path to write to and read from. On Linux its file has no name, and goes with
+    the process.
+    """
+    if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
+        with tempfile.TemporaryFile(prefix="edgeseg-") as file:
+            yield Path(f"/proc/self/fd/{file.fileno()}")
+    else:
+        with tempfile.TemporaryDirectory(prefix="edgeseg-") as folder:
+            yield Path(folder, "scratch")

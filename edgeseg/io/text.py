@@ -1,38 +1,82 @@
-"""Points as rows of text: .xyz, .txt, .csv, .asc and .pts."""
+"""Reading points from rows of text: .xyz, .txt, .csv, .asc and .pts."""
 
 from __future__ import annotations
 
 import csv
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from ..cloud import Cloud, plain_name
-from .additions import Additions, Results
+from ..cloud import Cloud, plain_name, unit_in_name
 from .georeference import UNITS, Georeference
-from .numbers import as_lines
 from .source import MOST_HEADER, Source
 from .spool import Piece, Spool
-from .text_layout import MISSING, Layout, find_layout, is_empty, is_remark
+from .text_layout import MISSING, find_layout, is_empty, is_remark
 
 _LOOK_AHEAD = 1000  # lines from which the layout is worked out
 _BATCH_BYTES = 8 << 20
-_LONGEST_TEXT = 1000  # characters in a cell
 _MOST_COMMENTS = 1000
+_TYPES: dict[str, np.dtype] = {
+    "whole": np.dtype("u1"),
+    "real": np.dtype("f8"),
+    "text": np.dtypes.StringDType(),
+}
+
+
+class _Batch(NamedTuple):
+    lines: Piece  # its rows as they were typed
+    numbers: dict[str, Piece]
+
+
+class TextFields(Mapping[str, np.ndarray]):
+    """A batch's columns. Numbers are parsed already; text is split from the rows when it is asked
+    for.
+    """
+
+    def __init__(self, source: TextSource, batch: _Batch) -> None:
+        self.layout = source.layout
+        self._types = source.types
+        self._spool = source.spool
+        self._batch = batch
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        kind = self._types[name]
+        if kind.kind != "T":
+            return self._spool.get(self._batch.numbers[name]).astype(kind, copy=False)
+        return np.array([cell.encode(errors="replace").decode() for cell in self.cells(name)], kind)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._types)
+
+    def __len__(self) -> int:
+        return len(self._types)
+
+    def cells(self, name: str) -> list[str]:
+        """As they were typed."""
+        index = self.layout.names.index(name)
+        return [row[index] for row in self._rows]
+
+    @cached_property
+    def _rows(self) -> list[list[str]]:
+        text = self._spool.get(self._batch.lines).tobytes().decode(errors="surrogateescape")
+        return [self.layout.row(line) for line in text.split("\n")]
 
 
 class TextSource(Source):
     format = "xyz"
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, columns: str | None = None) -> None:
         super().__init__(path, name)
+        self.spool = Spool()
+        self.count = 0
+        self._batches: list[_Batch] = []
         try:
-            while not self._read(getattr(self, "layout", None)):
-                pass
+            with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+                self._read(self._lines(file), columns)
         except csv.Error as error:
             raise self.error(f"cannot be split into cells: {error}.") from error
         if self.layout.promised not in (None, self.count):
@@ -40,18 +84,12 @@ class TextSource(Source):
                 f"its count line says {self.layout.promised:,}, but it has {self.count:,} rows; "
                 "all were read"
             )
-        (across, _, up), degrees = map(_unit, self.axes), plain_name(self.axes[0]).startswith("lon")
+        across, _, up = (UNITS.get(unit_in_name(axis) or "") for axis in self.axes)
+        degrees = plain_name(self.axes[0]).startswith(("lon", "lng"))
         self.georeference = Georeference("EPSG:4326" if degrees else None, across, up, degrees)
 
     def batches(self) -> Iterator[Cloud]:
-        for pieces in self._pieces:
-            columns = zip(self.types.items(), map(self._spool.get, pieces), strict=True)
-            yield self.cloud(
-                {
-                    name: values if kind.kind == "U" else values.astype(kind)
-                    for (name, kind), values in columns
-                }
-            )
+        return (self.cloud(TextFields(self, batch)) for batch in self._batches)
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(lambda: file.readline(MOST_HEADER), ""), 1):
@@ -63,224 +101,139 @@ class TextSource(Source):
                 raise self.error(f"has a line of over {MOST_HEADER:,} characters: line {number:,}.")
             yield line
 
-    def _read(self, layout: Layout | None) -> bool:
-        """Parse the file into the spool. False if a column of numbers turned out to be text: read
-        again.
-        """
-        self._spool, self.count, self.comments = Spool(), 0, []
-        self._pieces: list[list[Piece]] = []
-        with open(self.path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            lines = self._lines(file)
-            first = _take(lines, _LOOK_AHEAD)
-            self.layout = layout = layout or find_layout(first, self.name)
-            self.check_limits(0, len(layout.names))
-            self.find_axes(layout.names)
-            layout.kinds = [
-                "real" if name in self.axes else kind
-                for name, kind in zip(layout.names, layout.kinds, strict=True)
-            ]
-            self.read_comments(layout.titles)
-            self.types = {
-                name: np.dtype({"whole": "u1", "real": "f8", "text": "U1"}[kind])
-                for name, kind in zip(layout.names, layout.kinds, strict=True)
-            }
-            rest, number = chain(first[layout.start :], lines), layout.start + 1
-            while batch := _take(rest, self.batch_size()):
-                columns = self._parse_quickly(batch) or self._parse_carefully(batch, number)
-                if columns is None:
-                    return False
-                number += len(batch)
-                self._keep(columns)
-        return True
+    def _read(self, lines: Iterator[str], columns: str | None) -> None:
+        first = _take(lines, _LOOK_AHEAD)
+        self.layout = layout = find_layout(first, self.name, columns)
+        self.check_limits(0, len(layout.names))
+        self.find_axes(layout.names)
+        self.read_comments(layout.titles)
+        self.assumptions += layout.assumptions
+        for axis in self.axes:
+            layout.kinds[layout.names.index(axis)] = "real"
+        self.types = {
+            name: _TYPES[kind] for name, kind in zip(layout.names, layout.kinds, strict=True)
+        }
+        rest = chain(first[layout.start :], lines)
+        number = layout.start + 1
+        while batch := _take(rest, self.batch_size()):
+            self._keep(*(self._parse_quickly(batch) or self._parse_carefully(batch, number)))
+            number += len(batch)
 
-    def _keep(self, columns: list[np.ndarray]) -> None:
-        if not len(columns[0]):
+    def _keep(self, lines: list[str], numbers: dict[str, np.ndarray]) -> None:
+        if not lines:
             return
-        self.count += len(columns[0])
-        self._pieces.append([self._spool.put(column) for column in columns])
-        for name, column in zip(self.types, columns, strict=True):
-            needed = (
-                np.result_type(*map(np.min_scalar_type, (column.min(), column.max())))
-                if column.dtype.kind == "i"
-                else column.dtype
-            )
-            widened = np.result_type(self.types[name], needed)
-            self.types[name] = (
-                np.dtype("i8")
-                if "f" not in (self.types[name].kind, needed.kind) and widened.kind == "f"
-                else widened
-            )
+        self.count += len(lines)
+        typed = "".join(lines).removesuffix("\n").encode(errors="surrogateescape")
+        pieces = {name: self.spool.put(values) for name, values in numbers.items()}
+        self._batches.append(_Batch(self.spool.put(np.frombuffer(typed, np.uint8)), pieces))
+        for name, values in numbers.items():
+            self.types[name] = _widened(self.types[name], values)
 
-    def _parse_quickly(self, lines: list[str]) -> list[np.ndarray] | None:
+    def _parse_quickly(self, lines: list[str]) -> tuple[list[str], dict[str, np.ndarray]] | None:
+        """None unless every line is a row of plain numbers, but for remarks at the end."""
         layout = self.layout
-        if "text" in layout.kinds or all(map(is_empty, lines)):
-            return None
-        if layout.decimal == ",":
-            if layout.separator == "," or any("." in line for line in lines):
-                return None
-            lines = [line.replace(",", ".") for line in lines]
-        kind = np.dtype([("", "i8" if kind == "whole" else "f8") for kind in layout.kinds])
         body = len(lines)
         while body and is_remark(lines[body - 1]):
             body -= 1
+        rows = lines[:body]
+        if "text" in layout.kinds or all(map(is_empty, rows)):
+            return None
+        if layout.decimal == ",":
+            if layout.separator == "," or any("." in line for line in rows):
+                return None
+            rows = [line.replace(",", ".") for line in rows]
+        kind = np.dtype([("", "i8" if kind == "whole" else "f8") for kind in layout.kinds])
         try:
-            rows = (
-                np.loadtxt(lines[:body], kind, comments=None, delimiter=layout.separator, ndmin=1)
-                if body
-                else np.empty(0, kind)
-            )
+            table = np.loadtxt(rows, kind, comments=None, delimiter=layout.separator, ndmin=1)
         except ValueError:
             return None
         self._remarks(lines[body:])
-        return [rows[name] for name in kind.names or ()]
+        rows = (
+            lines[:body] if len(table) == body else [line for line in lines[:body] if line.strip()]
+        )
+        return rows, {
+            name: table[field] for name, field in zip(self.types, kind.names or (), strict=True)
+        }
 
     def _remarks(self, lines: list[str]) -> None:
         self.read_comments(line.strip().lstrip("#/ ") for line in lines)
         del self.comments[_MOST_COMMENTS:]
 
-    def _parse_carefully(self, lines: list[str], first_number: int) -> list[np.ndarray] | None:
-        layout, width = self.layout, len(self.types)
-        rows, numbers = [], []
+    def _parse_carefully(
+        self, lines: list[str], first_number: int
+    ) -> tuple[list[str], dict[str, np.ndarray]]:
+        layout = self.layout
+        width = len(self.types)
+        rows: dict[int, list[str]] = {}
         for number, line in enumerate(lines, first_number):
             if is_remark(line):
                 self._remarks([line])
-            if (
-                is_remark(line)
-                or is_empty(line)
-                or (layout.promised is not None and line.strip().isdecimal())
-            ):
-                continue  # a .pts file has a count line before each scan
-            cells = layout.cells(line)
-            if layout.separator is None and layout.kinds[-1] == "text" and len(cells) >= width - 1:
-                # A description, with blanks or left out.
-                cells[width - 1 :] = [" ".join(cells[width - 1 :])]
-            if len(cells) < width or any(cells[width:]):
-                raise self.error(
-                    f"has {len(cells)} values on line {number:,}, where other rows have {width}: "
-                    f"{line.strip()[:80]!r}."
-                )
-            rows.append(cells)
-            numbers.append(number)
-        columns = []
-        for index, name in enumerate(self.types):
-            cells = [row[index] for row in rows]
-            if layout.kinds[index] == "text":
-                if len(longest := max(cells, key=len, default="")) > _LONGEST_TEXT:
+            elif layout.promised is not None and line.strip().isdecimal():
+                # A .pts file has a count line before each scan.
+                layout.promised += int(line.strip()[:19])
+            elif not is_empty(line):
+                rows[number] = cells = layout.row(line)
+                if len(cells) < width or any(cells[width:]):
                     raise self.error(
-                        f"has a cell of over {_LONGEST_TEXT:,} characters on line "
-                        f"{numbers[cells.index(longest)]:,}."
+                        f"has {len(cells)} values on line {number:,}, where other rows have "
+                        f"{width}: {line.strip()[:80]!r}."
                     )
-                columns.append(np.array(cells, str))
-            elif (
-                bad := next(
-                    (
-                        i
-                        for i, c in enumerate(cells)
-                        if not layout.is_number(c) and c.lower() not in MISSING
-                    ),
-                    None,
-                )
-            ) is None:
-                columns.append(_numbers(cells, layout, whole=layout.kinds[index] == "whole"))
-            elif name in self.axes:
-                raise self.error(
-                    f"has {cells[bad][:40]!r} on line {numbers[bad]:,}, where its {name} "
-                    "coordinate should be."
-                )
-            else:
-                layout.kinds[index] = "text"
+        numbers = {}
+        for index, name in enumerate(layout.names):
+            if layout.kinds[index] != "text" and (values := self._numbers(rows, index)) is not None:
+                numbers[name] = values
+        return [lines[number - first_number] for number in rows], numbers
+
+    def _numbers(self, rows: dict[int, list[str]], index: int) -> np.ndarray | None:
+        """None if the column turns out to be text."""
+        layout = self.layout
+        name = layout.names[index]
+        cells = [row[index] for row in rows.values()]
+        if layout.kinds[index] == "whole" and all(
+            cell.lstrip("+-").isdecimal() and len(cell) < 19 and cell[1:2] not in ("+", "-")
+            for cell in cells
+        ):
+            return np.array(list(map(int, cells)), np.int64)
+        for number, cell in zip(rows, cells, strict=True):
+            if not layout.is_number(cell) and cell.lower() not in MISSING:
+                if name in self.axes:
+                    raise self.error(
+                        f"has {cell[:40]!r} on line {number:,}, where its {name} coordinate "
+                        "should be."
+                    )
                 self.notes.append(
-                    f"its column {name} is kept as text, because line {numbers[bad]:,} holds "
-                    f"{cells[bad][:40]!r}"
+                    f"its column {name} is kept as text, because line {number:,} holds "
+                    f"{cell[:40]!r}"
                 )
-                return None
-        return columns
+                break
+        else:
+            values = np.array(
+                [
+                    np.nan if cell.lower() in MISSING else float(cell.replace(layout.decimal, "."))
+                    for cell in cells
+                ]
+            )
+            # Or ids would be rounded.
+            if layout.kinds[index] != "whole" or not (np.abs(values) > 2**53).any():
+                return values
+        layout.kinds[index] = "text"
+        self.types[name] = _TYPES["text"]
+        return None
 
 
-def _unit(name: str) -> float | None:
-    """In metres, of a column such as "Easting (ft)"."""
-    unit = re.sub(r"[^a-z]", "", "".join(re.findall(r"[(\[].*", name.lower())))
-    return UNITS.get(
-        {"feet": "ft", "usft": "us-ft", "ftus": "us-ft", "metres": "m", "meters": "m"}.get(
-            unit, unit
-        )
-    )
+def _widened(kind: np.dtype, values: np.ndarray) -> np.dtype:
+    """The smallest type that holds `kind` and the values."""
+    if values.dtype.kind == "f" or kind.kind == "f":
+        return np.dtype("f8")
+    whole = np.result_type(kind, np.min_scalar_type(values.min()), np.min_scalar_type(values.max()))
+    return np.dtype("i8") if whole.kind == "f" else whole
 
 
 def _take(lines: Iterator[str], most: int) -> list[str]:
-    taken, size = [], 0
+    taken = []
+    size = 0
     for line in islice(lines, most):
         taken.append(line)
         if (size := size + len(line)) > _BATCH_BYTES:
             break
     return taken
-
-
-def _numbers(cells: list[str], layout: Layout, whole: bool) -> np.ndarray:
-    if whole and all(cell.lstrip("+-").isdecimal() and len(cell) < 19 for cell in cells):
-        return np.array(list(map(int, cells)), np.int64)
-    return np.array(
-        [
-            np.nan if cell.lower() in MISSING else float(cell.replace(layout.decimal, "."))
-            for cell in cells
-        ]
-    )
-
-
-def write_text(
-    source: Source, path: Path, additions: Additions, results: Results, suffix: str
-) -> None:
-    """A header line, the rows, and comments last, where they trouble the fewest readers."""
-    separator, decimal = "," if suffix == ".csv" else " ", "."
-    same_kind = isinstance(source, TextSource) and suffix == source.path.suffix.lower()
-    if isinstance(source, TextSource) and same_kind:
-        separator, decimal = (
-            source.layout.separator or " ",
-            "." if source.layout.separator == "," else source.layout.decimal,
-        )
-    carried = additions.carried(source)
-    names = {
-        name: carried[name]
-        for name in (carried if same_kind else (*source.axes, *carried))
-        if source.types[name].kind != "O"
-    }
-    additions.report_lost(
-        source,
-        "text",
-        [*source.extras, *(f"the lists in {name}" for name in carried if name not in names)],
-    )
-
-    def cell(text: str, from_sheet: bool = False) -> str:
-        if re.match(r"[=+\-@\t\r]", text) and not from_sheet:
-            text = "'" + text  # or a spreadsheet would run it as a formula
-        needs_quotes = not text or separator in text or re.search(r'["\s]|^#|^//', text)
-        return '"' + text.replace('"', '""') + '"' if needs_quotes else text
-
-    verbatim = same_kind or suffix != ".csv"
-    with open(path, "x", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        if suffix == ".pts":
-            file.write(f"{source.count}\n")
-        file.write(
-            separator.join(cell(name) for name in (*names.values(), *additions.types)) + "\n"
-        )
-        for cloud, values in results:
-            columns = [
-                *(cloud.fields[name] for name in names),
-                *(values[name] for name in additions.types),
-            ]
-            columns = [
-                np.array([cell(text, verbatim) for text in c]) if c.dtype.kind == "U" else c
-                for c in columns
-            ]
-            for start in range(0, len(cloud), 50_000):
-                file.write(
-                    as_lines(
-                        [column[start : start + 50_000] for column in columns], separator, decimal
-                    )
-                )
-        for comment in filter(None, (*source.comments, additions.mark)):
-            file.write(
-                "# "
-                + re.sub(r'([,;\t]"?)(?=[=+\-@])', r"\1'", " ".join(comment.splitlines()))
-                + "\n"
-            )

@@ -7,9 +7,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..cloud import name_for
 from ..errors import EdgesegError, NoPointsError
 from .source import unique_name
+from .text_columns import guess_names, parse_columns
 
 # Separator and decimal sign, in order of preference. None is any run of blanks.
 _DIALECTS = (
@@ -31,10 +34,10 @@ _GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
 # Rows that only look like remarks: those that start with a spreadsheet's error, or with a point's
 # name.
 _NO_REMARK = re.compile(
-    r"\s*#((n/a|nv|[a-z/0]+[!?]|#{3,})[,;\s]+[-+#\d]|[\w-]+([,;\s]+[-+]?\d+[.,]\d+){3})",
+    r"\s*#((n/a|nv|[a-z/0]+[!?]|#{3,})[,;\s]+[-+#\d]|[\w-]+([,;\s]+[-+]?\d+([.,]\d+)?){3})",
     re.IGNORECASE,
 )
-MISSING = ("", "na", "n/a", "#n/a", "null")
+MISSING = ("", "-", "--", "na", "n/a", "#n/a", "null")
 
 
 @dataclass
@@ -45,7 +48,8 @@ class Layout:
     kinds: list[str] = field(default_factory=list)  # of each column: "whole", "real" or "text"
     start: int = 0  # how many lines come before the data
     titles: list[str] = field(default_factory=list)
-    promised: int | None = None  # by a count line
+    promised: int | None = None  # by count lines
+    assumptions: list[str] = field(default_factory=list)  # for the user
 
     def cells(self, line: str) -> list[str]:
         if '"' in line:
@@ -57,6 +61,16 @@ class Layout:
             cells = line.split(self.separator)
         return [cell.strip() for cell in cells]
 
+    def row(self, line: str) -> list[str]:
+        """The cells of a row of data. Between blanks, a last column of text may hold some, or be
+        left out.
+        """
+        cells = self.cells(line)
+        last = len(self.names) - 1
+        if self.separator is None and self.kinds[-1] == "text" and len(cells) >= last:
+            cells[last:] = [" ".join(cells[last:])]
+        return cells
+
     def is_number(self, cell: str) -> bool:
         return bool(_NUMBER.fullmatch(cell.replace(self.decimal, "."))) and not (
             self.decimal == "," and "." in cell
@@ -67,14 +81,21 @@ class Layout:
 
 
 def is_empty(line: str) -> bool:
-    return not line.strip(' \t,;|"\r\n\x1a')
+    """Or a rule under a header."""
+    return not line.strip(' \t,;|"\r\n\x1a-=')
 
 
 def is_remark(line: str) -> bool:
     return line.lstrip().startswith(("#", "//")) and not _NO_REMARK.match(line)
 
 
-def find_layout(lines: list[str], name: str) -> Layout:
+def find_layout(lines: list[str], name: str, given: str | None = None) -> Layout:
+    """`given` is what --columns says."""
+    if re.match(r"\s*n(cols|rows)\s+\d+\s*$", "".join(lines[:1]), re.IGNORECASE):
+        raise EdgesegError(
+            f"{name} is an ESRI grid of heights, not a list of points. Convert it with: "
+            "gdal_translate -of XYZ"
+        )
     _refuse_grouped_digits(lines[-20:], name)
     layout = max(
         (Layout(*dialect) for dialect in _DIALECTS), key=lambda layout: _fit(layout, lines)
@@ -86,7 +107,9 @@ def find_layout(lines: list[str], name: str) -> Layout:
     widths = Counter(_width(layout.cells(lines[index])) for index in data)
     width = widths.most_common(1)[0][0] if data else 3
     layout.start = start
-    header = _read_preamble(layout, lines, width, name)
+    header = _read_preamble(layout, lines, width)
+    if not (header or given):
+        _refuse_unknown_header(layout, lines, width, name)
     rows = [layout.cells(lines[index]) for index in data if index >= layout.start]
     width = max(width, len(header), *(_width(row) for row in rows if len(row) == len(rows[0])), 0)
     columns = [
@@ -94,7 +117,9 @@ def find_layout(lines: list[str], name: str) -> Layout:
         for c in range(width)
     ]
     layout.kinds = [_kind(layout, column) for column in columns]
-    names = header or _guess_names(layout, columns, name)
+    names = parse_columns(given) if given else header or _guess_names(layout, columns, name)
+    if len(names) > width and data:
+        raise EdgesegError(f"{name} has {width} columns, and --columns names {len(names)}.")
     for index in range(width):
         layout.names.append(
             unique_name(
@@ -162,7 +187,7 @@ def _names_axes(cells: list[str]) -> bool:
     return all(name_for(axis, cells) for axis in "xyz")
 
 
-def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> list[str]:
+def _read_preamble(layout: Layout, lines: list[str], width: int) -> list[str]:
     """Sort the lines above the data into a header, a count and titles. Returns the
     header's names.
     """
@@ -196,19 +221,26 @@ def _read_preamble(layout: Layout, lines: list[str], width: int, name: str) -> l
             layout.start, layout.titles = index, []
         else:
             layout.titles.insert(0, line.strip(" \t\r\n,;").lstrip("#/ "))
-    above = [line for line in lines[: layout.start] if not is_empty(line) and not is_remark(line)]
-    if (
-        not header
-        and above
-        and width > 3
-        and layout.separator
-        and len(cells := _header(layout, above[-1])) == width
-    ):
+    return header
+
+
+def _refuse_unknown_header(layout: Layout, lines: list[str], width: int, name: str) -> None:
+    """A line with a word for each column is a title only if there is nothing to choose, and it
+    names no axis.
+    """
+    above = [
+        line
+        for line in lines[: layout.start]
+        if not is_empty(line) and not line.strip().isdecimal()
+    ]
+    cells = _header(layout, above[-1]) if above else []
+    names_an_axis = any(name_for(axis, cells) for axis in "xyz")
+    has_choice = width > 3 and bool(layout.separator) and not is_remark(above[-1] if above else "")
+    if len(cells) == width and (names_an_axis or has_choice):
         raise EdgesegError(
             f"{name} does not say which of its columns are x, y and z: {', '.join(cells[:20])}. "
-            "Name them so."
+            "Name them so, or give --columns, such as: --columns id,y,x,z"
         )
-    return header
 
 
 def _kind(layout: Layout, cells: list[str]) -> str:
@@ -220,45 +252,22 @@ def _kind(layout: Layout, cells: list[str]) -> str:
 
 
 def _guess_names(layout: Layout, columns: list[list[str]], name: str) -> list[str]:
-    """Coordinates come first; three whole numbers up to 255 after them are a colour."""
-    names = [""] * len(columns)
-    numeric = [
-        index
-        for index, cells in enumerate(columns)
-        if 2 * sum(map(layout.is_number, cells)) >= len(cells)
-    ]
-    for index, axis in zip(numeric, "xyz", strict=False):
-        names[index] = axis
-    if (
-        layout.kinds[0] != "real"
-        and layout.kinds[1:4] == ["real"] * 3
-        and numeric[0] == 0
-        and len(columns[0]) > 2
-    ):
-        raise EdgesegError(
-            f"{name} seems to start each row with a point number. Add a header line, such as: "
-            "id x y z"
-        )
     if layout.separator == "," and len(columns) == 6 and _are_split_decimals(columns):
         raise EdgesegError(
             f"{name} seems to use commas both between and within numbers. "
             "Export it with another separator, or add a header line."
         )
-    in_byte = [
-        kind == "whole" and all(0 <= int(cell) < 256 for cell in cells)
-        for kind, cells in zip(layout.kinds, columns, strict=True)
-    ]
-    if names[:3] == ["x", "y", "z"]:
-        if len(names) == 7 and all(in_byte[4:]) and (layout.promised is not None or not in_byte[3]):
-            names[3:] = ["intensity", "red", "green", "blue"]
-        elif (
-            len(names) in (6, 9)
-            and all(in_byte[3:6])
-            and any(int(cell) > 1 for c in columns[3:6] for cell in c)
-        ):
-            names[3:6] = ["red", "green", "blue"]
-        elif len(names) == 4 and layout.promised is not None:
-            names[3] = "intensity"
+
+    def numbers(cells: list[str]) -> np.ndarray | None:
+        values = np.array(
+            [float(cell.replace(layout.decimal, ".")) for cell in cells if layout.is_number(cell)]
+        )
+        return values[np.isfinite(values)] if 2 * len(values) >= len(cells) else None
+
+    is_whole = [bool(cells) and all(map(_WHOLE.fullmatch, cells)) for cells in columns]
+    names, layout.assumptions = guess_names(
+        list(map(numbers, columns)), is_whole, layout.promised is not None, name
+    )
     return names
 
 

@@ -14,14 +14,16 @@ import numpy as np
 
 from .. import __version__
 from ..classes import names_by_code
-from ..io.formats import open_source
 from ..io.las import LasSource
 from ..io.model_file import describe, read_arrays, shipped_models
+from ..io.numbers import is_text
+from ..io.source import Source
 from ..machine import threads_to_use
 
 
-def about_cloud(path: Path) -> dict[str, Any]:
-    source, classes, edges, missing = open_source(path), Counter[int](), 0, 0
+def about_cloud(source: Source) -> dict[str, Any]:
+    classes = Counter[int]()
+    edges = missing = 0
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
     for cloud in source.batches():
         points = cloud.points[np.isfinite(cloud.points).all(1)]
@@ -47,7 +49,7 @@ def about_cloud(path: Path) -> dict[str, Any]:
         else ""
     )
     return {
-        "file": str(path),
+        "file": source.name,
         "format": source.format + layout,
         "points": source.count,
         "without coordinates": missing or None,
@@ -58,14 +60,14 @@ def about_cloud(path: Path) -> dict[str, Any]:
         if place.horizontal or place.vertical or place.degrees
         else "not named",
         "fields": {
-            name: "text" if kind.kind == "U" else "list" if kind.kind == "O" else kind.name
+            name: "text" if is_text(kind) else "list" if kind.kind == "O" else kind.name
             for name, kind in source.types.items()
         },
         "classes": {str(code): count for code, count in sorted(classes.most_common(256))},
         "edge points": edges if "edge" in source.types else None,
         "written by edgeseg": sorted(source.written),
         "also holds": source.extras,
-        "notes": source.notes,
+        "notes": source.assumptions + source.notes,
     }
 
 

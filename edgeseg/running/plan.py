@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-import tempfile
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from ..errors import EdgesegError, UsageError
-from ..io.formats import READABLE, WRITABLE
+from ..io.folders import expanded, files_under
+from ..io.formats import READABLE, WRITABLE, own_suffix
 from ..io.source import MOST_HEADER, has_mark
 from ..products.drawing_files import TABLE_HEADER
 from .delivery import Order, paths_beside
@@ -39,23 +41,12 @@ class Item:
         return [self.output, *paths_beside(self.output, products)] if self.output else []
 
 
-def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
-    """At any depth, without hidden files and folders."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [
-            Path(parent, name)
-            for name in names
-            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
-        ]
-    return sorted(found)
-
-
 def is_own_output(path: Path) -> bool:
     """The mark is in the header of LAS and PLY, and at the end of text. A table of entities has its
     own header.
     """
+    if not os.path.isfile(path):
+        return False
     try:
         with open(path, "rb") as file:
             head = file.read(MOST_HEADER)
@@ -73,20 +64,16 @@ def plan(
     if destination.overwrite and destination.skip_existing:
         raise UsageError("--overwrite and --skip-existing rule each other out.")
     found: dict[Path, tuple[Path, str, Path, bool]] = {}
-    for given in inputs:
+    for given in chain.from_iterable(map(expanded, inputs)):
         if given == STREAM and standard_input:
             found[standard_input] = (
                 standard_input,
                 "standard input",
-                Path("stdin" + standard_input.suffix),
+                Path("stdin" + own_suffix(standard_input, "standard input")),
                 False,
             )
         elif (path := Path(given)).is_dir():
-            files = [
-                file
-                for file in files_under(path, READABLE)
-                if file.is_file() and not is_own_output(file)
-            ]
+            files = [file for file in files_under(path, READABLE) if not is_own_output(file)]
             if not files:
                 raise EdgesegError(
                     f"{path} holds no point clouds, other than edgeseg's own outputs."
@@ -111,7 +98,7 @@ def plan(
     for folder in {
         item.output.parent
         for item in items
-        if item.output and not item.skip and item.input.exists()
+        if item.output and not item.skip and os.path.exists(item.input)
     }:
         check_folder(folder, create=bool(destination.output and _is_folder(destination.output)))
     return items
@@ -121,7 +108,10 @@ def check_folder(folder: Path, create: bool = False) -> None:
     try:
         if create:
             folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # Tempfile may retry for ever on Windows.
+        trial = folder / f".edgeseg-{secrets.token_hex(6)}.part"
+        trial.touch(exist_ok=False)
+        trial.unlink()
     except OSError as error:
         raise UsageError(
             f"nothing can be written in {folder}: {error.strerror}. Give another place with -o."
@@ -163,6 +153,11 @@ def _output(
                 f"edgeseg cannot write {output}. "
                 f"End it in one of {' '.join(WRITABLE)}, or in / for a folder."
             )
+        if output.lower().endswith(".copc.laz"):
+            raise UsageError(
+                f"edgeseg writes plain LAZ, not COPC. Leave .copc out of {output}; "
+                "PDAL or untwine can index it."
+            )
         return Path(output)
     suffix = (
         f".{destination.format}"
@@ -194,7 +189,7 @@ def _refuse_existing(path: Path, inputs: dict[tuple[int, int], str], overwrite: 
 
 def _refuse_clashes(items: list[Item], destination: Destination) -> None:
     """An output is written after its companions, so one that exists is a finished piece of work."""
-    inputs = {_identity(item.input): item.name for item in items if item.input.exists()}
+    inputs = {_identity(item.input): item.name for item in items if os.path.exists(item.input)}
     claimed: dict[str, Item] = {}
     for item in items:
         item.skip = bool(destination.skip_existing and item.output and item.output.is_file())

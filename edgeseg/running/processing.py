@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import shutil
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ from ..io.additions import Additions, Results
 from ..io.atomic import Drafts
 from ..io.formats import write
 from ..io.source import Source
-from ..io.spool import Spool
+from ..io.spool import Spool, scratch_file
 from ..products.product import Batch, Outcome, Subject
 from .delivery import Delivery, Order
 from .jobs.job import Findings, Job, Marker
@@ -73,7 +72,7 @@ class Marking:
         findings = job.survey(
             source, spool, clouds(), mosaic.findings.georeference if mosaic else None
         )
-        stage = job.stage(mosaic.findings if mosaic else findings)
+        stage = job.stage(replace(mosaic.findings, codes=findings.codes) if mosaic else findings)
         adjoining = mosaic.adjoining(job, source, findings, stage.reach) if mosaic else None
         work = Workspace(spool, pool, lambda done: advance(done, 0), chunk_points)
         results = stage.results(source, findings.survey, work, adjoining)
@@ -132,8 +131,7 @@ def _write_files(
 def _write_stream(marking: Marking, options: Options, outcome: Outcome) -> None:
     """By way of a file, since a LAS header is written last."""
     own = marking.source.format if marking.source.format in ("las", "laz", "xyz") else "ply"
-    with tempfile.TemporaryDirectory(prefix="edgeseg-") as folder:
-        path = Path(folder, "result")
+    with scratch_file() as path:
         _write_cloud(marking, path, f".{options.format or own}", options, outcome, lambda _: None)
         with open(path, "rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)
@@ -169,20 +167,22 @@ def _write_cloud(
     outcome.counts = dict(counts.most_common())
     outcome.details = stage.summary()
     outcome.notes = [*source.notes, *stage.notes, *additions.notes]
-    outcome.assumptions = stage.assumptions
+    outcome.assumptions = source.assumptions + stage.assumptions
 
 
 def _additions(marking: Marking, options: Options) -> Additions:
-    stage, findings = marking.stage, marking.findings
+    source, stage, findings = marking.source, marking.stage, marking.findings
     types = (
         {stage.main_field: stage.types[stage.main_field]} if options.minimal else dict(stage.types)
     )
     fixed_layout = options.keep_colours or options.minimal
-    if not fixed_layout:
+    shows_old_result = {stage.main_field, *COLOURS} <= source.written
+    if shows_old_result or not fixed_layout:
         types |= dict.fromkeys(COLOURS, np.dtype("u1"))
-    is_unclassified = findings.is_las and findings.codes <= {0, 1}
+    is_unclassified = findings.is_las and findings.codes in ({0}, {1}, set())
     discard = ["classification"] if is_unclassified or options.minimal else []
-    additions = Additions.to(marking.source, types, discard, stage.scheme)
+    additions = Additions.to(source, types, discard, stage.scheme, stage.supersedes)
     additions.largest_class = stage.largest_class
     additions.fixed_layout = fixed_layout
+    additions.las_14 = options.las_version == "1.4"
     return additions

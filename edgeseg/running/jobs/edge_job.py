@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,6 +68,7 @@ def as_edges(results: np.ndarray, unit: float = 1.0) -> Edges:
 
 class EdgeMarker(Marker):
     palette = COLOURS
+    supersedes = ("edge_score", "edge_distance", "border")
 
     def __init__(self, findings: Findings) -> None:
         super().__init__()
@@ -137,10 +137,9 @@ class Detector(EdgeMarker):
         self.chunk_points = points_per_chunk(self.model.device, 200_000)
         self.details = {"model": job.model, "width": job.width, "device": self.model.device.type}
         self.class_names = _class_names(findings)
-        if job.only is not None and not findings.codes & set(job.only):
+        if job.only is not None and not self.class_names:
             raise findings.error(
-                f"has no points of class {', '.join(map(str, job.only))}, which --only names. "
-                "Classify it first, with: edgeseg segment"
+                "has no classes for --only to choose from. Classify it first, with: edgeseg segment"
             )
 
         self._count = findings.survey.count
@@ -282,11 +281,10 @@ def _class_names(findings: Findings) -> dict[int, str]:
     return {code: names.get(code, f"class {code}") for code in findings.codes}
 
 
-def quality_of(path: Path) -> dict[str, float]:
+def quality_of(source: Source) -> dict[str, float]:
     """A file's typical spacing and noise, in its own unit, where it has a surface."""
-    job, spool = Job(), Spool()
-    source = job.open(path)
-    findings = job.survey(source, spool, source.batches())
+    spool = Spool()
+    findings = Job().survey(source, spool, source.batches())
     quality = typical(measure_quality(findings.survey, spool))
     return _in_unit(quality._asdict() if quality else {}, findings.georeference.scales[0])
 

@@ -20,6 +20,7 @@ from ...io.formats import open_source
 from ...io.georeference import Georeference
 from ...io.source import Source
 from ...io.spool import Spool
+from ...io.text_columns import parse_columns
 from ...semantic.schemes import Verdict, judge_scheme
 from ..tiling.engine import Results, Workspace, run_stage
 from ..tiling.stage import Stage, take
@@ -72,6 +73,7 @@ class Marker(Stage):
     types: dict[str, np.dtype]  # of those fields
     palette: np.ndarray  # (256, 3) by the value of the first field
     names: dict[int, str]  # of those values
+    supersedes: tuple[str, ...] = ()  # fields of an earlier run that would be stale beside its own
     largest_class = 0
     scheme: SchemeName | None = None  # of the classes that it gives
     left_out: tuple[int, ...] = ()  # the codes of points that take no part
@@ -138,11 +140,13 @@ class Job:
     columns: str | None = field(default=None, kw_only=True)  # of text files, likewise
 
     def open(self, path: Path, name: str | None = None) -> Source:
-        return open_source(path, name)
+        return open_source(path, name, self.columns)
 
     def check(self) -> None:
         """Refuse wrong options before any file is read."""
         Georeference().in_units(self.units)
+        if self.columns:
+            parse_columns(self.columns)
 
     def load(self) -> object:
         """Refuse a damaged model or a missing device on this machine, likewise."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...classes import NOISE_CODES, names_by_code, palette
+from ...classes import NOISE_CODES, OVERLAP_CODE, names_by_code, palette
 from ...cloud import Cloud
 from ...columns import Overview
 from ...errors import UsageError
@@ -61,6 +61,8 @@ class SegmentJob(Job):
 
 
 class _Segmenter(Marker):
+    supersedes = ("confidence", "height")
+
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
         from ...architectures import load_model
 
@@ -72,13 +74,7 @@ class _Segmenter(Marker):
         self.scheme = self.model.description.scheme
         self.palette, self.names = palette(classes), names_by_code(classes)
         asprs = self.scheme == "asprs"
-        self.keep = (
-            job.keep_classes
-            if job.keep_classes is not None
-            else NOISE_CODES
-            if asprs and findings.verdict.scheme == "asprs"
-            else ()
-        )
+        self.keep = self._codes_to_keep(job, findings)
         self.left_out = tuple(code for code in self.keep if asprs and code in NOISE_CODES)
         self.unlabelled = 0 if 0 not in self.names else 255
         self.largest_class = max(self.names)
@@ -101,6 +97,14 @@ class _Segmenter(Marker):
                 f"it names no units, so {'heights in ' * place.degrees}metres are assumed; "
                 "give --units if that is wrong"
             )
+
+    def _codes_to_keep(self, job: SegmentJob, findings: Findings) -> tuple[int, ...]:
+        """A code that the input lacks is not held back from the model."""
+        wanted = job.keep_classes
+        if wanted is None and self.scheme == "asprs":
+            self.assumptions += filter(None, [findings.verdict.reason])
+            wanted = (*NOISE_CODES, OVERLAP_CODE) if findings.verdict.scheme == "asprs" else ()
+        return tuple(code for code in wanted or () if code in findings.codes)
 
     def _choose(self, findings: Findings) -> str:
         sample, place = findings.survey.sample, findings.georeference
