@@ -6,20 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeseg.reporting.pictures import as_png, render
-from edgeseg.reporting.viewing import coloured
+from edgeseg.reporting.pictures import as_png, render, render_curves
+from edgeseg.reporting.viewing import coloured, read_drawing
 from edgeseg.running.demo import run_demo
 
-WIDTH, HEIGHT = 700, 440
+WIDTH, HEIGHT = 560, 380
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         run_demo(Path(folder), False, "auto", print)
-        results = [
+        part, tile = (
             coloured(Path(folder, name), 1_000_000)
             for name in ("scan_edges.ply", "tile_classes.las")
-        ]
-    images = [render(points, colours, WIDTH, HEIGHT) for points, colours, _ in results]
+        )
+        curves, layers = read_drawing(Path(folder, "scan_edges.dxf"))
+    images = [
+        render(part[0], part[1], WIDTH, HEIGHT),
+        render_curves(curves, layers, 30, 35, WIDTH, HEIGHT),
+        render(tile[0], tile[1], WIDTH, HEIGHT),
+    ]
     rows = max(map(len, images))
     images = [
         np.pad(
@@ -29,6 +34,5 @@ if __name__ == "__main__":
         )
         for image in images
     ]
-    Path(sys.argv[1]).write_bytes(
-        as_png(np.hstack(images), {"edge": results[0][2]["edge"]} | results[1][2])
-    )
+    legend = {f"{name.lower()} edge": colour for name, colour in layers.items()} | tile[2]
+    Path(sys.argv[1]).write_bytes(as_png(np.hstack(images), legend))

@@ -58,6 +58,7 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
     write(
         path,
         np.concatenate(parts)[rows],
+        overwrite=True,
         **{name: np.tile(values[order], copies)[rows] for name, values in fields.items()},
     )
 

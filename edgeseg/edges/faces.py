@@ -26,6 +26,8 @@ _TRACED_TO = 0.25  # how exact the traced curve is: what the fit falls back on w
 _KNOTS_APART = 5.0  # along a free curve
 _FEWEST = 6  # points on a face
 _PLENTY = 60
+_NARROW = 3.0  # in deviations of the noise: on a narrower face, the traced curve knows better
+_FARTHEST_MOVE = 0.9  # a fit that moves an entity farther has taken other surfaces for its faces
 _ROUNDS = 3
 
 
@@ -78,9 +80,10 @@ def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
     )
     points, positions, section = points[is_beside], positions[is_beside], section[is_beside]
     radius = np.nan_to_num(entity.measures.rounding) / scale
-    wings = _first_wings(section, min(radius, 2.0))
-    if wings is None:
+    first_wings = _first_wings(section, min(radius, 2.0))
+    if first_wings is None:
         return faces
+    wings = first_wings
 
     noise = 0.25
     for attempt in range(_ROUNDS):
@@ -100,12 +103,17 @@ def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
             is_wide = attempt and is_clear.sum() > max(_PLENTY, 0.4 * rows.sum())
             rows, start = (is_clear, clear) if is_wide else (rows, nearest)
             fits.append(_fit_face(basis[rows], along[index, rows], over[index, rows], start))
-        if fits[0] is None or fits[1] is None:
+        if not any(fits):
             break
-        noise = max(_spread(np.r_[fits[0].residuals, fits[1].residuals]), 1e-4)
-        faces = _moved(faces.entity, wings, fits[0], fits[1])
-        if faces.wings is None or not _SHARPEST < _enclosed(faces.wings) < _FLATTEST:
-            return Faces(entity)
+        first, second = (fit or _Face(np.zeros(basis.shape[1]), 0.0, np.empty(0)) for fit in fits)
+        noise = max(_spread(np.r_[first.residuals, second.residuals]), 1e-4)
+        faces = _moved(faces.entity, wings, first, second)
+        moved = np.median(entity.gaps(faces.entity.samples(faces.entity.length / 8))) / scale
+        if faces.wings is None or moved > _FARTHEST_MOVE:
+            return Faces(
+                entity.measured(angle=math.degrees(_enclosed(wings)), residual=noise * scale),
+                first_wings,
+            )
         wings = faces.wings
         positions, section = faces.see(points)
         radius = _rounding(section, wings, noise, spacing / scale)
@@ -194,7 +202,7 @@ def _fit_face(
     basis: np.ndarray, along: np.ndarray, over: np.ndarray, nearest: float
 ) -> _Face | None:
     """Robust least squares, in which the points by the edge decide which of the others belong."""
-    if len(along) < _FEWEST or np.ptp(along) < 0.3:
+    if len(along) < _FEWEST:
         return None
     ways = basis.shape[1]
     # The face may twist along the curve, and curve away from it, if the points insist.
@@ -216,7 +224,10 @@ def _fit_face(
         residuals = over - terms @ solution
         noise = max(_spread(residuals[along < max(nearest + 2.5, np.median(along))]), 1e-3)
         weights = (1 - (residuals / (4.5 * noise)) ** 2).clip(0) ** 2
-    return _Face(solution[:ways], float(solution[ways]), residuals[weights > 0])
+    inliers = weights > 0
+    if np.quantile(along[inliers], 0.95) < nearest + _NARROW * noise:  # its rim would pull it askew
+        solution[:] = 0
+    return _Face(solution[:ways], float(solution[ways]), residuals[inliers])
 
 
 def _curvature_doubt(

@@ -47,7 +47,10 @@ _ABREAST = 0.8  # and how far apart along it two votes are still for the same st
 _NARROWEST_FACE = 2.5  # in half-widths of the rounding
 _PEERS = 10  # votes that are averaged, and that give the edge's direction
 _FEWEST_POINTS = 2500  # in the thinnest copy: with fewer, a part's faces are too small to see
-_WIDEST = 0.035  # a rounding's half-width over the root of the whole area. Wider, it is a form
+# A bend that is wide for the whole object is a form, not an edge. The limit is so many times its
+# usual rounding, within these shares of the root of its area.
+_UNUSUAL = 2.0
+_WIDEST = (0.028, 0.05)
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,8 @@ class Scales:
         if level:  # else the finer level sees it better, or sees that it is something else
             counts &= (noise > _SMOOTHED) | (half_width > _TIGHT / 3)
         if self.rounding is None:
-            widest = _WIDEST * math.sqrt(self.count / RIVALS**level)
+            size = math.sqrt(self.count / RIVALS**level)
+            widest = np.clip(_UNUSUAL * np.median(half_width), _WIDEST[0] * size, _WIDEST[1] * size)
             counts &= half_width < (widest if level else max(widest, _TIGHT))
         else:
             counts &= ~votes["rounded"] | (votes["radius"] <= self.rounding)

@@ -1,0 +1,82 @@
+"""What users have stored goes on working. The files in stored/ were made by the release with format
+2.
+"""
+
+import shutil
+from pathlib import Path
+from shlex import split
+
+import numpy as np
+import pytest
+import torch
+from samples import cube, write_ply
+
+import edgeseg
+from edgeseg.columns import Attribute
+from edgeseg.geometry.pyramid import Pyramid
+from edgeseg.geometry.surface import Surface
+from edgeseg.io.model_file import describe, locate
+
+STORED = Path(__file__).parent / "stored"
+EXPECTED = np.load(STORED / "format_2.npz")
+POINTS, DISTANCE = cube(3000, 0.1)
+
+
+@pytest.fixture(autouse=True)
+def full_precision(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+
+
+def house():
+    rng = np.random.default_rng(0)
+    points = np.c_[rng.uniform(0, 40, (4000, 2)), rng.normal(0, 0.05, 4000)]
+    points[(abs(points[:, :2] - 20) < 6).all(1), 2] += 6
+    points[:400, 2] += rng.uniform(0, 9, 400)
+    return points, rng.random((4000, Attribute.COUNT)).astype("f4")
+
+
+def test_the_edge_networks_features_stay_as_they_are():
+    surface = Surface.of(torch.from_numpy(POINTS))
+    np.testing.assert_allclose(
+        surface.features[surface.inverse][::100], EXPECTED["surface"], atol=2e-3
+    )
+
+
+def test_the_class_networks_features_stay_as_they_are():
+    points, attributes = house()
+    pyramid = Pyramid.of(torch.from_numpy(points * 2), torch.from_numpy(attributes))
+    np.testing.assert_allclose(
+        pyramid.features[pyramid.inverse][::200], EXPECTED["point"], atol=2e-3
+    )
+    for name, levels in (("voxel", pyramid.voxels), ("column", pyramid.columns)):
+        np.testing.assert_allclose(
+            [level.features.mean(0).numpy() for level in levels], EXPECTED[name], atol=2e-3
+        )
+
+
+def test_an_edge_model_of_format_2_predicts_what_it_did():
+    found = edgeseg.detect_edges(POINTS, model=STORED / "voting_format_2.safetensors")
+    np.testing.assert_allclose(found.score[::10], EXPECTED["score"], atol=2e-3)
+
+
+def test_a_checkpoint_of_format_2_resumes(cli):
+    shutil.copy(STORED / "voting_format_2_run.safetensors", "m.safetensors.checkpoint")
+    write_ply("cube.ply", POINTS, edge=(DISTANCE < 1.5).astype("u1"))
+    command = (
+        "train cube.ply --task edges --generated 0 --steps 27 --resume -o m.safetensors --json"
+    )
+    (result,) = cli(*split(command)).json
+    assert result["steps"] == 27 and result["after"]["score"] > 0.7
+
+
+def test_class_models_of_format_2_learn_what_their_names_said():
+    aerial, indoor = (describe(locate(name)) for name in ("aerial", "indoor"))
+    assert (aerial.format, aerial.scene, aerial.scheme) == (2, "airborne", "asprs")
+    assert (indoor.scene, indoor.scheme) == ("interior", "s3dis")
+    assert {entry.code: entry.role for entry in aerial.classes if entry.role} == {
+        2: "ground",
+        9: "water",
+        18: "noise",
+    }
+    found = edgeseg.segment(house()[0], model="aerial").classification
+    assert (found == EXPECTED["classes"]).mean() > 0.999
