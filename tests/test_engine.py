@@ -161,3 +161,46 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cli, cluster):
     assert run.returncode == 0
     for path in Path("local").iterdir():
         assert Path("remote", path.name).read_bytes() == path.read_bytes()
+
+
+def test_a_file_that_kills_its_worker_fails_alone_and_a_lost_scheduler_is_named(cli, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    for name in "abc":
+        write_ply(f"{name}.ply", cube(500)[0])
+    options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "scheduler_port": 0}
+    result, deaths = distributed.Future.result, iter([True, False, True, True, False])
+
+    def killed(future):
+        if next(deaths):  # a is only in the way of b, which dies alone too
+            raise distributed.KilledWorker("task", None, 3)
+        return result(future)
+
+    def lost(future):
+        raise distributed.client.FutureCancelledError("task", "scheduler-connection-lost")
+
+    with distributed.LocalCluster(**options, protocol="tcp", dashboard_address=None) as local:
+        command = ["label", ".", "--json", "--overwrite", "--scheduler", local.scheduler_address]
+        monkeypatch.setattr(distributed.Future, "result", killed)
+        assert [line["status"] for line in cli(*command, status=1).json] == [
+            "done",
+            "failed",
+            "done",
+        ]
+        monkeypatch.setattr(distributed.Future, "result", lost)
+        assert [
+            "is gone" in line["error"] for line in cli(*command, "--mosaic", status=1).json
+        ] == [True] * 3
+
+
+def test_no_chunk_is_much_larger_than_asked_for(cli, monkeypatch):
+    from edgeseg.running.jobs import label_job
+
+    sizes, label_edges = [], label_job.label_edges
+    monkeypatch.setattr(
+        label_job,
+        "label_edges",
+        lambda points, k: sizes.append(len(points)) or label_edges(points, k),
+    )
+    write_ply("in.ply", cube(200_000)[0])
+    cli("label", "in.ply", "--chunk-points", 20_000)
+    assert sum(sizes) >= 200_000 and max(sizes) < 36_000

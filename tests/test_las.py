@@ -124,6 +124,7 @@ def test_a_second_run_leaves_the_originals_alone(cli):
         "orig_green",
         "orig_blue",
         "confidence",
+        "prev_class",
         "edge",
         "edge_score",
     ]
@@ -162,7 +163,7 @@ def test_class_40_in_point_format_3_upgrades_the_format(cli):
         "--model",
         "aerial",
         "--classes",
-        scheme('[codes]\n40 = "up"\n200 = "down"'),
+        scheme("[classes]\nup = 40\ndown = 200"),
         "-o",
         "m.safetensors",
         "--steps",

@@ -73,7 +73,7 @@ def test_text_identifiers_and_long_whole_numbers_come_through(cli):
         "OAK, old",
         "007",
         "1700000000123456789",
-        "nan",
+        "",
     )
     assert "code" in cli("label", "in.csv", "-o", "out.ply").err
 

@@ -110,6 +110,9 @@ def _joined(
     if first.closed or second.closed:
         return None
 
+    if isinstance(first, Arc) and is_on_course.all() and is_shared[[0, -1]].all():
+        return fit_round(np.r_[ours, theirs], _mean_measures(first, second), closed=True)
+
     overlaps = is_shared.sum() * step > _OVERLAP * scale
     if overlaps and is_shared[[0, -1]].any():
         their_side = 0 if is_shared[0] else 1
@@ -185,6 +188,8 @@ def _one_curve(
     points = np.r_[ours, added]
     measures = _mean_measures(first, second)
     tolerance = math.hypot(_STRAY * scale, _WARP * (first.length + second.length))
+    if first.length < _STUB * scale:  # two stubs are no evidence of a kink
+        tolerance *= 1.5
     options: list[Entity] = [fit_line(points, measures)]
     if not (isinstance(first, Line) and isinstance(second, Line) and second.length > _STUB * scale):
         arc = fit_round(points, measures, closed=False)

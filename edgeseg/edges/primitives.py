@@ -7,7 +7,7 @@ import numpy as np
 from ..geometry.vectors import lengths, unit
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline, Round
 
-_LEAST_BULGE = 0.3  # in the entity's scale
+_LEAST_BULGE = 0.4  # in the entity's scale
 _LEAST_BOW = 0.002  # and more for each unit of its length
 
 

@@ -116,7 +116,8 @@ class Scales:
             widest = np.clip(_UNUSUAL * np.median(half_width), _WIDEST[0] * size, _WIDEST[1] * size)
             counts &= half_width < (widest if level else max(widest, _TIGHT))
         else:
-            counts &= ~votes["rounded"] | (votes["radius"] <= self.rounding)
+            may_be_sharp = ~votes["rounded"] & ((level == 0) | (noise > _SMOOTHED))
+            counts &= may_be_sharp | (votes["radius"] <= self.rounding)
         return rows[counts], votes[counts]
 
     def edges(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
 
 from ..geometry.hinges import components
@@ -9,6 +11,7 @@ from .corners import Corners
 from .entities import Entity
 
 _STUB = 4.5  # an entity with a loose end is noise if it is shorter
+_LINK = 3.2
 _ALONE = 8.0  # and so is a group of entities that is smaller, and no loop
 _UNTIDY = 0.22  # the share of loose ends from which a scan is of a scene, not of a whole part
 _IN_A_SCENE = 14.0  # the shortest edge that is drawn there, unless it links two others
@@ -19,7 +22,7 @@ def without_scraps(entities: list[Entity]) -> list[Entity]:
     """A part's edges close up, and all of them count. In a scene, edges break off at shadows and
     clutter, and only those count that are long and lie between two faces.
     """
-    entities = without_stubs(entities)
+    entities = _without_cut_corners(without_stubs(entities))
     if not entities:
         return entities
     corners = Corners.of(entities)
@@ -39,6 +42,26 @@ def without_stubs(entities: list[Entity]) -> list[Entity]:
         entity
         for entity, loose in zip(entities, is_loose, strict=True)
         if not loose or entity.length > _STUB * entity.measures.scale
+    ]
+
+
+def _without_cut_corners(entities: list[Entity]) -> list[Entity]:
+    """Tracing may cut a rounded corner. A link is no edge if all that it links meet without it."""
+    is_link = np.array([entity.length < _LINK * entity.measures.scale for entity in entities], bool)
+    others = np.flatnonzero(~is_link)
+    corner_of = {
+        (others[index], side): corner
+        for corner, ends in enumerate(Corners.of([entities[index] for index in others]).members)
+        for index, side in ends
+    }
+    linked: dict[int, set[int]] = defaultdict(set)
+    for ends in Corners.of(entities).members:
+        for index, _ in ends:
+            linked[index] |= {corner_of[end] for end in ends if end in corner_of}
+    return [
+        entity
+        for index, entity in enumerate(entities)
+        if not (is_link[index] and len(linked[index]) == 1)
     ]
 
 
