@@ -182,7 +182,7 @@ def test_a_cube_gives_12_lines_that_meet_at_8_corners(cli, noise):
     cli("detect-edges", "cube.ply", "--lines", "dxf", "--chunk-points", 5000)
     lines = np.array(
         [
-            [tuple(point) for point in line.points()]
+            [line.dxf.start.xyz, line.dxf.end.xyz]
             for line in ezdxf.readfile("cube_edges.dxf").modelspace()
         ]
     )
@@ -218,7 +218,7 @@ def test_an_open_border_is_its_own_field_and_layer(cli):
     assert f1(found["border"], inset < 1.6) > 0.75
     assert np.abs(PLANE[found["edge"] > 0, 0] - 35).max() < 3
     assert {line.dxf.layer for line in ezdxf.readfile("roof_edges.dxf").modelspace()} == {
-        "EDGES",
+        "CONVEX",
         "BORDERS",
     }
 

@@ -9,6 +9,7 @@ from shlex import split
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from samples import cube, write_ply
 
 import edgeseg
@@ -60,13 +61,17 @@ def test_an_edge_model_of_format_2_predicts_what_it_did():
 
 
 def test_a_checkpoint_of_format_2_resumes(cli):
-    shutil.copy(STORED / "voting_format_2_run.safetensors", "m.safetensors.checkpoint")
+    stored = STORED / "voting_format_2_run.safetensors"
+    shutil.copy(stored, "m.safetensors.checkpoint")
     write_ply("cube.ply", POINTS, edge=(DISTANCE < 1.5).astype("u1"))
     command = (
         "train cube.ply --task edges --generated 0 --steps 27 --resume -o m.safetensors --json"
     )
     (result,) = cli(*split(command)).json
-    assert result["steps"] == 27 and result["after"]["step"] >= 25
+    before, after = (
+        load_file(path)["net/embed.0.weight"] for path in (stored, "m.safetensors.checkpoint")
+    )
+    assert result["steps"] == 27 and 0 < np.abs(after - before).max() < 0.01
 
 
 def test_class_models_of_format_2_learn_what_their_names_said():

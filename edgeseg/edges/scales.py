@@ -110,7 +110,7 @@ class Scales:
         counts = lengths(spots[peers[:, _PEERS // 2]] - spots) < 2 * spacing
         counts &= (noise < _HOPELESS) | (level == self.levels - 1)
         if level:  # else the finer level sees it better, or sees that it is something else
-            counts &= (noise > _SMOOTHED) | (half_width > _TIGHT / 3)
+            counts &= (noise > _SMOOTHED) | (half_width > _TIGHT / 2)
         if self.rounding is None:
             size = math.sqrt(self.count / RIVALS**level)
             widest = np.clip(_UNUSUAL * np.median(half_width), _WIDEST[0] * size, _WIDEST[1] * size)

@@ -21,7 +21,7 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
     at all.
     """
     try:
-        from distributed import Client, Future, KilledWorker, wait
+        from distributed import Client, Future, KilledWorker
         from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
     except ImportError as error:
@@ -40,7 +40,8 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
                 return futures[index].result()
             except KilledWorker:
                 # A worker may have died of another file, so this one gets a turn alone.
-                wait(futures)
+                for other in futures:
+                    other.exception()
             try:
                 return submit(items[index]).result()
             except KilledWorker:
