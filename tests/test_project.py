@@ -1,6 +1,7 @@
 """The direction of imports, and the examples in the README and the manual."""
 
 import ast
+import graphlib
 import importlib.util
 import os
 import re
@@ -34,31 +35,39 @@ LAYERS = [
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_imports_point_one_way():
-    depth, upward = {name: index for index, names in enumerate(LAYERS) for name in names}, []
-    for path in {*ROOT.glob("edgeseg/**/*.py"), *ROOT.glob("cli/*.py")} - {
-        ROOT / "edgeseg/__init__.py"
-    }:
-        parts = [
-            "edgeseg",
-            *path.relative_to(ROOT).with_suffix("").parts[path.parent.name != "cli" :],
-        ]
+def imports():
+    """Each module, with those that it imports anywhere, also inside a function."""
+    paths = {*ROOT.glob("edgeseg/**/*.py"), *ROOT.glob("cli/*.py")}
+    modules = {
+        "edgeseg."
+        + ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("edgeseg."): path
+        for path in paths
+        if path.name != "__init__.py"
+    }
+    found = {module: set() for module in modules}
+    for module, path in modules.items():
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom | ast.Import):
-                base = (
-                    "." * node.level + (node.module or "")
-                    if isinstance(node, ast.ImportFrom)
-                    else ""
-                )
-                base = base and importlib.util.resolve_name(base, ".".join(parts[:-1])) + "."
-                for target in ((base + name.name).split(".") for name in node.names):
-                    if (
-                        target[0] == "edgeseg"
-                        and target[1] != parts[1]
-                        and depth[target[1]] <= depth[parts[1]]
-                    ):
-                        upward.append(f"{'.'.join(parts)} imports {'.'.join(target)}")
-    assert upward == []
+            if isinstance(node, ast.ImportFrom):
+                relative = "." * node.level + (node.module or "")
+                base = importlib.util.resolve_name(relative, module.rpartition(".")[0])
+                named = {base, *(f"{base}.{name.name}" for name in node.names)}
+                found[module] |= named & modules.keys()
+            elif isinstance(node, ast.Import):
+                found[module] |= {name.name for name in node.names} & modules.keys()
+    return found
+
+
+def test_imports_point_one_way():
+    depth = {name: index for index, names in enumerate(LAYERS) for name in names}
+    for module, targets in imports().items():
+        own = module.split(".")[1]
+        for target in targets:
+            other = target.split(".")[1]
+            assert other == own or depth[other] > depth[own], f"{module} imports {target}"
+
+
+def test_no_modules_import_one_another():
+    graphlib.TopologicalSorter(imports()).prepare()  # raises CycleError, which names them
 
 
 def blocks(page, language):
