@@ -37,7 +37,7 @@ VOTE = np.dtype(
 # In spacings of the level.
 # Noise up to which a level resolves edges, and beyond which it is deaf.
 _QUIET, _HOPELESS = 0.7, 1.5
-# half-widths from which an edge is rounded, and is left to the next level.
+# Half-widths from which an edge is rounded, and is left to the next level.
 _SHARP, _TIGHT = 0.9, 2.0
 _SMOOTHED = 0.14  # what is left of noise that was too much for the finer level
 _NARROWEST_BAND = 0.75  # the votes are no more exact than this asks for
@@ -102,14 +102,16 @@ class Scales:
         votes["rounded"] = half_width > _SHARP
         votes["score"] = seen.bend_score[rows]
         votes["spacing"] = spacing
-        votes["radius"] = radius.clip(0) * spacing
+        # The network's radius runs high on wide roundings. The half-width is surer, and is the
+        # radius of a square edge.
+        votes["radius"] = np.sqrt(radius.clip(0) * half_width) * spacing
         votes["band"] = np.hypot(half_width, _NARROWEST_BAND * (level > 0)) * spacing
         votes["reach"] = REACH * spacing
 
         # A lone vote is a slip.
         counts = lengths(spots[peers[:, _PEERS // 2]] - spots) < 2 * spacing
         counts &= (noise < _HOPELESS) | (level == self.levels - 1)
-        if level:  # else the finer level sees it better, or sees that it is something else
+        if level:  # else the finer level resolves it, or sees that it is something else
             counts &= (noise > _SMOOTHED) | (half_width > _TIGHT / 2)
         if self.rounding is None:
             size = math.sqrt(self.count / RIVALS**level)

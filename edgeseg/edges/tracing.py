@@ -10,10 +10,11 @@ from ..geometry.thinning import draw_lots
 from ..geometry.tree import build_tree
 from .convexity import look_around
 from .corners import Corners
-from .entities import Entity, Measures
+from .entities import Arc, Entity, Line, Measures
 from .faces import FACE_REACH, Faces, fit_to_faces
 from .found import Edges
 from .joining import join_pieces
+from .primitives import is_all_but_straight
 from .scraps import without_scraps, without_stubs
 from .skeleton import Skeleton
 from .splitting import split_chain
@@ -31,6 +32,7 @@ ROW = np.dtype(
         ("rounding", "f4"),
     ]
 )
+_LEAST_SWEEP = 0.3  # radians; an arc that turns by more is small, not straight
 _MOST_BESIDE = 6000  # points that one entity's faces are fitted to
 
 
@@ -62,8 +64,16 @@ def finish(pieces: list[Entity]) -> list[Entity]:
     for borders in (False, True):
         entities = [e for e in pieces if not e.measures.exact and e.measures.border == borders]
         entities = join_pieces(without_scraps(join_pieces(entities)))
-        drawing += [entity for entity in Corners.of(entities).closed_up() if entity.length > 0]
+        closed_up = Corners.of(entities).closed_up()
+        drawing += [_straightened(entity) for entity in closed_up if entity.length > 0]
     return drawing
+
+
+def _straightened(entity: Entity) -> Entity:
+    """Moving its ends into the corners may have taken the last curvature out of an arc."""
+    if isinstance(entity, Arc) and entity.sweep < _LEAST_SWEEP and is_all_but_straight(entity):
+        return Line(entity.measures, entity.start, entity.end)
+    return entity
 
 
 def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
