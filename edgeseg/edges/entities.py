@@ -38,6 +38,11 @@ class Measures:
     class_name: str | None = None  # of the points along it, where the cloud has classes
     tile: int = 0  # of a mosaic
 
+    @property
+    def doubt(self) -> float:
+        """How far the noise may have moved a short stretch of it."""
+        return 0.0 if math.isnan(self.residual) else 0.45 * self.residual
+
 
 @dataclass(frozen=True, eq=False)
 class Entity(ABC):

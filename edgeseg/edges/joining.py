@@ -166,7 +166,8 @@ def _are_parted(
         [
             other
             for other in others
-            if other is not first and other is not second and other.length > _STUB * scale
+            if other not in (first, second)
+            and other.length > _STUB * max(scale, other.measures.scale)
         ]
         for others in (at_ours, at_theirs)
     )
@@ -187,7 +188,7 @@ def _one_curve(
     scale = max(first.measures.scale, second.measures.scale)
     points = np.r_[ours, added]
     measures = _mean_measures(first, second)
-    tolerance = math.hypot(_STRAY * scale, _WARP * (first.length + second.length))
+    tolerance = math.hypot(_STRAY * scale, _WARP * (first.length + second.length), measures.doubt)
     if first.length < _STUB * scale:  # two stubs are no evidence of a kink
         tolerance *= 1.5
     options: list[Entity] = [fit_line(points, measures)]

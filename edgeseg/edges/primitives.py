@@ -66,7 +66,8 @@ def is_all_but_straight(entity: Entity) -> bool:
     if not isinstance(entity, Arc):
         return False
     bulge = entity.radius * (1 - np.cos(entity.sweep / 2))
-    return bool(bulge < _LEAST_BULGE * entity.measures.scale + _LEAST_BOW * entity.length)
+    least = np.hypot(_LEAST_BULGE * entity.measures.scale, entity.measures.doubt)
+    return bool(bulge < least + _LEAST_BOW * entity.length)
 
 
 def refit(like: Entity, points: np.ndarray, weights: np.ndarray | None = None) -> Entity:

@@ -34,6 +34,7 @@ ROW = np.dtype(
 )
 _LEAST_SWEEP = 0.3  # radians; an arc that turns by more is small, not straight
 _MOST_BESIDE = 6000  # points that one entity's faces are fitted to
+_NOISY = 0.5  # the residual, in its scale, from which more of them are worth the time
 
 
 def as_rows(points: np.ndarray, edges: Edges) -> np.ndarray:
@@ -111,14 +112,17 @@ def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
     points = build_tree(rows["point"]).points
     lots = draw_lots(points)
     spacing = float(np.median(rows["spacing"]))
-    fitted = [
-        fit_to_faces(
-            entity,
-            points[beside[lots[beside] * len(beside) < _MOST_BESIDE]],
-            min(spacing, entity.measures.scale),
-        )
-        for entity, beside in zip(entities, _points_beside(entities, points), strict=True)
-    ]
+
+    def fit(entity: Entity, beside: np.ndarray) -> Faces:
+        def to_some(count: int) -> Faces:
+            some = points[beside[lots[beside] * len(beside) < count]]
+            return fit_to_faces(entity, some, min(spacing, entity.measures.scale))
+
+        faces = to_some(_MOST_BESIDE)
+        is_noisy = faces.entity.measures.residual > _NOISY * entity.measures.scale
+        return to_some(8 * _MOST_BESIDE) if is_noisy and len(beside) > _MOST_BESIDE else faces
+
+    fitted = list(map(fit, entities, _points_beside(entities, points)))
     two_faced: list[Faces] = [faces for faces in fitted if faces.wings is not None]
     if not two_faced:
         return entities
