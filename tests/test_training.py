@@ -283,7 +283,7 @@ def test_torchrun_trains_two_processes_as_one(cli, parts, tiles, task):
     torchrun = (
         f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     )
-    data = f"data {SMALL} --steps 40" if task == "edges" else "tiles --steps 12"
+    data = f"data {SMALL} --steps 90" if task == "edges" else "tiles --steps 12"
     command = (
         f"{torchrun} -m edgeseg train {data} --task {task} -o m.safetensors --device cpu --json"
     )

@@ -7,6 +7,7 @@ from asyncio import CancelledError as AsyncCancelledError
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ..errors import EdgesegError, UsageError
@@ -84,6 +85,12 @@ def _same(value: _Opaque) -> _Opaque:
 
 
 def _on_worker(function: _Opaque, item: _Opaque, threads: int) -> Any:
+    from distributed import get_client, get_worker
+
     reuse_freed_memory()
+    # The scheduler outlives the workers, so it keeps the note that this task has begun.
+    client, key = get_client(), ["edgeseg begun", get_worker().get_current_task()]
+    own = replace(item.value, is_rerun=client.get_metadata(key, False))
+    client.set_metadata(key, True)
     with ThreadPoolExecutor(threads) as pool:
-        return function.value(item.value, pool, lambda done, known: None)
+        return function.value(own, pool, lambda done, known: None)

@@ -36,6 +36,7 @@ class Item:
     in_folder: bool = False  # found there, rather than named
     skip: bool = False
     may_replace: list[Path] = field(default_factory=list)  # of its output and products
+    is_rerun: bool = False  # a worker died over it, perhaps just after its files had appeared
 
     def files(self, products: Order) -> list[Path]:
         return [self.output, *paths_beside(self.output, products)] if self.output else []

@@ -24,7 +24,7 @@ from ..products.product import Batch, Outcome, Subject
 from .delivery import Delivery, Order
 from .jobs.job import Findings, Job, Marker
 from .mosaic import Mosaic
-from .plan import Item
+from .plan import Item, is_own_output
 from .tiling.engine import Workspace
 
 # Hears of points done and points newly known of; may raise to stop.
@@ -123,7 +123,10 @@ def _write_files(
         mesh=lambda: stage.mesh,
     )
     delivery = Delivery(options.products, subject, marking.work.uncounted())
-    with Drafts(item.may_replace) as drafts:
+    left_behind = [
+        path for path in item.files(options.products) if item.is_rerun and is_own_output(path)
+    ]
+    with Drafts([*item.may_replace, *left_behind]) as drafts:
         _write_cloud(marking, drafts.new(output), output.suffix, options, outcome, delivery.add)
         outcome.parts = delivery.write(output, drafts)
 
