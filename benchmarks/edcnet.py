@@ -59,7 +59,7 @@ def found(points: np.ndarray, model: str | Path) -> np.ndarray:
     width = BAND * len(points) ** 0.5
     if model == "label":
         return edgeseg.label(points, width=width).edge
-    return edgeseg.detect_edges(points, model=model, width=width, device="cpu").edge
+    return edgeseg.detect_edges(points, model=model, width=width, rounding=0, device="cpu").edge
 
 
 def score(clouds: Clouds, model: str | Path) -> float:

@@ -60,7 +60,7 @@ def main() -> None:
             clouds = scans(args.test, args.parts, bumpy)
             scores = [
                 f1(
-                    (edgeseg.detect_edges(points, model=model).edge, true)
+                    (edgeseg.detect_edges(points, model=model, rounding=0).edge, true)
                     for points, true in clouds
                 )
                 for model in (Path("edges"), adapted)

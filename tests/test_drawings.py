@@ -10,6 +10,7 @@ from samples import cube, make_las, vertices, write_ply
 from scipy.spatial.transform import Rotation
 
 import edgeseg
+from edgeseg.synthetic.examples import example_scan
 
 POSE = Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix()
 
@@ -208,3 +209,11 @@ def test_info_measures_noise_of_many_spacings(cli):
     write_ply("in.ply", np.c_[rng.uniform(0, 250, (250_000, 2)), rng.normal(0, 3, 250_000)])
     (facts,) = cli("info", "in.ply", "--json").json
     assert [facts["spacing"], facts["noise"]] == pytest.approx([0.5, 3], rel=0.15)
+
+
+def test_a_corner_beside_another_object_is_convex():
+    points = example_scan(120_000, noise=0.1)[0]
+    entities = edgeseg.trace_entities(points, edgeseg.detect_edges(points))
+    base = [e for e in entities if e.kind == "line" and e.ends[:, 2].min() < 1]
+    assert len(base) == 10
+    assert all(entity.measures.convex for entity in base)

@@ -110,4 +110,5 @@ def _free_paths(
         paths[flying[hit]] = travelled[flying[hit]]
         travelled[flying] += np.maximum(gaps / 1.5, thickness)
         flying = flying[~hit & (travelled[flying] < size)]
+    paths[flying] = travelled[flying]  # still so slow that they run between walls
     return paths.reshape(shape)
