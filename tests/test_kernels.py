@@ -158,8 +158,8 @@ def test_the_gpus_code_finds_the_same_edges(device):
     compiled = predict(points, load_model("edges", "cpu"), borders=True)
     with plain_torch():
         plain = predict(points, load_model("edges", device), borders=True)
-    assert compiled.edge.sum() > 1000
-    assert (compiled.edge == plain.edge).mean() > 0.995
+    assert (compiled.score > 0.5).sum() > 1000
+    assert ((compiled.score > 0.5) == (plain.score > 0.5)).mean() > 0.995
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])

@@ -4,6 +4,7 @@ import os
 import struct
 import subprocess
 import tempfile
+import time
 import tracemalloc
 from pathlib import Path
 from shlex import split
@@ -19,6 +20,7 @@ from samples import EDGESEG, classes, cube, make_las, vertices, with_keys, write
 import edgeseg
 from edgeseg.io.additions import Additions
 from edgeseg.io.formats import open_source, write
+from edgeseg.running.jobs.edge_job import EdgeJob
 from edgeseg.synthetic.rooms import scan_room
 
 POINTS = (cube(300)[0] * 10 + [2000, 5000, 100]).round(3)
@@ -339,3 +341,19 @@ def test_a_killed_pipeline_leaves_no_copy_of_its_input(cli):
         run.stdin.write(b"1.0 2.0 3.0\n" * 100_000)  # more than a pipe holds, so it is being copied
         run.kill()
     assert os.listdir("temp") == []
+
+
+def test_a_model_is_loaded_before_a_reader_that_calls_scipy_starts(cli, monkeypatch):
+    events = []
+    load, open_ = EdgeJob.load, EdgeJob.open
+
+    def slow_load(job):
+        time.sleep(0.2)
+        events.append("load")
+        return load(job)
+
+    monkeypatch.setattr(EdgeJob, "load", slow_load)
+    monkeypatch.setattr(EdgeJob, "open", lambda *given: events.append("open") or open_(*given))
+    Path("scan.obj").write_text("".join(f"v {x} {y} {z}\n" for x, y, z in cube(500)[0]))
+    cli("detect-edges", "scan.obj")
+    assert events.index("load") < events.index("open")

@@ -17,6 +17,9 @@ from .processing import Advance, Options, process
 from .threads import Each, Lost, on_threads
 from .tiling.survey import SAMPLE
 
+# Read while torch is imported. Other readers call SciPy, which fails on a half-imported torch.
+_READ_AHEAD = (".las", ".laz", ".ply")
+
 
 def run_batch(
     job: Job,
@@ -31,7 +34,8 @@ def run_batch(
     wanted = [item for item in items if not item.skip]
     done = []
     with on_cluster(scheduler, jobs) if scheduler else on_threads(jobs, advance) as each:
-        if mosaic and not scheduler:
+        may_read_ahead = all(item.input.suffix.lower() in _READ_AHEAD for item in wanted)
+        if (mosaic or not may_read_ahead) and not scheduler:
             job.load()
         whole = _mosaic(job, items, each) if mosaic and wanted else None
         outcomes = each(partial(process, job, options, whole), wanted)
