@@ -104,6 +104,14 @@ AERIAL = (
 )
 
 
+STREET = (
+    *(entry for entry in AERIAL if entry.name not in ("water", "bridge")),
+    Class("pole", 15, "#aa4499"),
+    Class("vehicle", 64, "#0072b2"),
+    Class("fence", 65, "#88ccee"),
+)
+
+
 def role_by_name(name: str) -> Role | None:
     """The role of a new class for which the user gives none."""
     roles: dict[str, Role] = {"ground": "ground", "water": "water", "noise": "noise"}

@@ -69,6 +69,7 @@ class PointFeature:
     HEIGHTS = slice(0, 13)  # over four estimates of the ground, three each, and under the top
     ATTRIBUTES = slice(13, 13 + Attribute.COUNT)
     INTENSITY = slice(13, 15)
+    COLOUR = slice(18, 22)
     INHERITED = slice(0, 22)  # by the voxels
     OFFSET_IN_VOXEL = slice(22, 24)  # upwards, and along the voxel's normal
     COUNT = 24

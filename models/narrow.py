@@ -13,6 +13,7 @@ from pathlib import Path
 
 import laspy
 import numpy as np
+from scipy import ndimage
 
 import edgeseg
 from edgeseg.semantic.classes_file import read_scheme
@@ -20,6 +21,11 @@ from edgeseg.synthetic.part import rotation_about_z
 
 _SAID = {"vegetation": 5, "building": 6, "wire": 14, "other": 1}  # low plants are too like ground
 _CODES = {"vegetation": 21, "building": 22, "wire": 23, "other": 24}
+_TOO_DENSE = ("mx-santa-fe", "hn-tegucigalpa")  # for the model that the recipe starts from
+_GROUND = 25
+_CELL = 0.5  # metres
+_WIDEST_BUMP = 11  # cells
+_ON_THE_LAND = 0.18  # metres
 _TURNS, _SURE = (0.0, 2.0, 4.0), 0.75
 
 
@@ -43,12 +49,29 @@ def narrowed(las: laspy.LasData, vague: dict[int, list[str]], units: str, model:
     return codes
 
 
+def bare_earth(las: laspy.LasData) -> np.ndarray:
+    """The points of a drone survey's code 1 that lie on the land once all bumps are planed off."""
+    vague = np.array(las.classification) == 1
+    cells = tuple(((las.xyz - las.header.mins)[:, :2] / _CELL).astype(int).T)
+    lowest = np.full(np.max(cells, axis=1) + 1, np.inf)
+    np.minimum.at(lowest, cells, np.where(vague, las.z, np.inf))
+    nearest = ndimage.distance_transform_edt(np.isinf(lowest), return_indices=True)[1]
+    land = ndimage.grey_opening(lowest[tuple(nearest)], _WIDEST_BUMP)
+    return vague & (np.abs(las.z - land[cells]) < _ON_THE_LAND)
+
+
 def main(surveys: str, copy: str, model: str = "aerial") -> None:
     scheme = read_scheme(Path(__file__).with_name("aerial.toml"))
     shutil.copytree(surveys, copy, copy_function=shutil.copyfile)
     for path in sorted(Path(copy).glob("*/*.laz")):
         meanings = scheme.meanings(path)
-        if vague := {
+        if path.parent.name == "ar-jujuy":  # it has no ground class
+            las = laspy.read(path)
+            las.classification[bare_earth(las)] = _GROUND
+            las.write(path)
+        elif path.parent.name in _TOO_DENSE:
+            continue
+        elif vague := {
             code: names
             for code, names in meanings.codes.items()
             if {"building", "vegetation"} <= set(names)

@@ -21,7 +21,7 @@ import edgeseg
 from edgeseg.io.additions import Additions
 from edgeseg.io.formats import open_source, write
 from edgeseg.running.jobs.edge_job import EdgeJob
-from edgeseg.synthetic.rooms import scan_room
+from edgeseg.synthetic.scenes.rooms import scan_room
 
 POINTS = (cube(300)[0] * 10 + [2000, 5000, 100]).round(3)
 

@@ -16,7 +16,7 @@ from edgeseg.geometry.tensors import neighbours
 from edgeseg.io.model_file import describe, locate, read_arrays
 from edgeseg.nets.edcnet import EdcNet, EdcNetSettings, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
-from edgeseg.synthetic.rooms import scan_room
+from edgeseg.synthetic.scenes.rooms import scan_room
 from edgeseg.training.published import balancing_weights
 
 POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise=0.1))

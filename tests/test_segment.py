@@ -7,7 +7,7 @@ import pytest
 from samples import classes, cube, iou, make_las, vertices, with_keys, write_ply
 
 import edgeseg
-from edgeseg.synthetic.rooms import scan_room
+from edgeseg.synthetic.scenes.rooms import scan_room
 
 rng = np.random.default_rng(0)
 

@@ -7,11 +7,11 @@ from scipy.spatial import cKDTree
 
 from edgeseg.edges.parts import read_part
 from edgeseg.io.spool import Spool
-from edgeseg.synthetic.flight import fly
-from edgeseg.synthetic.landscape import BUILDING
 from edgeseg.synthetic.scans import scan_whole
+from edgeseg.synthetic.scenes.landscape import BUILDING
+from edgeseg.synthetic.scenes.town import random_town
+from edgeseg.synthetic.sensors.airborne import fly
 from edgeseg.synthetic.solids import box, union
-from edgeseg.synthetic.town import random_town
 from edgeseg.training.augment.objects import ObjectAugmenter
 from edgeseg.training.augment.terrain import TerrainAugmenter
 from edgeseg.training.edge_data import EdgeData

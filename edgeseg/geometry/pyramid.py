@@ -22,6 +22,7 @@ from .tensors import compiled_as, eigen, moments, sorted_neighbours
 VOXEL_FEATURES = 48
 PAIR = 8  # figures for each pair of neighbours
 VOXEL_SIZES, COLUMN_SIZES = (1, 2, 4, 8), (8, 16, 32, 64)
+OVERVIEW = 240  # voxels: how far a network looks at overviews
 _SQUARE = 4
 _FLOOR_SIZES = (1, 2, 4)
 _REACH = 24  # to a neighbour, at most, where the points are sparse

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import warnings
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -93,6 +93,7 @@ class Chebyshev(nn.Module):
 
 
 class GcnSettings(Settings, frozen=True):
+    cap: ClassVar[float] = 0  # it takes a fixed number of points from a block instead
     block: Annotated[float, Meta(ge=1e-3, le=1000)] = 2.0  # metres
     points: PatchSize = 1024
     k: Neighbours = 16

@@ -86,6 +86,8 @@ FourWidths = Annotated[tuple[Width, ...], Meta(min_length=4, max_length=4)]
 class PyramidSettings(Settings, frozen=True):
     voxel: Annotated[float, Meta(ge=1e-4, le=100)] = 0.5  # metres
     colour: bool = True
+    # In voxels. Of the points in a cell this wide the network sees one; with 0, it sees all.
+    cap: Annotated[float, Meta(ge=0, le=1)] = 0
     voxel_widths: FourWidths = (48, 64, 80, 80)
     column_widths: FourWidths = (48, 48, 64, 64)
 
@@ -120,6 +122,13 @@ class PyramidNet(nn.Module):
         ):
             for stage in part.stages:
                 stage.get_parameter("enter.0.weight")[:, inputs] = 0
+
+    @torch.no_grad()
+    def forget_colour(self) -> None:
+        """For a network that is about to see colour for the first time."""
+        self.look.weight[:, PointFeature.COLOUR] = 0
+        for stage in self.voxels.stages:
+            stage.get_parameter("enter.0.weight")[:, PointFeature.COLOUR] = 0
 
     def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:
         """Class logits for each distinct point, and for the lowest point of each of the finest

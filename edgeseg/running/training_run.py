@@ -81,6 +81,8 @@ def train(request: Request, watch: Callable[[Progress], None] | None = None) -> 
         _inherit(model, start)
     if isinstance(model.net, PyramidNet) and not request.intensity:
         model.net.forget_intensity()
+    if isinstance(model.net, PyramidNet) and start and not start.settings.colour:
+        model.net.forget_colour()
 
     data: EdgeData | ClassData
     if description.task == "edges":

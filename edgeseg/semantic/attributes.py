@@ -74,3 +74,11 @@ class Calibration:
             attributes[:, Attribute.RGB] = colours * (64 / self.white) - 2
             attributes[:, Attribute.HAS_COLOUR] = 1
         return attributes
+
+
+def colour_attributes(colours: np.ndarray) -> np.ndarray:
+    """The attributes of points that have nothing but (n, 3) colours from 0 to 1."""
+    attributes = np.zeros((len(colours), Attribute.COUNT), np.float32)
+    attributes[:, Attribute.RGB] = colours * 4 - 2
+    attributes[:, Attribute.HAS_COLOUR] = 1
+    return attributes

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..classes import Class, Classified
 from ..geometry.cells import cells, mean
+from ..geometry.density_cap import capped
 from ..geometry.floors import fit_planes
 from ..geometry.pyramid import Pyramid, as_overview, distinct, merge
 from ..model import Model
@@ -24,8 +25,8 @@ _FAR = 12  # voxels from the nearest ground point, beyond which the wider view's
 class Logits(NamedTuple):
     """What a class network says of a cloud in voxels."""
 
-    inverse: Tensor  # (n,) each point's row among the distinct ones
-    points: Tensor  # (p, 3) the distinct points
+    inverse: Tensor  # (n,) each point's row among those that stand for them
+    points: Tensor  # (p, 3) those points
     logits: Tensor  # (p, classes)
     lows: Tensor  # (c, 3) the lowest points of wide columns, which may reach far beyond the cloud
     low_logits: Tensor  # (c, classes)
@@ -33,7 +34,8 @@ class Logits(NamedTuple):
 
 def overview_of(points: np.ndarray, attributes: np.ndarray, model: Model) -> np.ndarray:
     """What the model needs to know of these points when it looks at others far away."""
-    _, voxels, merged = distinct(*_tensors(points, attributes, model))
+    _, voxels, merged = capped(*_tensors(points, attributes, model), model.settings.cap)
+    _, voxels, merged = distinct(voxels, merged)
     return merge(as_overview(voxels, merged)).cpu().numpy()
 
 
@@ -73,13 +75,13 @@ def classify(
         terrain = torch.tensor(
             [entry.role in ("ground", "water") for entry in classes], device=model.device
         )
-        height = (
-            _heights(voxels, on_ground, lows, terrain[low_logits.argmax(1)]) * model.settings.voxel
-        )
+        height = _heights(voxels, on_ground, lows, terrain[low_logits.argmax(1)])
 
-    chosen, confidence, heights = (
-        values.index_select(0, inverse).cpu().numpy() for values in (index, confidence, height)
+    chosen, confidence, ground = (
+        values.index_select(0, inverse).cpu().numpy()
+        for values in (index, confidence, (voxels[:, 2] - height) * model.settings.voxel)
     )
+    heights = (points[:, 2] - ground).astype(np.float32)
     found = Classified(_codes(classes, chosen, heights, keep), confidence.clip(0), heights)
     if given is not None:
         kept = np.isin(given, list(keep))
@@ -90,10 +92,12 @@ def classify(
 def pyramid_logits(
     points: Tensor, attributes: Tensor, model: Model, overview: Tensor | None
 ) -> Logits:
+    kept, points, attributes = capped(points, attributes, model.settings.cap)
     pyramid = Pyramid.of(points, attributes, overview)
     with mixed_precision(model.device):
         logits, low_logits = model.net(pyramid)
-    return Logits(pyramid.inverse, pyramid.points, logits, pyramid.ground.points, low_logits)
+    inverse = pyramid.inverse.index_select(0, kept)
+    return Logits(inverse, pyramid.points, logits, pyramid.ground.points, low_logits)
 
 
 def _tensors(points: np.ndarray, attributes: np.ndarray, model: Model) -> tuple[Tensor, Tensor]:

@@ -7,14 +7,14 @@ from __future__ import annotations
 import numpy as np
 
 from ..classes import AERIAL
-from .flight import fly
 from .part import Part
 from .rounding import Rounding
 from .sampling import nearest_on_segments
 from .scans import scan_whole
+from .scenes.town import random_town
+from .sensors.airborne import fly
 from .shapes import revolve
 from .solids import box, plane, union
-from .town import random_town
 
 _TOWN = 100_052  # a seed whose town has a river, a bridge and a power line
 

@@ -9,39 +9,48 @@ from pathlib import Path
 
 import numpy as np
 
-from ..classes import AERIAL, S3DIS, Class
+from ..classes import Class
 from ..cloud import is_finite
 from ..columns import Attribute
 from ..errors import EdgesegError
+from ..geometry.pyramid import OVERVIEW
 from ..io.datasets import open_labelled
 from ..io.model_file import Scene
 from ..io.spool import Spool
 from ..semantic.attributes import RAW, Calibration, raw_attributes
 from ..semantic.classes_file import Scheme
-from ..synthetic.flight import fly
 from ..synthetic.part import log_uniform
-from ..synthetic.rooms import scan_room
-from ..synthetic.town import random_town
+from .augment.drone import as_photogrammetry, tear
+from .augment.rooms import back_to_back, stack, without_top
 from .augment.sensor import varied
 from .augment.terrain import TerrainAugmenter
+from .generated import GENERATORS, Generated, open_land
 from .sites import Points, Site, Window
 
 Rng = np.random.Generator
-_POINTS, _MOST_POINTS = 3500, 12_000  # in a window
-_REACH = (20, 110)  # least and most of a window, in voxels
+_POINTS, _MOST_POINTS = 3500, 24_000  # in a window
+# Of a window, in voxels. That of a street must hold a lorry, and the front of a house behind it.
+_LEAST_REACH = {"any": 20, "airborne": 20, "street": 28, "interior": 20}
+_MOST_REACH = 110
 _AROUND = 110  # how much farther its surroundings reach
 _THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
 SCENES, _HELD_SCENES = 280, 16  # generated ones: at most to train on, and to validate on
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
+_OPEN_LAND = 0.3  # of the generated share, added as windows of fields, quarries and giant halls
+_WIDE_DENSITY = 0.08  # points per square voxel around those
+_TORN = 0.2  # of the windows, which get a border or holes
+_BY_CAMERA = 0.22  # of the LiDAR windows that are dense enough, which become photogrammetry
+_DENSE_ENOUGH = 1.5  # points per square voxel
+_ROOM_CHANGES = {"none": 0.45, "adjoin": 0.28, "stack": 0.15, "no top": 0.12}
 _CHANGES = {
     "none": 0.3,
-    "paste": 0.1,
-    "steepen": 0.23,
+    "paste": 0.17,
+    "steepen": 0.18,
     "span": 0.16,
     "flood": 0.08,
     "drain": 0.06,
-    "level": 0.07,
+    "level": 0.05,
 }
 
 
@@ -112,24 +121,30 @@ class ClassData:
         return self.training[rng.choice(len(self.training), p=self._chances)]
 
     def draw(self, rng: Rng) -> Window:
+        is_land = self.generated > 0 and self.scene == "airborne"
+        if is_land and rng.random() < _OPEN_LAND * self.generated:
+            return self._varied(self._open_land(rng), rng)
         while True:
-            made, rare = rng.random() < self.generated, rng.random() < _RARE
-            site, anchor = self._spot(
-                rng, made, 1 << int(rng.integers(len(self.classes))) if rare else None
-            )
+            made = rng.random() < self.generated
+            rare = rng.random() < _RARE
+            label = 1 << int(rng.integers(len(self.classes))) if rare else None
+            site, anchor = self._spot(rng, made, label)
             if anchor is None:
                 continue
             thinnest = np.clip(
                 _THINNEST / site.density, 0.004 if self.scene == "airborne" else 0.02, 1
             )
-            share = (
-                1.0 if rng.random() < (0.75 if made else 0.55) else log_uniform(rng, thinnest, 1)
-            )
-            window = _window(site, anchor, share, _POINTS, rng)
+            is_whole = rng.random() < (0.75 if made else 0.6)
+            share = 1.0 if is_whole else log_uniform(rng, thinnest, 1)
+            window = _window(site, anchor, share, _POINTS, self._reach, rng)
             if not (window.inner.allowed > 0).any():
                 continue
-            if self.generated and self.scene == "airborne" and not (made or rare):
-                self._rebuild(window, site.density * share, rng)
+            if is_land:
+                self._rebuild(window, site.density * share, made or rare, rng)
+            elif self.generated and self.scene == "interior" and not made:
+                window = self._in_a_building(window, site, share, rng)
+            if self.generated and rng.random() < _TORN:
+                tear(window, rng)
             if (window.inner.allowed > 0).any():  # rebuilding can remove the labelled points
                 return self._varied(window, rng)
 
@@ -149,7 +164,9 @@ class ClassData:
             for _ in range(
                 min(max(2, 24 // len(self.validation)), 1 + site.counts.total() // (10 * _POINTS))
             ):
-                window = _window(site, site.anchor(rng, balance=0.5), 1.0, 10 * _POINTS, rng)
+                window = _window(
+                    site, site.anchor(rng, balance=0.5), 1.0, 10 * _POINTS, self._reach, rng
+                )
                 window.inner.attributes[:, Attribute.OF_COLOUR] *= self.colour
                 yield site.name, window
         if self.rehearsing or not (self.generated and self.scene == "airborne"):
@@ -160,7 +177,10 @@ class ClassData:
                 yield (
                     "generated",
                     self._varied(
-                        _window(site, site.anchor(rng, balance=0.1), 1.0, _POINTS, rng), rng
+                        _window(
+                            site, site.anchor(rng, balance=0.1), 1.0, _POINTS, self._reach, rng
+                        ),
+                        rng,
                     ),
                 )
         # Many small windows, since a bridge or a lake is missed or found as a whole.
@@ -175,10 +195,16 @@ class ClassData:
                 share = (
                     min(log_uniform(rng, 0.03, 0.4) / site.density, 1) if name == "steep" else 1.0
                 )
-                window = _window(site, site.anchor(rng, balance=1), share, _POINTS, rng)
+                window = _window(
+                    site, site.anchor(rng, balance=1), share, _POINTS, self._reach, rng
+                )
                 if len(window.inner):
                     change(window, rng)
                     yield name, self._varied(window, rng)
+
+    @property
+    def _reach(self) -> float:
+        return _LEAST_REACH[self.scene]
 
     @cached_property
     def _chances(self) -> np.ndarray:
@@ -202,27 +228,35 @@ class ClassData:
         return self._scene((1 + self.seed) * SCENES + _HELD_SCENES + int(rng.integers(self.scenes)))
 
     def _scene(self, seed: int) -> Site:
-        """A room or a town. Each is made on first use."""
+        """Each is made on first use."""
         if seed not in self._scenes:
             rng = np.random.default_rng(seed)
-            points, attributes, classes, names = (
-                _room(rng) if self.scene == "interior" else _town(rng)
-            )
             site = Site(f"generated {seed}", self.training[0].spool)
-            site.add(
-                Points(
-                    points / self.voxel,
-                    attributes,
-                    np.array([self._bit(name) for name in names])[classes],
-                ),
-                rng,
-            )
+            site.add(self._as_points(GENERATORS[self.scene](rng)), rng)
             self._scenes[seed] = site.measure()
         return self._scenes[seed]
 
-    def _rebuild(self, window: Window, density: float, rng: Rng) -> None:
+    def _as_points(self, scene: Generated) -> Points:
+        bits = np.array([sum(map(self._bit, names.split("|"))) for names in scene.names])
+        return Points(scene.points / self.voxel, scene.attributes, bits[scene.classes])
+
+    def _open_land(self, rng: Rng) -> Window:
+        """With all the surroundings that the network is ever shown."""
+        density = log_uniform(rng, 0.1, 12)
+        reach = float(np.clip((_POINTS / density) ** 0.5 / 2, self._reach, _MOST_REACH))
+        thin = min(density, _WIDE_DENSITY)
+        inner = rng.uniform(-reach, reach, (int(4 * reach**2 * density), 2))
+        far = reach + OVERVIEW * rng.uniform(0.9, 1)
+        around = rng.uniform(-far, far, (int(4 * far**2 * thin), 2))
+        spots = np.concatenate([inner, around[np.abs(around).max(1) > reach]])
+        points = self._as_points(open_land(spots * self.voxel, rng))
+        is_inner = np.arange(len(points)) < len(inner)
+        return Window(points[is_inner], points[~is_inner], density / thin, reach)
+
+    def _rebuild(self, window: Window, density: float, keep_land: bool, rng: Rng) -> None:
+        """Change the land and what stands on it, then the sensor, then add false points."""
         augmenter = self._augmenter
-        change = rng.choice(list(_CHANGES), p=list(_CHANGES.values()))
+        change = "none" if keep_land else rng.choice(list(_CHANGES), p=list(_CHANGES.values()))
         if change == "paste":
             augmenter.paste(window, self._generated(rng), density, rng)
         elif change in ("flood", "drain"):
@@ -231,47 +265,50 @@ class ClassData:
             {"level": augmenter.level, "steepen": augmenter.steepen, "span": augmenter.span}[
                 change
             ](window, rng)
+        has_returns = window.inner.attributes[:, Attribute.HAS_RETURNS].any()
+        if has_returns and density > _DENSE_ENOUGH and rng.random() < _BY_CAMERA:
+            as_photogrammetry(window, self._bit, self.voxel, rng)
         if rng.random() < (0.6 if change == "level" else 0.2):
             augmenter.add_strays(window, rng)
 
+    def _in_a_building(self, window: Window, room: Site, share: float, rng: Rng) -> Window:
+        """A real room with another behind its wall, or over its ceiling, or as a phone sees it."""
+
+        def window_at(site: Site, centre: np.ndarray) -> Window:
+            return _window_at(site, centre, window.reach, share, _AROUND)
+
+        change = rng.choice(list(_ROOM_CHANGES), p=list(_ROOM_CHANGES.values()))
+        other = self.site(rng)
+        if change == "adjoin":
+            return back_to_back([room, other], self._bit, window_at, self.voxel, rng) or window
+        if change == "stack":
+            return stack(window, window_at(other, other.anchor(rng, 1)), self._bit, self.voxel, rng)
+        if change == "no top":
+            without_top(window, self._bit, self.voxel, rng)
+        return window
+
     def _varied(self, window: Window, rng: Rng) -> Window:
-        return varied(
-            window, rng, self._bit("ground"), self._bit("water"), self.colour, self.intensity
-        )
+        if self.scene == "airborne":
+            ground, water = self._bit("ground"), self._bit("water")
+        else:
+            ground = water = 0
+        return varied(window, rng, ground, water, self.colour, self.intensity)
 
 
-def _window(site: Site, anchor: np.ndarray, share: float, points: int, rng: Rng) -> Window:
+def _window(
+    site: Site, anchor: np.ndarray, share: float, points: int, least_reach: float, rng: Rng
+) -> Window:
+    """About `points` points near the anchor, or more where the site is dense."""
     growth = (points / _POINTS) ** 0.5
-    reach = float(
-        np.clip(
-            (points / (site.density * share)) ** 0.5 / 2, _REACH[0] * growth, _REACH[1] * growth
-        )
-    )
+    reach = (points / (site.density * share)) ** 0.5 / 2
+    reach = float(np.clip(reach, least_reach * growth, _MOST_REACH * growth))
     share = min(share, _MOST_POINTS * growth**2 / (site.density * 4 * reach**2))
     centre = anchor + np.r_[rng.uniform(-0.6, 0.6, 2) * reach, 0]
+    return _window_at(site, centre, reach, share, _AROUND * rng.choice([0.1, 1], p=(0.15, 0.85)))
+
+
+def _window_at(site: Site, centre: np.ndarray, reach: float, share: float, around: float) -> Window:
     thin = min(share, _AROUND_DENSITY / site.density)
-    around = site.window(centre, reach + _AROUND * rng.choice([0.1, 1], p=(0.15, 0.85)), thin)
-    return Window(
-        site.window(centre, reach, share),
-        around[np.abs(around.points[:, :2]).max(1) >= reach],
-        share / thin,
-        reach,
-    )
-
-
-def _town(rng: Rng) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
-    density = log_uniform(rng, 0.12, 100) if rng.random() < 0.25 else log_uniform(rng, 0.6, 25)
-    survey = fly(random_town(rng, float(np.clip((2e5 / density) ** 0.5, 90, 280))), density, rng)
-    raw = np.zeros(len(survey.points), RAW)
-    raw["intensity"], raw["returns"] = survey.intensity, survey.returns
-    return (
-        survey.points,
-        Calibration.of(raw[::7]).apply(raw),
-        survey.classes,
-        [entry.name for entry in AERIAL],
-    )
-
-
-def _room(rng: Rng) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
-    points, classes = scan_room(rng)
-    return points, Calibration().apply(np.zeros(len(points), RAW)), classes, S3DIS
+    far = site.window(centre, reach + around, thin)
+    far = far[np.abs(far.points[:, :2]).max(1) >= reach]
+    return Window(site.window(centre, reach, share), far, share / thin, reach)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..columns import Overview
 from ..geometry.cells import cells, lowest
+from ..geometry.density_cap import capped
 from ..geometry.pyramid import COLUMN_SIZES, Pyramid, as_overview
 from ..model import Model
 from ..nets.layers import mixed_precision
@@ -22,6 +23,8 @@ from .sites import Points, Window
 _WINDOWS = 4  # in a batch
 _APART = 4096  # voxels between them
 _SMALL = 1000  # points, under which a window counts for less
+_BALANCE = 0.25  # 0 would count all points alike, and 1 all labels
+_RAREST = 0.005  # the share of a window under which a label's weight stops growing
 _ENOUGH = 1000  # points of a class at a site, for its IoU there to count in full
 
 
@@ -33,43 +36,62 @@ class Batch:
     column_allowed: Tensor  # for the lowest point of each of the finest columns
 
     @classmethod
-    def of(cls, windows: list[Window], device: torch.device) -> Batch:
-        def joined(parts: list[Points]) -> list[Tensor]:
-            moved = [
-                Points(part.points + np.array([i * _APART, 0, 0]), part.attributes, part.allowed)
-                for i, part in enumerate(parts)
-            ]
-            return [
-                torch.from_numpy(values).to(device)
-                for values in vars(sum(moved[1:], moved[0])).values()
-            ]
-
-        def each(values: list[float], parts: list[Points]) -> Tensor:
-            return torch.from_numpy(
-                np.repeat(np.array(values, np.float32), [len(part) for part in parts])
-            ).to(device)
-
-        inner, around = [window.inner for window in windows], [window.around for window in windows]
-        (points, attributes, allowed), (far, far_attributes, far_allowed) = (
-            joined(inner),
-            joined(around),
-        )
-        rows = as_overview(far, far_attributes)
-        rows[:, Overview.SUMS] *= each([window.around_weight for window in windows], around)[
-            :, None
+    def of(cls, windows: list[Window], device: torch.device, cap: float) -> Batch:
+        inner = [_capped(window.inner, cap) for window in windows]
+        around = [window.around for window in windows]
+        points, attributes, allowed = _side_by_side(inner, device)
+        far, far_attributes, far_allowed = _side_by_side(around, device)
+        stands_for = [
+            window.around_weight * len(kept) / len(window.inner)
+            for window, kept in zip(windows, inner, strict=True)
         ]
-        rows = torch.cat([as_overview(points, attributes), rows])
-        pyramid = Pyramid.of(points, attributes, rows)
+        rows = as_overview(far, far_attributes)
+        rows[:, Overview.SUMS] *= _repeated(stands_for, around, device)[:, None]
+        pyramid = Pyramid.of(points, attributes, torch.cat([as_overview(points, attributes), rows]))
 
         everything = torch.cat([pyramid.ground.points, points, far])
         ids, count = cells(everything, COLUMN_SIZES[0], flat=True)
         columns = len(pyramid.ground.points)
         low = lowest(everything[columns:], ids[columns:], count, 1.0)[ids[:columns]]
-        weight = each([1 / max(len(part), _SMALL) / len(windows) for part in inner], inner)
-        first = torch.empty_like(pyramid.points[:, 0], dtype=torch.int64).index_copy_(
-            0, pyramid.inverse, torch.arange(len(points), device=device)
+        weight = np.concatenate([_weights(part.allowed) for part in inner]) / len(windows)
+        first = _one_of_each(pyramid.inverse, len(pyramid.points))
+        return cls(
+            pyramid,
+            allowed[first],
+            torch.from_numpy(weight).float().to(device)[first],
+            torch.cat([allowed, far_allowed])[low],
         )
-        return cls(pyramid, allowed[first], weight[first], torch.cat([allowed, far_allowed])[low])
+
+
+def _capped(part: Points, cap: float) -> Points:
+    inverse, points, attributes = capped(
+        torch.from_numpy(part.points), torch.from_numpy(part.attributes), cap
+    )
+    allowed = part.allowed[_one_of_each(inverse, len(points)).numpy()]
+    return Points(points.numpy(), attributes.numpy(), allowed)
+
+
+def _one_of_each(groups: Tensor, count: int) -> Tensor:
+    rows = torch.arange(len(groups), device=groups.device)
+    return rows.new_empty(count).index_copy_(0, groups, rows)
+
+
+def _side_by_side(parts: list[Points], device: torch.device) -> list[Tensor]:
+    points = [part.points + np.array([i * _APART, 0, 0]) for i, part in enumerate(parts)]
+    columns = points, [part.attributes for part in parts], [part.allowed for part in parts]
+    return [torch.from_numpy(np.concatenate(column)).to(device) for column in columns]
+
+
+def _repeated(values: list[float], parts: list[Points], device: torch.device) -> Tensor:
+    each = np.repeat(np.array(values, np.float32), [len(part) for part in parts])
+    return torch.from_numpy(each).to(device)
+
+
+def _weights(allowed: np.ndarray) -> np.ndarray:
+    """Of a window's points in the loss. A label that is rare in it counts for more."""
+    _, label, counts = np.unique(allowed, return_inverse=True, return_counts=True)
+    weights = (counts / len(allowed) + _RAREST)[label] ** -_BALANCE
+    return weights / weights.mean() / max(len(allowed), _SMALL)
 
 
 def set_losses(logits: Tensor, allowed: Tensor) -> Tensor:
@@ -106,6 +128,7 @@ class PyramidTask:
         self.net = model.net
         self.description = model.description
         self.device = model.device
+        self.cap = model.settings.cap
         self.data = data
         self.learning_rate = learning_rate
 
@@ -116,7 +139,7 @@ class PyramidTask:
         return warm_hold_decay(share)
 
     def draw(self, rng: np.random.Generator) -> Batch:
-        return Batch.of([self.data.draw(rng) for _ in range(_WINDOWS)], self.device)
+        return Batch.of([self.data.draw(rng) for _ in range(_WINDOWS)], self.device, self.cap)
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
@@ -132,7 +155,7 @@ class PyramidTask:
     def validate(self) -> dict[str, float]:
         names, counts = [entry.name for entry in self.data.classes], dict[str, ClassCounts]()
         for site, window in self._held_out:
-            batch = Batch.of([window], self.device)
+            batch = Batch.of([window], self.device, self.cap)
             with mixed_precision(self.device):
                 predicted = self.net(batch.pyramid)[0].argmax(1)
             new = ClassCounts.of(names, batch.allowed.cpu().numpy(), predicted.cpu().numpy())

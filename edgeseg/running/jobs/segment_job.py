@@ -20,7 +20,6 @@ from ..tiling.devices import halving, points_per_chunk
 from ..tiling.stage import as_rows
 from .job import ROW, Findings, Job, Marker, usable_sample
 
-_OVERVIEW = 240  # voxels: how far the network looks at overviews
 _OTHER = 1
 
 
@@ -65,6 +64,7 @@ class _Segmenter(Marker):
 
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
         from ...architectures import load_model
+        from ...geometry.pyramid import OVERVIEW
 
         super().__init__()
         place, self.too_few = findings.georeference, False
@@ -84,7 +84,7 @@ class _Segmenter(Marker):
 
         self.voxel, self.up = self.model.settings.voxel, place.scales[2]
         self.halo = Halo(
-            self.model.architecture.halo * self.voxel, 12, _OVERVIEW * self.voxel, flat=True
+            self.model.architecture.halo * self.voxel, 12, OVERVIEW * self.voxel, flat=True
         )
         self.chunk_points = points_per_chunk(self.model.device, 300_000)
         self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}

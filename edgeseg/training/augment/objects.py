@@ -22,6 +22,25 @@ def plane_through(points: np.ndarray) -> np.ndarray:
     return np.linalg.lstsq(np.c_[points[:, :2], np.ones(len(points))], points[:, 2])[0]
 
 
+def _ground_under(points: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    return ground[cKDTree(ground[:, :2]).query(points[:, :2], 4)[1], 2].mean(1)
+
+
+def _stray_offsets(rng: Rng) -> np.ndarray:
+    """(n, 3) metres from a point of the ground to one group of false points."""
+    kind = rng.choice(["low", "low clump", "bird", "flock", "cloud"], p=(0.3, 0.4, 0.1, 0.1, 0.1))
+    most, spread, rises = {
+        "low": (1, 0, (-2, -500)),
+        "low clump": (120, log_uniform(rng, 0.2, 1.5), (-2.5, -40)),
+        "bird": (1, 0, (70, 2000)),
+        "flock": (60, log_uniform(rng, 0.3, 5), (70, 500)),
+        "cloud": (4000, log_uniform(rng, 3, 14), (110, 1500)),
+    }[kind]
+    count = round(log_uniform(rng, max(most / 30, 1), most))
+    rise = np.sign(rises[0]) * log_uniform(rng, *np.abs(rises))
+    return rng.normal(size=(count, 3)) * spread * [1, 1, rng.uniform(0.15, 0.6)] + [0, 0, rise]
+
+
 @dataclass
 class ObjectAugmenter:
     """Each method changes a window in place, or leaves it alone where it does not suit."""
@@ -128,13 +147,15 @@ class ObjectAugmenter:
             log_uniform(rng, 0.01, 0.07),
             rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.65, 0.35)),
         )
+        # Waves turn most pulses away. What is uneven and returns them all is land.
+        returned = min(returned, rng.uniform(0.3, 0.8)) if waves > 0.05 else returned
         swell, patches, fall = self._waves(rng, 3, 25), self._waves(rng, 15, 150), np.zeros(2)
         shade, glitter = rng.uniform(-2, -0.3), rng.uniform(0.15, 0.7)
         if dry:
             returned, patchy, swell, waves = (
                 1.0,
                 0.0,
-                self._waves(rng, 20, 120),
+                self._waves(rng, 8, 120),
                 log_uniform(rng, 0.03, 0.25),
             )
             fall, shade, glitter = (
@@ -168,27 +189,25 @@ class ObjectAugmenter:
             window.inner, window.around = land, flooded(window.around)
 
     def add_strays(self, window: Window, rng: Rng) -> None:
-        """Echoes far below the ground, and far above it."""
+        """Echoes far below the ground and far above it: alone, in clumps, and whole clouds."""
 
         def with_strays(part: Points) -> Points:
             ground = part[part.allowed == self.bit("ground")]
-            strays = ground[
-                rng.integers(max(len(ground), 1), size=min(int(rng.integers(5)), len(ground)))
-            ]
-            for point in strays.points:
-                rise = (
-                    -log_uniform(rng, 2, 500) if rng.random() < 0.75 else log_uniform(rng, 80, 2000)
-                )
-                point[2] += rise / self.voxel
-            strays.allowed[:] = self.bit("noise")
-            return part + strays
+            for _ in range(rng.integers(5) if len(ground) else 0):
+                offsets = _stray_offsets(rng) / self.voxel
+                strays = ground[np.full(len(offsets), rng.integers(len(ground)))]
+                strays.points += offsets
+                strays.allowed[:] = self.bit("noise")
+                part = part + strays
+            return part
 
         if self.bit("noise"):
             window.inner, window.around = with_strays(window.inner), with_strays(window.around)
 
     def paste(self, window: Window, town: Site, density: float, rng: Rng) -> None:
-        """Put a generated town's wires or buildings on it."""
-        name, ground = str(rng.choice(["wire", "building"], p=(0.7, 0.3))), self.bit("ground")
+        """Put a generated town's wires, buildings, or cars, fences and pylons on it."""
+        name = str(rng.choice(["wire", "building", "other"], p=(0.45, 0.15, 0.4)))
+        ground = self.bit("ground")
         if not self.bit(name) or self.bit(name) not in town.anchors or town.density < density / 3:
             return
         made = town.window(
@@ -200,13 +219,32 @@ class ObjectAugmenter:
             return
         things.attributes[:, Attribute.OF_INTENSITY] *= real.attributes[0, Attribute.HAS_INTENSITY]
         things.attributes[:, Attribute.OF_RETURNS] *= real.attributes[0, Attribute.HAS_RETURNS]
-        if name == "wire":
+        things.attributes[:, Attribute.OF_COLOUR] = real.attributes[
+            rng.integers(len(real), size=len(things)), Attribute.OF_COLOUR
+        ]
+        if name == "other":
+            window.inner = self._stood(things, real, floors)
+        elif name == "wire":
             window.inner = real + self._hung(things, real, floors)
         elif max(np.std(floor[:, 2]) for floor in floors) * self.voxel < 0.7:
             things.points[:, 2] += np.median(floors[0][:, 2]) - np.median(floors[1][:, 2])
             size = max(1.0, 1.6 / density**0.5)
             spots = [np.floor(points.points[:, :2] / size) @ [4096, 1] for points in (real, things)]
             window.inner = real[~np.isin(*spots)] + things
+
+    def _stood(self, things: Points, real: Points, floors: list[np.ndarray]) -> Points:
+        """The real points with the things on their open ground, which hide what is beneath."""
+        size = 4 / self.voxel
+        low = real.points[:, 2] - _ground_under(real.points, floors[0]) < 0.4 / self.voxel
+        blocks = [np.floor(part.points[:, :2] / size) @ [4096, 1] for part in (real, things)]
+        things = things[np.isin(blocks[1], np.setdiff1d(blocks[0], blocks[0][~low]))]
+        if not len(things):
+            return real
+        heights = things.points[:, 2] - _ground_under(things.points, floors[1])
+        things.points[:, 2] = _ground_under(things.points, floors[0]) + heights
+        gaps = cKDTree(floors[1][:, :2]).query(real.points[:, :2])[0]
+        cover = cKDTree(things.points[:, :2]).query(real.points[:, :2])[0]
+        return real[(cover > gaps) | (cover > 0.7 / self.voxel)] + things
 
     def _hung(self, wires: Points, real: Points, floors: list[np.ndarray]) -> Points:
         """The wires over the slope of the real ground, where they pass clear of it, of roofs and of

@@ -15,7 +15,7 @@ _SPARSE = 0.4  # points per square voxel, under which a survey is likely an old 
 def varied(
     window: Window, rng: Rng, ground: int, water: int, colour: bool, intensity: bool
 ) -> Window:
-    """`ground` and `water` are the bits of those classes, or 0."""
+    """`ground` and `water` are the bits of those classes in a survey from above, or else 0."""
     has_water = bool(water) and any(
         (part.allowed == water).any() for part in (window.inner, window.around)
     )
@@ -24,7 +24,9 @@ def varied(
         rotation_about_z(rng.uniform(0, 7)) * [1, rng.choice([-1, 1]), 1] * rng.uniform(0.88, 1.14)
     )
     turn[:, 2] *= rng.uniform(0.92, 1.1)
-    tilt = rng.choice([0, 0.04, 0.2], p=(0.55, 0.33, 0.12)) if ground and not has_water else 0.0007
+    # Land slopes, a scanner on the ground is a few degrees off level, and water is level.
+    tilt = rng.choice([0, 0.04, 0.2], p=(0.55, 0.33, 0.12)) if ground else rng.choice([0, 0.025])
+    tilt = 0.0007 if has_water else tilt
     turn[:2, 2], shift = rng.normal(size=2) * tilt, rng.uniform(0, 64, 3)
     jitter = rng.choice([0, rng.uniform(0, 0.08)])
     jitter = log_uniform(rng, 0.03, 0.3) if old and not has_water else jitter
@@ -33,7 +35,7 @@ def varied(
     known = [
         not bare and rng.random() < 0.78 and intensity,
         not bare and not last_only and rng.random() < 0.9,
-        colour and rng.random() < 0.75,
+        colour and rng.random() < 0.7,
     ]
     contrast = log_uniform(rng, 0.35, 1.7)
     gain = (

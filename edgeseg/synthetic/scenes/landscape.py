@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from .part import log_uniform, rotation_about_z
+from ..part import log_uniform, rotation_about_z
 
 Rng = np.random.Generator
 GROUND, VEGETATION, BUILDING, WATER, BRIDGE, WIRE, OTHER, NOISE = range(8)

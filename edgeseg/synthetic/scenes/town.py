@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..part import log_uniform, rotation_about_z
 from .landscape import (
     BUILDING,
     CELL,
     OTHER,
     VEGETATION,
-    WIRE,
     Landscape,
     Rng,
     Route,
@@ -18,7 +18,7 @@ from .landscape import (
     bare_land,
     noise,
 )
-from .part import log_uniform, rotation_about_z
+from .power_lines import add_power_line
 
 
 def random_town(rng: Rng, side: float) -> Landscape:
@@ -41,11 +41,11 @@ def random_town(rng: Rng, side: float) -> Landscape:
             rng.uniform(0, side, 2),
             road.angle + (rng.random() < 0.2) * rng.uniform(0, 3),
         )
-    for _ in range(rng.poisson(hectares * built / 3 + 2)):
+    for _ in range(rng.poisson(hectares * (built / 2 + 4))):
         _add_clutter(land, rng, roads[rng.integers(len(roads))])
     _add_plants(land, rng)
-    for _ in range(rng.choice(3, p=(0.4, 0.4, 0.2))):
-        _add_power_line(land, rng)
+    for _ in range(rng.choice(3, p=(0.35, 0.4, 0.25))):
+        add_power_line(land, rng)
     return land
 
 
@@ -206,7 +206,7 @@ def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
                 road.at(rng.uniform(-0.5, 0.5) * land.side, rng.uniform(-0.4, 0.4) * road.width),
                 road.angle,
             )
-        for index in range(rng.choice([1, 1, 2, 6])):
+        for index in range(rng.choice([1, 1, 2, 6, 12])):
             at, lorry = _offset(spot, angle, np.array([0, 2.6 * index])), rng.random() < 0.1
             cells = land.window(at, 2.5)[0]
             if index or not (land.solid[cells].any() or np.isfinite(land.water[cells]).any()):
@@ -249,6 +249,12 @@ def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
                 land.terrain[cells] + height - 0.2 * (v / width) ** 2,
                 rng.uniform(1.5, 6),
             )
+        elif inside.any() and rng.random() < 0.4:  # a garden wall, or a fence of boards
+            if not land.taken[cells][(np.abs(u) < length) & (np.abs(v) < 1)].any():
+                for along in np.arange(-length, length, 3):
+                    at = _offset(spot, angle, np.array([along, 0]))
+                    top = [(0.0, 0.0, land.height(at) + height)]
+                    land.add_solid(at, np.array([3.1, 0.3]), angle, top, OTHER, 0.7)
         elif inside.any():
             for level in (height, height / 2):
                 ends = [
@@ -339,70 +345,3 @@ def _add_plants(land: Landscape, rng: Rng) -> None:
             top,
             log_uniform(rng, 0.4, 4),
         )
-
-
-def _add_power_line(land: Landscape, rng: Rng) -> None:
-    """Pylons with tiers of conductors, or poles with a few wires."""
-    route, large = (
-        Route(rng.uniform(0.2, 0.8, 2) * land.side, rng.uniform(0, np.pi), 0),
-        rng.random() < 0.5,
-    )
-    span, height = (
-        (rng.uniform(120, 350), rng.uniform(24, 50))
-        if large
-        else (rng.uniform(30, 80), rng.uniform(7, 13))
-    )
-    arm, width = (
-        rng.uniform(4, 11) if large else rng.uniform(0.3, 1.2),
-        log_uniform(rng, 0.03, 0.35 if large else 0.2),
-    )
-    tiers = [
-        (side * arm * rng.uniform(0.6, 1), -drop)
-        for drop in height * 0.14 * np.arange(1, rng.integers(2, 5))
-        for side in (-1, 1)
-    ]
-    hangers = (
-        [(0.0, 0.0), *tiers]
-        if large
-        else [(across, 0.0) for across in np.linspace(-arm, arm, rng.integers(1, 5))]
-    )
-    stations = np.arange(-land.side - span * rng.random(), land.side + span, span)
-    tops = np.array([land.height(route.at(along)) + height for along in stations])
-    share, sag = np.linspace(0, 1, 16), height * rng.uniform(0.04, 0.22)
-    for index, along in enumerate(stations):
-        head = np.r_[route.at(along), tops[index]]
-        for u, v in ((-1, -1), (-1, 1), (1, -1), (1, 1)) if large else ((0, 0),):
-            rungs = [
-                np.r_[route.at(along + u * w * 4, v * w * 4 * (-1) ** i), head[2] - height * w]
-                for i, w in enumerate(np.linspace(1, 0, 8))
-            ]
-            land.lines += [
-                (np.array([rungs[0], head]), OTHER, 0.08),
-                (np.array(rungs), OTHER, 0.05),
-            ]
-        for across, drop in hangers:
-            land.lines.append(
-                (
-                    np.array([head + [0, 0, drop], np.r_[route.at(along, across), head[2] + drop]]),
-                    OTHER,
-                    0.25,
-                )
-            )
-            if index:
-                heights = (
-                    tops[index - 1] * (1 - share)
-                    + tops[index] * share
-                    + drop
-                    - 4 * sag * share * (1 - share)
-                )
-                land.lines.append(
-                    (
-                        np.c_[[route.at(along - span * (1 - s), across) for s in share], heights],
-                        WIRE,
-                        width,
-                    )
-                )
-    cells, _, across = land.window(route.centre, 2 * land.side, route.angle)
-    land.foliage[0, 2][
-        (np.abs(across) < arm + 2) & (land.foliage[0, 1] > land.terrain[cells] + height * 0.5)
-    ] = 0

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..compiled import kernel
-from .landscape import CELL, GROUND, NOISE, VEGETATION, WATER, Landscape, Rng
-from .part import log_uniform, rotation_about_z, undulation
+from ...compiled import kernel
+from ..part import log_uniform, rotation_about_z, undulation
+from ..scenes.landscape import CELL, GROUND, NOISE, VEGETATION, WATER, Landscape, Rng
 
 _STEP = 0.3  # metres along a ray
 _MOST_RETURNS = 5

@@ -1,0 +1,1 @@
+"""Generated places whose classes are known."""

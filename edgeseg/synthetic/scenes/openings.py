@@ -1,0 +1,79 @@
+"""Walls with their doors and windows. A wall runs along x from the frame's origin, about y = 0."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .furniture import any_colour
+from .world import Rng, World
+
+
+@dataclass(frozen=True)
+class Opening:
+    kind: str  # "door", "window" or "passage"
+    start: float
+    end: float
+    bottom: float
+    top: float
+
+
+def wall(
+    world: World, rng: Rng, length: float, thick: float, height: float, openings: list[Opening]
+) -> None:
+    """The openings are in order, and apart. A room lies towards +y."""
+    half = thick / 2
+    paint = world.colour
+    skirting = rng.choice([0, 0.012])
+    starts = [0.0, *(opening.end for opening in openings)]
+    ends = [*(opening.start for opening in openings), length]
+    for start, end in zip(starts, ends, strict=True):
+        world.box("wall", (start, -half, 0), (end, half, height))
+        world.box("wall", (start, -half - skirting, 0), (end, half + skirting, 8 * skirting))
+    for opening in openings:
+        world.colour = paint
+        world.box("wall", (opening.start, -half, 0), (opening.end, half, opening.bottom))
+        world.box("wall", (opening.start, -half, opening.top), (opening.end, half, height))
+        if opening.kind != "passage":
+            world.colour = paint if rng.random() < 0.3 else any_colour(rng)
+            with world.at(opening.start, 0, opening.bottom):
+                fill = _door if opening.kind == "door" else _window
+                fill(world, rng, opening.end - opening.start, opening.top - opening.bottom, half)
+    world.colour = paint
+
+
+def _door(world: World, rng: Rng, width: float, height: float, half: float) -> None:
+    proud = half + rng.uniform(0.005, 0.025)
+    trim = rng.uniform(0.03, 0.08)
+    for x in (-trim, width - 0.02):
+        world.box("door", (x, -proud, 0), (x + trim + 0.02, proud, height))
+    world.box("door", (-trim, -proud, height - 0.02), (width + trim, proud, height + trim))
+    side = rng.choice([-1, 1])
+    swing = rng.choice([0, rng.uniform(0.2, 1.4), rng.uniform(1.4, 1.7)], p=(0.55, 0.15, 0.3))
+    with world.at(0.02, side * (half - 0.025), turn=side * swing):
+        world.box("door", (0, -0.02, 0.01), (width - 0.03, 0.02, height))
+        world.box("door", (width - 0.2, -0.07, 1), (width - 0.08, 0.07, 1.03))
+
+
+def _window(world: World, rng: Rng, width: float, height: float, half: float) -> None:
+    y = rng.uniform(-half, half - 0.06)
+    bar = rng.uniform(0.04, 0.08)
+    for x in np.linspace(0, width - bar, 2 + int(width / rng.uniform(0.7, 1.6))):
+        world.box("window", (x, y - 0.03, 0), (x + bar, y + 0.04, height))
+    for z in np.linspace(0, height - bar, rng.integers(2, 4)):
+        world.box("window", (0, y - 0.03, z), (width, y + 0.04, z + bar))
+    world.box("window", (0, y, -0.02), (width, half + rng.uniform(0.002, 0.06), 0.01))
+    clear = rng.choice([0, 0.7, 0.98], p=(0.35, 0.2, 0.45))
+    world.box("window", (0, y - 0.005, 0), (width, y + 0.005, height), clear=clear)
+    dressing = rng.choice(["none", "blind", "curtains"], p=(0.5, 0.28, 0.22))
+    if dressing == "blind":
+        low = (0, half - 0.04, height * rng.choice([0, rng.random()]))
+        world.box("window", low, (width, half - 0.02, height), rough=0.004)
+    elif dressing == "curtains":
+        world.colour = any_colour(rng)
+        drawn = width * rng.uniform(0.1, 0.5)
+        hem = rng.choice([-0.1, -0.85])
+        for x in (*np.arange(-0.2, drawn, 0.11), *np.arange(width - drawn, width + 0.2, 0.11)):
+            foot = (x, half + rng.uniform(0.08, 0.14), hem)
+            world.post("window|clutter", foot, 0.06, height + 0.15 - hem)

@@ -1,0 +1,1 @@
+"""Simulated sensors, which turn a generated place into points."""
