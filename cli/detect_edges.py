@@ -11,7 +11,7 @@ from edgeseg.errors import UsageError
 
 from . import options as o
 
-LinesName = StrEnum("LinesName", "dxf obj geojson")
+LinesName = StrEnum("LinesName", "dxf obj geojson gpkg")
 EXAMPLES = o.examples(
     "detect-edges scan.ply",
     "detect-edges part.xyz --lines dxf --report",

@@ -18,7 +18,7 @@ from edgeseg import __version__
 from edgeseg.errors import EdgesegError, UsageError
 from edgeseg.machine import reuse_freed_memory
 
-from . import demo, detect_edges, evaluate, finetune, info, label, segment, train, view
+from . import demo, detect_edges, evaluate, extract, finetune, info, label, segment, train, view
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,6 +29,7 @@ app = typer.Typer(
 _COMMANDS: list[tuple[str, Any, str]] = [
     ("detect-edges", detect_edges.detect_edges, detect_edges.EXAMPLES),
     ("segment", segment.segment, segment.EXAMPLES),
+    ("extract", extract.extract, extract.EXAMPLES),
     ("label", label.label, label.EXAMPLES),
     ("train", train.train, train.EXAMPLES),
     ("finetune", finetune.finetune, finetune.EXAMPLES),

@@ -16,10 +16,13 @@ from pathlib import Path
 import typer
 
 from edgeseg.errors import UsageError
+from edgeseg.io.features import check_writable
 from edgeseg.io.formats import standard_input
 from edgeseg.products.product import Outcome
+from edgeseg.products.report import WITH_PLACES
 from edgeseg.running.batch import run_batch
 from edgeseg.running.jobs.job import Job
+from edgeseg.running.jobs.segment_job import SegmentJob
 from edgeseg.running.plan import STREAM, Destination, Item, check_target, plan
 from edgeseg.running.processing import Advance, Options
 
@@ -61,7 +64,11 @@ def run(
         raise UsageError(
             "--scheduler needs files that the workers can see, not standard input or output."
         )
-    products = ({"lines": lines} if lines else {}) | ({"report": ""} if report else {})
+    products = {"lines": lines} if lines else {}
+    if lines:
+        check_writable(f".{lines}")
+    if report:
+        products["report"] = WITH_PLACES if isinstance(job, SegmentJob) else ""
     options = Options(keep_colors, minimal, products, format, chunk_points, las_version)
     with standard_input(STREAM in inputs) as piped:
         items = plan(
@@ -90,7 +97,7 @@ def run(
         ):
             for outcome in batch:
                 finished()
-                _tell(outcome, json, quiet)
+                tell(outcome, json, quiet)
                 outcomes.append(outcome)
     if index:
         from edgeseg.reporting.pages import write_index
@@ -128,7 +135,7 @@ def counting(quiet: bool, files: int) -> Iterator[tuple[Advance, Callable[[], No
                     bar.update(
                         task,
                         completed=tally["done"],
-                        total=tally["known"] * files / tally["opened"],
+                        total=tally["known"] * max(files / tally["opened"], 1),
                         status=status,
                     )
 
@@ -160,7 +167,7 @@ def _shares(counts: dict[str, int], points: int) -> str:
     )
 
 
-def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
+def tell(outcome: Outcome, json: bool, quiet: bool) -> None:
     if json:
         print_json(outcome.as_json())
     for assumption in outcome.assumptions:
@@ -173,7 +180,11 @@ def _tell(outcome: Outcome, json: bool, quiet: bool) -> None:
         for note in outcome.notes:
             say(f"{outcome.input}: {note}", "yellow")
         details = ", ".join(f"{name} {value}" for name, value in outcome.details.items())
-        found = f", {_shares(outcome.counts, outcome.points)}" if outcome.points else ""
+        found = (
+            f", {_shares(outcome.counts, outcome.points)}"
+            if outcome.points and outcome.counts
+            else ""
+        )
         say(
             f"{outcome.input} -> {outcome.output}: {outcome.points:,} points{found} ({details}; "
             f"{outcome.seconds:.1f} s)"
@@ -195,3 +206,5 @@ def _sum_up(outcomes: list[Outcome], seconds: float, index: Path | None, quiet: 
         for outcome in outcomes:
             if outcome.status == "failed":
                 say(f"failed: {outcome.input}", "red")
+            elif outcome.doubtful:
+                say(f"doubtful: {outcome.input}", "yellow")

@@ -271,3 +271,10 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def examples(*lines: str) -> str:
     return "\n\n".join(["[bold]Examples[/bold]", *(f"edgeseg {line}" for line in lines)])
+
+
+def parsed_numbers(text: str | None, option: str) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(float(word) for word in text.split(","))
+    except ValueError as error:
+        raise UsageError(f"{option} takes numbers with commas between them, not {text}.") from error

@@ -11,6 +11,7 @@ from . import options as o
 EXAMPLES = o.examples(
     "segment tile.las",
     "segment tiles/ -o classified/ --mosaic --format laz --minimal",
+    "segment tile.laz --without water,bridge --bands 0.3,2",
     "segment tile.laz --keep-classes 2,7,18 --height",
 )
 
@@ -22,10 +23,29 @@ def segment(
         str | None,
         typer.Option(
             metavar="NAME|FILE",
-            help="A shipped model, or your own. Default: aerial or indoor, as the cloud looks.",
+            help="A shipped model, or your own. Default: "
+            "aerial, street or indoor, as the cloud looks.",
         ),
     ] = None,
     units: o.Units = None,
+    up: Annotated[
+        str, typer.Option(metavar="auto|z|y|-y|...", help="The axis that points up.")
+    ] = "auto",
+    without: Annotated[
+        str,
+        typer.Option(
+            metavar="NAMES",
+            help="Classes that no point is given, such as water,bridge.",
+            show_default=False,
+        ),
+    ] = "",
+    bands: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HEIGHTS",
+            help="Metres between low, medium and high vegetation. Default: 0.5,1.5.",
+        ),
+    ] = None,
     keep_classes: Annotated[
         str | None,
         typer.Option(
@@ -52,7 +72,7 @@ def segment(
     scheduler: o.Scheduler = None,
     quiet: o.Quiet = False,
 ) -> None:
-    """Give every point a class: ground, vegetation, building and more, or the parts of a room."""
+    """Give every point a class: on land seen from above, in a street, or in a building."""
     from edgeseg.io.model_file import reference
     from edgeseg.running.jobs.segment_job import SegmentJob
 
@@ -63,6 +83,9 @@ def segment(
         o.parsed_codes(keep_classes, "--keep-classes"),
         height,
         device.value,
+        up.lower(),
+        tuple(filter(None, (name.strip() for name in without.split(",")))),
+        o.parsed_numbers(bands, "--bands"),
         units=units,
         columns=columns,
     )

@@ -18,7 +18,9 @@ def view(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE", help="A result, any cloud, or a DXF drawing.", show_default=False
+            metavar="FILE",
+            help="A result, any cloud, a DXF drawing or a GeoTIFF.",
+            show_default=False,
         ),
     ],
     output: Annotated[

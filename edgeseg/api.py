@@ -20,6 +20,7 @@ from .edges.found import Edges
 from .edges.tracing import as_rows, finish, trace_pieces
 from .errors import UsageError
 from .io.atomic import whole_or_nothing
+from .io.features import check_writable
 from .io.formats import WRITABLE, from_arrays, open_source, read_whole, save_points
 from .io.georeference import UNITS, Georeference
 from .io.source import Source
@@ -35,8 +36,8 @@ from .running.processing import Marking
 
 __all__ = [
     "Arc", "Circle", "Classified", "Cloud", "Edges", "Entity", "Labels", "Line", "Polyline",
-    "detect_edges", "label", "read", "segment", "trace_entities", "trace_lines", "write",
-    "write_drawing",
+    "detect_edges", "extract", "label", "read", "segment", "trace_entities", "trace_lines",
+    "write", "write_drawing",
 ]  # fmt: skip
 PathLike = str | os.PathLike[str]
 
@@ -64,11 +65,12 @@ def write(
 def write_drawing(
     path: PathLike, entities: Sequence[Entity], *, units: str | None = None, overwrite: bool = False
 ) -> None:
-    """Write entities as DXF, OBJ or GeoJSON, or their table as CSV. `units` goes into a DXF's
-    header.
+    """Write entities as DXF, OBJ, GeoJSON or GeoPackage, or their table as CSV. `units` goes into
+    a DXF's header.
     """
     path = Path(path)
     _check_output(path, (*drawing_files.WRITERS, ".csv"), overwrite)
+    check_writable(path.suffix)
     georeference = Georeference().in_units(units)
     in_metres = [entity.scaled(UNITS[units or "m"]) for entity in entities]
     with whole_or_nothing(path, overwrite) as draft:
@@ -138,6 +140,9 @@ def segment(
     colours: ArrayLike | None = None,
     classification: ArrayLike | None = None,
     keep_classes: Iterable[int] = (),
+    up: str = "auto",
+    without: Iterable[str] = (),
+    bands: Iterable[float] | None = None,
     device: str = "auto",
 ) -> Classified:
     """Give each point of an (n, 3) array a class. Points whose `classification` is in
@@ -153,11 +158,49 @@ def segment(
     if colours is not None:
         fields |= dict(zip(COLOURS, _triples(colours, "colours").T, strict=True))
     job = SegmentJob(
-        os.fspath(model) if model else None, tuple(keep_classes), None, device, units=units
+        os.fspath(model) if model else None,
+        tuple(keep_classes),
+        None,
+        device,
+        up,
+        tuple(without),
+        None if bands is None else tuple(bands),
+        units=units,
     )
     with _torch_threads_restored():
         _, results = _run(job, _source(points, fields))
     return Classified(results["classification"], results["confidence"], results["height"])
+
+
+def extract(
+    product: str,
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    resolution: float | None = None,
+    interval: float | None = None,
+    units: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> list[dict[str, object]]:
+    """Write a "dtm", "dsm", "chm", "contours" or "buildings" from files or folders. Returns what
+    `--json` prints for each file written.
+    """
+    from .running import extraction
+
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    request = extraction.Extraction(
+        product,
+        [os.fspath(path) for path in paths],
+        os.fspath(output),
+        resolution,
+        interval,
+        units=units,
+        overwrite=overwrite,
+        device=device,
+    )
+    with _torch_threads_restored():
+        return [outcome.as_json() for outcome in extraction.extract(request)]
 
 
 def _triples(values: ArrayLike, name: str) -> np.ndarray:

@@ -40,7 +40,8 @@ PALETTE = [
 ASPRS_NAMES = {
     0: "never classified", 1: "other", 2: "ground", 3: "low vegetation", 4: "medium vegetation",
     5: "high vegetation", 6: "building", 7: "low noise", 9: "water", 10: "rail", 11: "road",
-    13: "wire guard", 14: "wire", 15: "tower", 17: "bridge", 18: "high noise",
+    13: "wire guard", 14: "wire", 15: "pole", 17: "bridge", 18: "high noise", 64: "vehicle",
+    65: "fence",
 }  # fmt: skip
 S3DIS = [
     "ceiling", "floor", "wall", "beam", "column", "window", "door", "table", "chair", "sofa",

@@ -96,3 +96,9 @@ class Cloud:
         return np.where(
             (values == np.round(values)) & (values >= 0) & (values < 2**31), values, -1
         ).astype(np.int64)
+
+
+def take(rows: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """`rows[which]`, copied as raw bytes: field by field is several times slower."""
+    raw = rows.view(np.dtype((np.void, rows.itemsize)))
+    return (raw.compress(which) if which.dtype == bool else raw.take(which)).view(rows.dtype)

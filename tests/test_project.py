@@ -23,7 +23,7 @@ LAYERS = [
     {"training"},
     {"products"},
     {"reporting"},
-    {"edges"},
+    {"edges", "mapping"},
     {"synthetic"},
     {"semantic"},
     {"model"},

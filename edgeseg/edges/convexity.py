@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..geometry.vectors import dot, lengths, unit
-from ..semantic.model_selection import FEWEST, SceneShape
+from ..semantic.scene_judge import is_interior
 from .corners import Corners
 from .entities import CloudKind
 from .faces import Faces
@@ -51,7 +51,7 @@ def look_around(
     if (
         is_enclosed.mean() > _ENCLOSED
         and is_cluttered
-        and _is_interior(scene, step, starts[:, 0][is_enclosed])
+        and _is_interior(scene, starts[:, 0][is_enclosed])
     ):
         room_outside, room_inside = (
             np.where(np.isinf(paths), 0, paths) for paths in (outer, inner)
@@ -63,12 +63,12 @@ def look_around(
     return escapes + _UPWARD * directions[..., 2].mean(1) + 0.1 * roomier >= 0, kind
 
 
-def _is_interior(scene: np.ndarray, step: int, enclosed: np.ndarray) -> bool:
-    """What is seen through the windows is left out. `scene` is every `step`-th point."""
+def _is_interior(scene: np.ndarray, enclosed: np.ndarray) -> bool:
+    """What is seen through the windows is left out."""
     low, high = np.percentile(enclosed, [3, 97], axis=0)
     slack = 0.25 * (high - low)
     inside = scene[((scene >= low - slack) & (scene <= high + slack)).all(1)]
-    return len(inside) > FEWEST and SceneShape.of(inside, len(inside) * step).is_interior
+    return is_interior(np.random.default_rng(0).permutation(inside))
 
 
 def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray]:

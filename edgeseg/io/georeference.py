@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import EdgesegError, UsageError
+from ..geometry.upright import as_it_lay, upright
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048, "us-ft": 1200 / 3937}
 _GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = (
@@ -30,6 +31,8 @@ class Georeference:
     degrees: bool = False  # x and y are longitude and latitude
     centre: tuple[float, float] = (0.0, 0.0)  # of the projection used for degrees
     height_crs: str | None = None  # where it is given apart from `crs`
+    stretch: float = 1.0  # of lengths in plan by the projection, where it is undone
+    up: str = "z"  # the file's axis that `to_metres` turns upwards
 
     @classmethod
     def from_records(cls, wkt: str | None, keys: Mapping[int, int]) -> Georeference:
@@ -94,18 +97,45 @@ class Georeference:
             else self
         )
 
+    def true_to_scale(self, point: np.ndarray) -> Georeference:
+        """Without the stretch that Mercator's projection has there: twofold at 60 degrees."""
+        crs = _parse(self.crs)
+        operation = crs and crs.to_2d().coordinate_operation
+        if (
+            not operation
+            or "Mercator" not in operation.method_name
+            or "Transverse" in operation.method_name
+        ):
+            return self
+        import pyproj
+
+        projection = pyproj.Proj(crs.to_2d())
+        stretch = projection.get_factors(*projection(*point[:2], inverse=True)).parallel_scale
+        return replace(self, stretch=round(stretch, 2)) if 1.02 < stretch < 20 else self
+
+    @property
+    def is_local(self) -> bool:
+        """Whether `to_metres` depends on where the cloud lies."""
+        return self.degrees or self.stretch != 1
+
     @property
     def scales(self) -> np.ndarray:
         horizontal = self.horizontal or (1.0 if self.degrees else self.vertical or 1.0)
         return np.array([horizontal, horizontal, self.vertical or horizontal])
 
+    @property
+    def plan_unit(self) -> float:
+        """The metres on the ground in one unit of x or y."""
+        return float(self.scales[0] / self.stretch)
+
     def to_metres(self, points: np.ndarray) -> np.ndarray:
         if self.degrees:
             points = np.c_[(*self._projection()(points[:, 0], points[:, 1]), points[:, 2])]
-        return points if (self.scales == 1).all() else points * self.scales
+        scales = self.scales / (self.stretch, self.stretch, 1)
+        return upright(points if (scales == 1).all() else points * scales, self.up)
 
     def from_metres(self, points: np.ndarray) -> np.ndarray:
-        points = points / self.scales
+        points = as_it_lay(points, self.up) * (self.stretch, self.stretch, 1) / self.scales
         if self.degrees:
             points = np.c_[
                 (*self._projection()(points[:, 0], points[:, 1], inverse=True), points[:, 2])
@@ -122,7 +152,7 @@ class Georeference:
         own = (
             self.from_metres(points)
             if self.degrees
-            else points / crs.axis_info[0].unit_conversion_factor
+            else points * self.stretch / crs.axis_info[0].unit_conversion_factor
         )
         try:
             if crs.is_geocentric:

@@ -157,7 +157,14 @@ def _as_bytes(records: np.ndarray) -> np.ndarray:
 def _point_format(source: LasSource, additions: Additions) -> int:
     old = new = source.header.point_format.id
     reasons = []
-    if additions.largest_class > 31 and new in _WITH_WIDE_CLASSES:
+    is_too_narrow = additions.largest_class > 31 and new in _WITH_WIDE_CLASSES
+    if is_too_narrow and additions.fixed_layout and additions.scheme == "asprs":
+        if not additions.las_14:
+            additions.notes.append(
+                f"point format {old} holds no class above 31, so such classes as vehicle and fence "
+                "are written as 1; --las-version 1.4 keeps them"
+            )
+    elif is_too_narrow and not additions.las_14:
         if additions.fixed_layout:
             raise source.error(
                 f"has point format {old}, which holds no class above 31. "
@@ -221,6 +228,10 @@ def _write(
         for cloud, values in results:
             record = laspy.PackedPointRecord.zeros(len(cloud), header.point_format)
             fill(record, cloud)
+            if header.point_format.id < 6 and additions.largest_class > 31:
+                values["classification"] = np.where(
+                    values["classification"] > 31, 1, values["classification"]
+                )
             for name, column in values.items():
                 record[name] = column * np.uint16(257) if name in COLOURS else column
             if additions.las_14 and additions.scheme == "asprs":

@@ -1,29 +1,34 @@
-"""Writing entities as DXF, OBJ or GeoJSON, and as a table. They come in metres, and leave in the
-input's coordinates.
+"""Writing entities as DXF, OBJ, GeoJSON or GeoPackage, and as a table. They come in metres, and
+leave in the input's coordinates.
 """
 
 from __future__ import annotations
 
 import csv
-import json
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from ..edges.entities import Arc, Entity, Line, Polyline, Round
+from ..io.features import Feature, Layer, new_dxf, set_extents, write_layer
 from ..io.georeference import Georeference
 from ..io.source import mark
 
 _DXF_COLOURS = {"CONVEX": 1, "CONCAVE": 3, "BORDERS": 5}
-_DXF_UNITS = {"in": 1, "ft": 2, "mm": 4, "cm": 5, "m": 6, "us-ft": 21}
 _COLUMNS = [
     "id", "kind", "layer", "length", "diameter", "angle", "convex", "rounding", "residual",
     *(f"{name}_{axis}" for name in ("centre", "axis", "start", "end") for axis in "xyz"),
 ]  # fmt: skip
+_FIELDS: dict[str, type] = {
+    "id": int, "kind": str, "layer": str, "length": float, "diameter": float, "angle": float,
+    "convex": bool, "rounding": float, "residual": float, "class": str, "closed": bool,
+}  # fmt: skip
 TABLE_HEADER = ",".join(_COLUMNS).encode()
 
 
@@ -93,11 +98,7 @@ def write_table(path: Path, entities: list[Entity], georeference: Georeference) 
 
 
 def _write_dxf(path: Path, entities: list[Entity], georeference: Georeference) -> list[str]:
-    import ezdxf.filemanagement
-
-    units = _DXF_UNITS.get(georeference.describe(), 0) if georeference.horizontal else 0
-    drawing = ezdxf.filemanagement.new(units=units)
-    drawing.header.custom_vars.append("Origin", mark(["curves"]))
+    drawing = new_dxf(georeference)
     space = drawing.modelspace()
     for layer in dict.fromkeys(map(layer_of, entities)):
         drawing.layers.add(layer, color=_DXF_COLOURS[layer.rpartition("_")[2]])
@@ -111,13 +112,8 @@ def _write_dxf(path: Path, entities: list[Entity], georeference: Georeference) -
             entity = Polyline(entity.measures, georeference.from_metres(entity.path))
         _add_to_dxf(space, entity)
     if entities:
-        points = georeference.from_metres(np.concatenate([entity.path for entity in entities]))
-        low, high = points.min(0), points.max(0)
-        space.reset_extents(low.tolist(), high.tolist())
-        drawing.header["$EXTMIN"], drawing.header["$EXTMAX"] = low.tolist(), high.tolist()
-        drawing.set_modelspace_vport(
-            1.1 * max((high - low)[:2].max(), 1e-9), ((low + high) / 2)[:2].tolist()
-        )
+        points = np.concatenate([entity.path for entity in entities])
+        set_extents(drawing, georeference.from_metres(points))
     drawing.saveas(path)
     return []
 
@@ -163,41 +159,23 @@ def _write_obj(path: Path, entities: list[Entity], georeference: Georeference) -
     return []
 
 
-def _write_geojson(path: Path, entities: list[Entity], georeference: Georeference) -> list[str]:
-    """In WGS 84, as its standard asks, if the input has a CRS."""
-    paths = [entity.path for entity in entities]
-    if paths:
-        convert = georeference.to_wgs84 if georeference.crs else georeference.from_metres
-        paths = np.split(
-            convert(np.concatenate(paths)), np.cumsum([len(line) for line in paths])[:-1]
-        )
-    features = [
-        {
-            "type": "Feature",
-            "properties": {name: row[name] for name in _COLUMNS[: _COLUMNS.index("centre_x")]}
-            | {
-                "layer": _group_of(entity),
-                "class": entity.measures.class_name,
-                "closed": entity.closed,
-            },
-            "geometry": {"type": "LineString", "coordinates": line.tolist()},
-        }
-        for entity, line, row in zip(
-            entities, paths, table_rows(entities, georeference), strict=True
-        )
-    ]
-    collection = {"type": "FeatureCollection", "generator": mark(["curves"]), "features": features}
-    if georeference.crs:
-        note = "the GeoJSON has the input's heights in metres, not heights over the ellipsoid"
-        collection["heights"] = "metres over the vertical datum of the input"
-    else:
-        note = "it has no CRS, so the GeoJSON holds its own coordinates, not degrees"
-    path.write_text(json.dumps(collection))
-    return [note]
+def _write_features(
+    suffix: str, path: Path, entities: list[Entity], georeference: Georeference
+) -> list[str]:
+    def feature(entity: Entity, row: dict[str, Any]) -> Feature:
+        layer = layer_of(entity) if suffix == ".gpkg" else _group_of(entity)
+        own = row | {"layer": layer, "class": entity.measures.class_name, "closed": entity.closed}
+        return Feature(shapely.LineString(entity.path), {name: own[name] for name in _FIELDS})
+
+    features = map(feature, entities, table_rows(entities, georeference))
+    return write_layer(
+        path, suffix, Layer("curves", "LineString Z", _FIELDS, features), georeference
+    )
 
 
 WRITERS: dict[str, Callable[[Path, list[Entity], Georeference], list[str]]] = {
     ".dxf": _write_dxf,
     ".obj": _write_obj,
-    ".geojson": _write_geojson,
+    ".geojson": partial(_write_features, ".geojson"),
+    ".gpkg": partial(_write_features, ".gpkg"),
 }

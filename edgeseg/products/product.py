@@ -39,6 +39,7 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)  # notes that decide the result
+    doubtful: bool = False  # as a whole; the assumptions say why
     seconds: float = 0.0
     error: str | None = None
     thumbnail: bytes = b""
@@ -53,6 +54,7 @@ class Outcome:
             "points": self.points,
             "counts": self.counts,
             **self.details,
+            "doubtful": self.doubtful,
             "notes": notes,
             "seconds": self.seconds,
         }

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..io.georeference import Georeference
 from ..reporting.preview import Preview, result_rows
 from .drawing_files import table_rows
 from .product import Batch, Product, Subject
+
+WITH_PLACES = "with places"  # the option for which the least sure places are also a GeoJSON layer
 
 
 class Report(Product[None]):
@@ -20,7 +24,8 @@ class Report(Product[None]):
 
     @staticmethod
     def paths(output: Path, option: str) -> list[Path]:
-        return [output.with_suffix(".html")]
+        places = output.with_name(f"{output.stem}_to_check.geojson")
+        return [output.with_suffix(".html"), *([places] if option == WITH_PLACES else [])]
 
     def rows(self, batch: Batch) -> np.ndarray:
         return result_rows(
@@ -37,7 +42,7 @@ class Report(Product[None]):
         from ..reporting.pages import write_result
 
         subject, outcome = self.subject, self.subject.outcome
-        outcome.thumbnail = write_result(
+        outcome.thumbnail, spots = write_result(
             drafts[0],
             self.preview,
             subject.names | ({2: "border"} if "border" in outcome.counts else {}),
@@ -55,3 +60,19 @@ class Report(Product[None]):
             table_rows(subject.entities, subject.georeference),
         )
         outcome.details["report"] = str(paths[0])
+        if len(paths) > 1:
+            _write_places(drafts[1], spots, subject.georeference)
+            outcome.details["to_check"] = str(paths[1])
+
+
+def _write_places(path: Path, spots: list[tuple[np.ndarray, float]], place: Georeference) -> None:
+    import shapely
+
+    from ..io.features import Feature, Layer, write_layer
+
+    features = [
+        Feature(shapely.Point(spot), {"id": number, "confidence": round(float(confidence), 3)})
+        for number, (spot, confidence) in enumerate(spots, 1)
+    ]
+    layer = Layer("to_check", "Point", {"id": int, "confidence": float}, features)
+    write_layer(path, ".geojson", layer, replace(place, up="z"))

@@ -11,7 +11,7 @@ from scipy import ndimage
 _DOUBTS = 8  # places marked on a map
 
 
-def _png(figure: Figure) -> bytes:
+def as_png(figure: Figure) -> bytes:
     figure.savefig(
         buffer := io.BytesIO(),
         format="png",
@@ -82,7 +82,7 @@ def doubt_map(
                 bbox={"boxstyle": "circle", "fc": "white"},
                 arrowprops={"arrowstyle": "->"},
             )
-    return _png(figure), [
+    return as_png(figure), [
         (low + (peak + 0.5) * cell, float(1 - doubt[tuple(peak)])) for peak in peaks
     ]
 
@@ -96,7 +96,7 @@ def precision_recall(
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower left")
-    return _png(figure)
+    return as_png(figure)
 
 
 def confusion(predicted: list[str], rows: list[list]) -> bytes:
@@ -120,7 +120,7 @@ def confusion(predicted: list[str], rows: list[list]) -> bytes:
             size=9,
             color="white" if shares[row, column] > 0.6 else "black",
         )
-    return _png(figure)
+    return as_png(figure)
 
 
 def learning_curves(history: list[dict[str, float]]) -> bytes:
@@ -135,4 +135,4 @@ def learning_curves(history: list[dict[str, float]]) -> bytes:
         )
     scores.set(xlabel="step", title="held-out scores")
     scores.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    return _png(figure)
+    return as_png(figure)

@@ -40,8 +40,10 @@ def write_result(
     curves: list[np.ndarray],
     place: Georeference | None,
     entities: Sequence[dict[str, Any]] = (),
-) -> bytes:
-    """With a `place`, the cloud is a tile and gets a map. Returns a thumbnail."""
+) -> tuple[bytes, list[tuple[np.ndarray, float]]]:
+    """With a `place`, the cloud is a tile and gets a map. Returns a thumbnail, and the least sure
+    places with their confidence.
+    """
     rows, total = (
         preview.rows,
         max(sum(count for name, count in counts.items() if name != "border"), 1),
@@ -54,6 +56,7 @@ def write_result(
         )
     ]
     figures = []
+    spots: list[tuple[np.ndarray, float]] = []
     if place and len(rows) > 100:
         png, spots = charts.doubt_map(
             rows["point"],
@@ -95,7 +98,13 @@ def write_result(
         tables=tables,
     )
     some = rows[rows["chance"] < preview.limits.min()][:: max(1, len(rows) // 60_000)]
-    return as_png(render(some["point"], palette[some["code"]], 240, 170))
+    return as_png(render(some["point"], palette[some["code"]], 240, 170)), spots
+
+
+def write_map(path: Path, picture: bytes, facts: dict[str, Any], notes: list[str]) -> None:
+    table = ("Settings", None, [[name, str(value)] for name, value in facts.items()])
+    figure = ("From above", "North is up.", picture)
+    _write(path, title=Path(facts["output"]).name, notes=notes, figures=[figure], tables=[table])
 
 
 def _entity_table(entities: Sequence[dict[str, Any]]) -> tuple[str, list[str], list[list[Any]]]:
@@ -118,11 +127,10 @@ def _entity_table(entities: Sequence[dict[str, Any]]) -> tuple[str, list[str], l
 
 
 def write_index(path: Path, outcomes: list[dict[str, Any]]) -> None:
-    """Failures come first."""
+    """Failures come first, and then doubtful results."""
+    outcomes = sorted(outcomes, key=lambda one: (one["status"] != "failed", not one["doubtful"]))
     cards, room = [], _THUMBNAIL_BYTES
-    for outcome in sorted(outcomes, key=lambda outcome: outcome["status"] != "failed")[
-        :_MOST_CARDS
-    ]:
+    for outcome in outcomes[:_MOST_CARDS]:
         report = Path(outcome["output"]).with_suffix(".html") if outcome["output"] else None
         link = (
             os.fsencode(Path(os.path.relpath(report, path.parent)).as_posix())

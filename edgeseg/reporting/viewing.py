@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 
-from ..classes import AERIAL, ASPRS_NAMES, PALETTE, S3DIS, palette
+from ..classes import AERIAL, ASPRS_NAMES, PALETTE, S3DIS, STREET, palette
 from ..cloud import COLOURS, name_for
 from ..edges.found import COLOURS as EDGE_COLOURS
 from ..errors import EdgesegError
@@ -17,14 +17,18 @@ from ..io.atomic import whole_or_nothing
 from ..io.formats import open_source
 from ..io.open3d_loader import import_open3d
 from ..semantic.schemes import scheme_in
+from .hillshade import LONGEST_SIDE, hillshade
 from .pictures import as_png, render, render_curves, to_bytes
 from .preview import Preview
 
+_RASTERS = (".tif", ".tiff")
 _LAYER_COLOURS = {"CONCAVE": (0, 140, 100), "BORDERS": EDGE_COLOURS[2]}
 
 
 def draw(path: Path, picture: Path, turn: float = 30, tilt: float = 35) -> None:
-    if path.suffix.lower() == ".dxf":
+    if path.suffix.lower() in _RASTERS:
+        image, legend = shaded(path), {}
+    elif path.suffix.lower() == ".dxf":
         curves, legend = read_drawing(path)
         image = render_curves(curves, legend, turn, tilt)
     else:
@@ -32,6 +36,15 @@ def draw(path: Path, picture: Path, turn: float = 30, tilt: float = 35) -> None:
         image = render(points, colours, turn=turn, tilt=tilt)
     with whole_or_nothing(picture) as draft:
         draft.write_bytes(as_png(image, legend))
+
+
+def shaded(path: Path) -> np.ndarray:
+    """A GeoTIFF's hillshade, as an image."""
+    from ..io.rasters import read_thinned
+
+    heights, cell = read_thinned(path, LONGEST_SIDE)
+    zoom = LONGEST_SIDE // max(heights.shape)
+    return (255 * hillshade(heights, cell)).astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1)
 
 
 def read_drawing(path: Path) -> tuple[dict[str, list[np.ndarray]], dict[str, np.ndarray]]:
@@ -61,7 +74,12 @@ def read_drawing(path: Path) -> tuple[dict[str, list[np.ndarray]], dict[str, np.
 
 
 def show(path: Path) -> None:
-    if path.suffix.lower() == ".dxf":
+    if path.suffix.lower() in _RASTERS:
+        image = shaded(path)
+        rows, columns = np.indices(image.shape[:2]).reshape(2, -1)
+        points = np.c_[columns, -rows, np.zeros(len(rows))]
+        colours = image.reshape(-1, 3)
+    elif path.suffix.lower() == ".dxf":
         curves, legend = read_drawing(path)
         segments = [
             np.concatenate([np.stack([line[:-1], line[1:]], 1) for line in lines])
@@ -138,7 +156,7 @@ def coloured(path: Path, most: int) -> tuple[np.ndarray, np.ndarray, dict[str, n
         table = (
             np.array([list(bytes.fromhex(PALETTE[code % len(PALETTE)][1:])) for code in range(256)])
             if room
-            else palette(list(AERIAL))
+            else palette([*AERIAL, *STREET])
         )
         colours = to_bytes(rows["colour"]) if "red" in source.written else table[rows["code"]]
         names = {

@@ -67,7 +67,7 @@ def _survey(
 
 
 def _mosaic(job: Job, items: list[Item], each: Each) -> Mosaic | None:
-    """Tiles in degrees all take the projection of the first."""
+    """Tiles in degrees or in Mercator all take the projection of the first."""
     sample = max(2 * SAMPLE // len(items), 100)
     (first,) = each(partial(_survey, job, None, sample), items[:1])
     georeference = first.findings.georeference if isinstance(first, Tile) else None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cloud import is_finite
+from ..cloud import is_finite, take
 from ..errors import EdgesegError, UsageError, explained
 from ..geometry.halo import Halo
 from ..io.georeference import Georeference
@@ -17,7 +17,8 @@ from ..io.spool import Spool
 from .jobs.job import Findings, Job
 from .plan import Item
 from .tiling.chunks import Chunks
-from .tiling.stage import take
+
+Bounds = tuple[Path, np.ndarray, np.ndarray]  # of a tile, in metres
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Tile:
         try:
             with explained(item.name):
                 source = job.open(item.input, item.name)
-                shared = georeference if georeference and georeference.degrees else None
+                shared = georeference if georeference and georeference.is_local else None
                 findings = job.survey(source, spool, source.batches(), shared)
                 batches = (spool.get(piece)["point"] for piece in findings.survey.pieces)
                 finite = (points[is_finite(points)] for points in batches)
@@ -59,7 +60,7 @@ class Tile:
 @dataclass
 class Mosaic:
     findings: Findings
-    bounds: list[tuple[Path, np.ndarray, np.ndarray]]
+    bounds: list[Bounds]
 
     @classmethod
     def of(cls, tiles: list[Tile]) -> Mosaic:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import EdgesegError, UsageError
 from ..io.folders import expanded, files_under
@@ -59,33 +60,63 @@ def is_own_output(path: Path) -> bool:
         return False  # it will be reported when it is read
 
 
+class Input(NamedTuple):
+    path: Path
+    name: str  # what messages call it
+    within: Path  # its path within the folder that was given, or else its name
+    in_folder: bool
+
+
+def find_inputs(
+    inputs: list[str], standard_input: Path | None = None, with_results: bool = False
+) -> list[Input]:
+    """edgeseg's own outputs in a folder are passed over. `with_results`, those of `segment` are
+    taken in place of the clouds that they were made from.
+    """
+    found: dict[Path, Input] = {}
+    for given in chain.from_iterable(map(expanded, inputs)):
+        if given == STREAM and standard_input:
+            within = Path("stdin" + own_suffix(standard_input, "standard input"))
+            found[standard_input] = Input(standard_input, "standard input", within, False)
+        elif (path := Path(given)).is_dir():
+            files = _clouds_in(path, with_results)
+            if not files:
+                raise EdgesegError(
+                    f"{path} holds no point clouds, other than edgeseg's own outputs."
+                )
+            for file in files:
+                found[Path(os.path.abspath(file))] = Input(
+                    file, str(file), file.relative_to(path), True
+                )
+        else:
+            found[Path(os.path.abspath(path))] = Input(path, given, Path(path.name), False)
+    return list(found.values())
+
+
+def _clouds_in(folder: Path, with_results: bool) -> list[Path]:
+    files = files_under(folder, READABLE)
+    own = {file for file in files if is_own_output(file)}
+    if not with_results:
+        return [file for file in files if file not in own]
+    made_from = {
+        file.with_name(file.stem.removesuffix("_classes"))
+        for file in own
+        if file.stem.endswith("_classes")
+    }
+    return [
+        file
+        for file in files
+        if file.with_suffix("") not in made_from
+        and not (file in own and file.stem.endswith(("_edges", "_labels", "_entities")))
+    ]
+
+
 def plan(
     inputs: list[str], ending: str, destination: Destination, standard_input: Path | None = None
 ) -> list[Item]:
     if destination.overwrite and destination.skip_existing:
         raise UsageError("--overwrite and --skip-existing rule each other out.")
-    found: dict[Path, tuple[Path, str, Path, bool]] = {}
-    for given in chain.from_iterable(map(expanded, inputs)):
-        if given == STREAM and standard_input:
-            found[standard_input] = (
-                standard_input,
-                "standard input",
-                Path("stdin" + own_suffix(standard_input, "standard input")),
-                False,
-            )
-        elif (path := Path(given)).is_dir():
-            files = [file for file in files_under(path, READABLE) if not is_own_output(file)]
-            if not files:
-                raise EdgesegError(
-                    f"{path} holds no point clouds, other than edgeseg's own outputs."
-                )
-            found |= {
-                Path(os.path.abspath(file)): (file, str(file), file.relative_to(path), True)
-                for file in files
-            }
-        else:
-            found[Path(os.path.abspath(path))] = path, given, Path(path.name), False
-
+    found = find_inputs(inputs, standard_input)
     items = [
         Item(
             path,
@@ -93,7 +124,7 @@ def plan(
             _output(path, within, ending, destination, len(found), path == standard_input),
             in_folder,
         )
-        for path, name, within, in_folder in found.values()
+        for path, name, within, in_folder in found
     ]
     _refuse_clashes(items, destination)
     for folder in {
@@ -101,7 +132,7 @@ def plan(
         for item in items
         if item.output and not item.skip and os.path.exists(item.input)
     }:
-        check_folder(folder, create=bool(destination.output and _is_folder(destination.output)))
+        check_folder(folder, create=bool(destination.output and is_folder(destination.output)))
     return items
 
 
@@ -129,7 +160,7 @@ def check_target(path: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     check_folder(path.parent)
 
 
-def _is_folder(output: str) -> bool:
+def is_folder(output: str) -> bool:
     return output.endswith(("/", os.sep)) or Path(output).is_dir()
 
 
@@ -137,7 +168,7 @@ def _output(
     path: Path, within: Path, ending: str, destination: Destination, inputs: int, piped: bool
 ) -> Path | None:
     output = destination.output or (STREAM if piped else None)
-    if output and (output == STREAM or not _is_folder(output)):
+    if output and (output == STREAM or not is_folder(output)):
         if inputs > 1 and destination.output:
             raise UsageError(
                 f"{inputs} inputs cannot all go to {output}. Give a folder, such as: -o results/"

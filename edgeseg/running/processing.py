@@ -23,7 +23,7 @@ from ..io.spool import Spool, scratch_file
 from ..products.product import Batch, Outcome, Subject
 from .delivery import Delivery, Order
 from .jobs.job import Findings, Job, Marker
-from .mosaic import Mosaic
+from .mosaic import Bounds, Mosaic
 from .plan import Item, is_own_output
 from .tiling.engine import Workspace
 
@@ -61,7 +61,10 @@ class Marking:
         advance: Advance,
         chunk_points: int | None = None,
         mosaic: Mosaic | None = None,
+        neighbours: list[Bounds] | None = None,
     ) -> Marking:
+        """With `neighbours` and no mosaic, the file is judged alone but sees into those tiles."""
+
         def clouds() -> Iterator[Cloud]:
             for cloud in source.batches():
                 advance(0, 0)
@@ -72,7 +75,10 @@ class Marking:
         findings = job.survey(
             source, spool, clouds(), mosaic.findings.georeference if mosaic else None
         )
+        if not mosaic:
+            job.settle(findings, spool)
         stage = job.stage(replace(mosaic.findings, codes=findings.codes) if mosaic else findings)
+        mosaic = Mosaic(findings, neighbours) if neighbours else mosaic
         adjoining = mosaic.adjoining(job, source, findings, stage.reach) if mosaic else None
         work = Workspace(spool, pool, lambda done: advance(done, 0), chunk_points)
         results = stage.results(source, findings.survey, work, adjoining)
@@ -171,6 +177,9 @@ def _write_cloud(
     outcome.details = stage.summary()
     outcome.notes = [*source.notes, *stage.notes, *additions.notes]
     outcome.assumptions = source.assumptions + stage.assumptions
+    if doubt := stage.doubt():
+        outcome.doubtful = True
+        outcome.assumptions.append(doubt)
 
 
 def _additions(marking: Marking, options: Options) -> Additions:

@@ -1,93 +1,90 @@
-"""Which shipped model suits a cloud, judged from a sample of its points."""
+"""Which shipped model suits a cloud, which way is up, and whether its unit can be right."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from ..errors import EdgesegError
-from ..geometry.knn import nearest
-from ..geometry.moments import eigen, moments
-from ..geometry.tree import build_tree
+from ..geometry.upright import UP_AXES, upright
+from ..io.georeference import UNITS
+from .scene_features import SceneFeatures
+from .scene_judge import SCENES, chances
 
-FEWEST = 50
+MODELS = {"airborne": "aerial", "street": "street", "interior": "indoor"}
+_LOOKS = {
+    "airborne": "land seen from above",
+    "street": "a scan from the ground, outdoors",
+    "interior": "an interior",
+}
+# The log odds that another axis needs over z. Of the others, y is by far the most usual.
+_HANDICAP = dict.fromkeys(UP_AXES, 6.0) | {"z": 0.0, "y": 3.0, "-y": 4.5}
+_LIKELY = 0.5
+_UNLIKELY = 0.1
+_SURE = 0.8
 
 
 @dataclass(frozen=True)
-class SceneShape:
-    """Seen from the air, land has few walls and no undersides. A room is storeys high, and has a
-    level floor.
-    """
+class Evidence:
+    """What is known beside the points."""
 
-    length: float  # in metres
-    breadth: float
-    height: float
-    walls: float  # their share of the points
-    covered: float  # the share that lies under another surface
-    floor: float  # its share of the plan
-    density: float  # points per square metre of the plan
+    name: str
+    unit: float  # the metres that one unit of the file was taken for
+    unit_is_named: bool  # by the user
+    is_surveyed: bool  # it has a CRS, or several returns of a pulse: it is no single object
+    up: str | None  # where it need not be found
+    scene: str | None  # that of a model which the user named
 
-    @classmethod
-    def of(cls, sample: np.ndarray, count: int) -> SceneShape:
-        """For `count` points, of which `sample` is in metres."""
-        tree = build_tree(sample[:: max(1, len(sample) // 60_000)])
-        points = tree.points - np.median(tree.points, axis=0)
-        low, high = np.percentile(points, [0.5, 99.5], axis=0)
-        length, breadth = sorted((high - low)[:2], reverse=True)
-        height = high[2] - low[2]
-        values, normals = eigen(moments(points / max(length, height, 1e-30), nearest(tree, 24)))
-        is_flat = values[0] < 0.03 * values.sum(0)
-        is_level = is_flat & (np.abs(normals[2]) > 0.985)
-        is_wall = is_flat & (np.abs(normals[2]) < 0.3)
 
-        cell = max(np.sqrt(length * breadth * 8 / len(points)), 1e-30)
-        column = np.unique(np.floor(points[:, :2] / cell) @ [1e6, 1], return_inverse=True)[1]
-        roof = np.full(column.max() + 1, -np.inf)
-        np.maximum.at(roof, column[is_flat], points[is_flat, 2])
-        covered = float((is_flat & (roof[column] > points[:, 2] + 2 * cell)).mean())
-        floor = len(np.unique(column[is_level & (points[:, 2] < low[2] + 0.6)])) / len(roof)
-        return cls(
-            length,
-            breadth,
-            height,
-            float(is_wall.mean()),
-            covered,
-            floor,
-            count / len(roof) / cell**2,
-        )
+class Choice(NamedTuple):
+    scene: str
+    up: str
+    chance: float  # that the cloud is a scene at all, this way up and in its unit
 
     @property
-    def is_interior(self) -> bool:
-        has_size = 1.8 < self.height < 25 and self.breadth > 1 and self.density > 20
-        return (
-            has_size
-            and self.floor > 0.15
-            and self.walls > 0.08
-            and (self.height < 6 or self.covered > 0.4)
-        )
-
-    @property
-    def is_land(self) -> bool:
-        # A sparse survey shows no walls.
-        dense_enough = self.density > (0.5 if self.walls > 0.08 else 0.02)
-        is_open = self.walls + self.covered < 0.35 or (
-            self.length > 4 * self.height and self.breadth > 300
-        )
-        return self.length > max(8, self.height / 3) and dense_enough and is_open
+    def reason(self) -> str:
+        return f"it looks {'' if self.chance > _LIKELY else 'most '}like {_LOOKS[self.scene]}"
 
 
-def choose_model(sample: np.ndarray, count: int, name: str) -> tuple[str, str]:
-    """A model and the reason, for `count` points of which `sample` is in metres."""
-    shape = SceneShape.of(sample, count)
-    if shape.is_interior:
-        return "indoor", "it has a floor and walls, and the size of rooms"
-    if shape.is_land:
-        return "aerial", "it is open land or town, seen from above"
+def choose(sample: np.ndarray, evidence: Evidence) -> Choice:
+    """For a sample in metres. Raises where no model fits, unless the user named one."""
+    features = SceneFeatures(sample)
+    choice = _best(features, evidence, 1.0)
+    if choice.chance > _UNLIKELY or evidence.scene:
+        return choice
+
+    extent = np.ptp(np.percentile(upright(sample, choice.up), [0.5, 99.5], axis=0), axis=0)
+    size = " x ".join(f"{length:.4g}" for length in extent)
+    others = {
+        name: _best(features, evidence, UNITS[name] / evidence.unit)
+        for name in (() if evidence.unit_is_named else ("m", "mm", "cm", "ft"))
+    }
+    is_object = chances(features)["object"] > _LIKELY and not evidence.is_surveyed
+    for name, other in sorted(others.items(), key=lambda entry: -entry[1].chance):
+        if other.chance > _SURE and not is_object:
+            raise EdgesegError(
+                f"{evidence.name} would measure {size} m, which fits no model. "
+                f"In {name}, {other.reason}: give --units {name}, or the unit that it has."
+            )
+    if evidence.is_surveyed or (evidence.unit_is_named and not is_object):
+        return choice
     raise EdgesegError(
-        f"{name} looks like neither an airborne survey nor a room: taken as metres, it measures "
-        f"{shape.length:.4g} x {shape.breadth:.4g} x {shape.height:.4g}. "
-        "Give --units if that is wrong, "
-        "turn it if z is not up, or choose a --model anyway. "
-        "For the edges of a part, use detect-edges."
+        f"{evidence.name} looks like {'a single object, and ' * is_object}neither land, a street "
+        f"nor an interior: it measures {size} m. Give --units or --up if they are wrong, or choose "
+        "a --model anyway. For the edges of a part, use detect-edges."
     )
+
+
+def _best(features: SceneFeatures, evidence: Evidence, unit: float) -> Choice:
+    choices = []
+    for up in [evidence.up] if evidence.up else UP_AXES:
+        found = chances(features, up, unit)
+        choice = Choice(max(SCENES, key=found.__getitem__), up, sum(map(found.__getitem__, SCENES)))
+        if up == "z" and choice.chance > _SURE:
+            return choice
+        if up == "z" or evidence.up or choice.chance > _LIKELY:
+            choices.append(choice)
+    return max(choices, key=lambda one: logit(np.clip(one.chance, 1e-4, 0.999)) - _HANDICAP[one.up])

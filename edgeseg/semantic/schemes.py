@@ -14,7 +14,7 @@ from ..geometry.knn import nearest
 from ..geometry.moments import eigen, moments
 from ..geometry.tree import build_tree
 from ..io.source import Source
-from .model_selection import FEWEST, SceneShape
+from .scene_judge import FEWEST, is_interior
 
 _SAMPLE = 60_000
 _MOST_NOISE = 0.02  # the share of the points from which noise is looked at more closely
@@ -26,8 +26,8 @@ class Verdict(NamedTuple):
     reason: str | None = None  # why a LAS file's codes are not ASPRS's, where the user should know
 
 
-def judge_scheme(points: np.ndarray, codes: np.ndarray, count: int) -> Verdict:
-    """For another program's LAS file of `count` points, from a sample in metres."""
+def judge_scheme(points: np.ndarray, codes: np.ndarray) -> Verdict:
+    """For another program's LAS file, from a sample in metres and in random order."""
     depends_on_it = np.isin(codes, (*NOISE_CODES, OVERLAP_CODE)).any() or (
         codes.min(initial=1) == 0 < codes.max()
     )
@@ -38,18 +38,12 @@ def judge_scheme(points: np.ndarray, codes: np.ndarray, count: int) -> Verdict:
             return Verdict(
                 "other", f"its class {code} is a whole surface, so is not taken for noise"
             )
-    shape = SceneShape.of(points, count)
+    if not is_interior(points):
+        return Verdict("asprs")
     ceiling, floor = (points[codes == S3DIS.index(name), 2] for name in ("ceiling", "floor"))
-    if (
-        shape.is_interior
-        and len(ceiling)
-        and len(floor)
-        and np.median(ceiling) > np.median(floor) + 1.5
-    ):
+    if len(ceiling) and len(floor) and np.median(ceiling) > np.median(floor) + 1.5:
         return Verdict("s3dis" if codes.max() < len(S3DIS) else "other")
-    if shape.is_interior and shape.covered > 0.2:
-        return Verdict("other", "it is an interior, so its classes are not taken for ASPRS's")
-    return Verdict("asprs")
+    return Verdict("other", "it is an interior, so its classes are not taken for ASPRS's")
 
 
 def _is_a_surface(points: np.ndarray, chosen: np.ndarray) -> bool:
@@ -72,8 +66,8 @@ def scheme_in(source: Source) -> SchemeName:
         np.c_[cloud.points, cloud.fields["classification"]][::step] for cloud in source.batches()
     ]
     sample = np.concatenate([np.empty((0, 4)), *rows])
-    sample = sample[is_finite(sample[:, :3])]
+    sample = np.random.default_rng(0).permutation(sample[is_finite(sample[:, :3])])
     if not len(sample):
         return "asprs"
     points = source.georeference.about(sample[0]).to_metres(sample[:, :3])
-    return judge_scheme(points, sample[:, 3], source.count).scheme
+    return judge_scheme(points, sample[:, 3]).scheme

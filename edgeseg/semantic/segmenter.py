@@ -7,19 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.spatial import cKDTree
 from torch import Tensor
 
 from ..classes import Class, Classified
-from ..geometry.cells import cells, mean
 from ..geometry.density_cap import capped
-from ..geometry.floors import fit_planes
 from ..geometry.pyramid import Pyramid, as_overview, distinct, merge
 from ..model import Model
 from ..nets.layers import mixed_precision
+from .heights import over_storeys, over_terrain
 
-_GROUND_CELL = 2  # voxels
-_FAR = 12  # voxels from the nearest ground point, beyond which the wider view's ground helps out
+
+class Rules(NamedTuple):
+    """What a user asks of the classes."""
+
+    classes: list[Class]  # the model's, perhaps with other height bands
+    keep: tuple[int, ...] = ()  # given codes that stay, and that no other point gets, except noise
+    without: tuple[str, ...] = ()  # names of classes whose points get their next likeliest
 
 
 class Logits(NamedTuple):
@@ -43,49 +46,47 @@ def overview_of(points: np.ndarray, attributes: np.ndarray, model: Model) -> np.
 def classify(
     points: np.ndarray,
     attributes: np.ndarray,
+    given: np.ndarray,
     model: Model,
+    rules: Rules,
     overview: np.ndarray | None = None,
-    given: np.ndarray | None = None,
-    keep: Collection[int] = (),
 ) -> Classified:
     """`points` is (n, 3) in metres, finite and not empty. `attributes` has colour only for a model
-    that takes it. Points whose `given` code is in `keep` keep it.
+    that takes it. `given` are the codes that the points came with.
     """
-    classes = model.description.classes
+    classes, keep, without = rules
     context = None if overview is None else torch.from_numpy(overview).to(model.device)
-    inverse, voxels, logits, lows, low_logits = model.architecture.predict(
-        *_tensors(points, attributes, model), model, context
-    )
+    predicted = model.architecture.predict(*_tensors(points, attributes, model), model, context)
     reserved = [
         all(output.code in keep for output in entry.outputs()) and entry.role != "noise"
         for entry in classes
     ]
-    probabilities = logits.T.contiguous().softmax(0)
+    logits = predicted.logits.T.contiguous()
+    logits[[entry.name in without for entry in classes]] = -1e4
+    probabilities = logits.softmax(0)
     probabilities[reserved] = -1
     confidence, index = probabilities.max(0)
 
     height = torch.full_like(confidence, torch.nan)
     if grounds := [number for number, entry in enumerate(classes) if entry.role == "ground"]:
         on_ground = torch.isin(index, index.new_tensor(grounds))
-        if given is not None:
-            surveyed = np.isin(
-                given, [classes[number].code for number in grounds if reserved[number]]
-            )
-            on_ground[inverse[torch.from_numpy(surveyed).to(model.device)]] = True
-        terrain = torch.tensor(
-            [entry.role in ("ground", "water") for entry in classes], device=model.device
+        surveyed = np.isin(given, [classes[number].code for number in grounds if reserved[number]])
+        on_ground[predicted.inverse[torch.from_numpy(surveyed).to(model.device)]] = True
+        is_terrain = on_ground.new_tensor([entry.role in ("ground", "water") for entry in classes])
+        measure = over_storeys if model.description.scene == "interior" else over_terrain
+        height = measure(
+            predicted.points, on_ground, predicted.lows, is_terrain[predicted.low_logits.argmax(1)]
         )
-        height = _heights(voxels, on_ground, lows, terrain[low_logits.argmax(1)])
 
-    chosen, confidence, ground = (
-        values.index_select(0, inverse).cpu().numpy()
-        for values in (index, confidence, (voxels[:, 2] - height) * model.settings.voxel)
+    chosen, confidences, ground = (
+        values.index_select(0, predicted.inverse).cpu().numpy()
+        for values in (index, confidence, (predicted.points[:, 2] - height) * model.settings.voxel)
     )
     heights = (points[:, 2] - ground).astype(np.float32)
-    found = Classified(_codes(classes, chosen, heights, keep), confidence.clip(0), heights)
-    if given is not None:
-        kept = np.isin(given, list(keep))
-        found.classification[kept], found.confidence[kept] = given[kept], 1
+    found = Classified(_codes(classes, chosen, heights, keep), confidences.clip(0), heights)
+    kept = np.isin(given, keep)
+    found.classification[kept] = given[kept]
+    found.confidence[kept] = 1
     return found
 
 
@@ -105,29 +106,6 @@ def _tensors(points: np.ndarray, attributes: np.ndarray, model: Model) -> tuple[
     return torch.from_numpy(in_voxels).to(model.device), torch.from_numpy(attributes).to(
         model.device
     )
-
-
-def _heights(points: Tensor, on_ground: Tensor, lows: Tensor, low_is_terrain: Tensor) -> Tensor:
-    """Over planes through the nearest classified ground, and far from any, the ground or water of
-    the wider view.
-    """
-    support, lows = points[on_ground], lows[low_is_terrain] if low_is_terrain.any() else lows
-    if len(support):
-        support = mean(support, *cells(support, _GROUND_CELL, flat=True))
-        gaps = cKDTree(support[:, :2].cpu().numpy(), balanced_tree=False).query(
-            lows[:, :2].cpu().numpy(), distance_upper_bound=_FAR
-        )[0]
-        lows = lows[torch.from_numpy(np.isinf(gaps)).to(lows.device)]
-    support = torch.cat([support, lows])
-    column, count = cells(points, _GROUND_CELL, flat=True)
-    anchors = mean(points, column, count)
-    knn = cKDTree(support[:, :2].cpu().numpy(), balanced_tree=False).query(
-        anchors[:, :2].cpu().numpy(), 6
-    )[1]
-    knn = torch.from_numpy(np.where(knn < len(support), knn, knn[:, :1])).to(points.device)
-    planes = fit_planes(anchors, support, knn, 1e9)
-    steps, own = (points - anchors.index_select(0, column)).float(), planes.index_select(0, column)
-    return steps[:, 2] - own[:, 0] - steps[:, 0] * own[:, 1] - steps[:, 1] * own[:, 2]
 
 
 def _codes(

@@ -84,11 +84,9 @@ def read_sites(
                 & is_finite(cloud.points)
                 & (True if withheld is None else withheld == 0)
             )
-            georeference = (
-                georeference
-                if index or not usable.any()
-                else georeference.about(cloud.points[usable][0])
-            )
+            if not index and usable.any():
+                first = cloud.points[usable][0]
+                georeference = georeference.about(first).true_to_scale(first)
             attributes = calibration.apply(raw_attributes(source, cloud)[usable])
             site.add(
                 Points(

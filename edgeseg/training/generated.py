@@ -24,6 +24,7 @@ from ..synthetic.sensors.photogrammetry import reconstruct, surface_of
 
 Rng = np.random.Generator
 _RAYS = 350_000  # of a scanner at ground level
+_FEWEST = 3000  # points. With fewer, the scanner stood inside something.
 _AERIAL_NAMES = [entry.name for entry in AERIAL]
 
 
@@ -89,6 +90,8 @@ def street(rng: Rng) -> Generated:
     }[sensor]()
     blocks = world.blocks()
     found = terrestrial.one_per_cube(terrestrial.scan(blocks, rays, rng), 0.08, rng)
+    if len(found.points) < _FEWEST:
+        return street(rng)
     points = found.points
     labels = blocks["label"][found.blocks]
     if rng.random() < 0.3:  # a wet road mirrors what stands beside it
@@ -131,6 +134,8 @@ def interior(rng: Rng) -> Generated:
     found = terrestrial.scan(blocks, rays, rng)
     if by_phone or rng.random() < 0.6:  # what was seen through the windows is cut off
         found = found[(np.abs(found.points[:, :2] - size / 2) < size / 2 + 0.6).all(1)]
+    if len(found.points) < _FEWEST:
+        return interior(rng)
     if by_phone or rng.random() < 0.2:
         found = terrestrial.fused(found, rng)
     else:

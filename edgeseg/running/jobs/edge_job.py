@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...classes import NAMES_BY_SCHEME, NOISE_CODES
-from ...cloud import Cloud
+from ...cloud import Cloud, take
 from ...edges.found import COLOURS, REACH, Edges, MeshEdges, Prediction
 from ...edges.guides import predict_where_needed
 from ...edges.scales import Scales
@@ -24,7 +24,7 @@ from ...io.source import Source
 from ...io.spool import Spool
 from ..tiling.devices import halving, points_per_chunk
 from ..tiling.engine import Results, Workspace, probe, run_stage
-from ..tiling.stage import as_rows, take
+from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
 from .edge_levels import Levels
 from .job import Findings, Job, Marker

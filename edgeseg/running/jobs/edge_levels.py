@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from ...cloud import take
 from ...edges.found import Prediction
 from ...edges.guides import GUIDE, predict_where_needed
 from ...edges.scales import VOTE, Scales
@@ -16,7 +17,7 @@ from ...geometry.thinning import draw_lots, means, thin
 from ...geometry.tree import build_tree
 from ..tiling.devices import halving
 from ..tiling.engine import Workspace, map_chunks, run_stage
-from ..tiling.stage import Stage, take
+from ..tiling.stage import Stage
 from ..tiling.store import SpatialStore
 from ..tiling.survey import Survey
 

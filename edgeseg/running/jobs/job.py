@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...classes import SchemeName
-from ...cloud import Cloud, is_finite
+from ...cloud import Cloud, is_finite, take
 from ...edges.found import MeshEdges
 from ...errors import EdgesegError
 from ...geometry.halo import Halo
@@ -21,9 +21,10 @@ from ...io.georeference import Georeference
 from ...io.source import Source
 from ...io.spool import Spool
 from ...io.text_columns import parse_columns
+from ...semantic.model_selection import Choice
 from ...semantic.schemes import Verdict, judge_scheme
 from ..tiling.engine import Results, Workspace, run_stage
-from ..tiling.stage import Stage, take
+from ..tiling.stage import Stage
 from ..tiling.survey import Survey
 
 ROW = [("point", "f8", 3), ("code", "i2")]
@@ -41,6 +42,7 @@ class Findings:
     codes: set[int] = field(default_factory=set)  # the classes that it has
     # What the job measured at some places.
     probes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    choice: Choice | None = None  # of a model, where it has been made
 
     @classmethod
     def merged(cls, parts: list[Findings]) -> Findings:
@@ -62,9 +64,7 @@ class Findings:
         """On whose codes its classes are."""
         if self.named_scheme or not self.is_las:
             return Verdict(self.named_scheme or "other")
-        return judge_scheme(
-            self.survey.sample["point"], self.survey.sample["code"], self.survey.count
-        )
+        return judge_scheme(self.survey.sample["point"], self.survey.sample["code"])
 
 
 class Marker(Stage):
@@ -120,6 +120,10 @@ class Marker(Stage):
         """The model, the settings and what was found, once all batches are through."""
         return dict(self.details)
 
+    def doubt(self) -> str | None:
+        """Why the result as a whole should not be trusted, once all batches are through."""
+        return None
+
     def counts(self, fields: dict[str, np.ndarray]) -> Counter[str]:
         sizes = np.bincount(fields[self.main_field])
         return Counter(
@@ -160,6 +164,23 @@ class Job:
     def measure(self, findings: Findings, spool: Spool) -> None:
         """Add what the sample alone cannot tell."""
 
+    def settle(self, findings: Findings, spool: Spool) -> None:
+        """Decide what only a cloud that stands alone can, and no tile of a mosaic."""
+
+    def centred(
+        self, source: Source, georeference: Georeference, point: np.ndarray
+    ) -> Georeference:
+        """Ready for the surroundings of a point of the file."""
+        if georeference.degrees and (abs(point[0]) > 360 or abs(point[1]) > 90):
+            if not self.units:
+                raise source.error(
+                    f"says that it is in degrees, but has points at {point[0]:.0f}, "
+                    f"{point[1]:.0f}. "
+                    "Give --units with the unit that it has."
+                )
+            return Georeference().in_units(self.units)
+        return georeference.about(point)
+
     def stage(self, findings: Findings) -> Marker:
         raise NotImplementedError
 
@@ -191,15 +212,10 @@ class Job:
         def read() -> Iterator[np.ndarray]:
             centred = georeference is not None
             for cloud in batches:
-                if (
-                    not centred
-                    and findings.georeference.degrees
-                    and len(finite := cloud.points[is_finite(cloud.points)])
-                ):
-                    findings.georeference, centred = (
-                        findings.georeference.about(np.median(finite, axis=0)),
-                        True,
-                    )
+                if not centred and len(finite := cloud.points[is_finite(cloud.points)]):
+                    middle = np.median(finite[:: 1 + len(finite) // 1000], axis=0)
+                    findings.georeference = self.centred(source, findings.georeference, middle)
+                    centred = True
                 rows = self.rows(source, cloud, findings.georeference)
                 findings.codes |= set(
                     (np.flatnonzero(np.bincount(rows["code"] + 1)) - 1).tolist()

@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
+from msgspec import structs
 
-from ...classes import NOISE_CODES, OVERLAP_CODE, names_by_code, palette
-from ...cloud import Cloud
+from ...classes import NOISE_CODES, OVERLAP_CODE, Class, names_by_code, palette
+from ...cloud import Cloud, take
 from ...columns import Overview
 from ...errors import UsageError
 from ...geometry.halo import Halo
+from ...geometry.upright import UP_AXES, upright
 from ...io.georeference import Georeference
 from ...io.model_file import describe_for
 from ...io.source import Source
+from ...io.spool import Spool
 from ...semantic.attributes import RAW, Calibration, raw_attributes
-from ...semantic.model_selection import FEWEST, choose_model
+from ...semantic.model_selection import MODELS, Choice, Evidence, choose
+from ...semantic.scene_judge import FEWEST
 from ..tiling.devices import halving, points_per_chunk
 from ..tiling.stage import as_rows
+from ..tiling.survey import Survey
 from .job import ROW, Findings, Job, Marker, usable_sample
 
 _OTHER = 1
+UNSURE = 0.7  # the confidence under which a point counts as uncertain
+_DOUBTFUL = 0.35  # the share of such points from which a result is doubtful as a whole
 
 
 @dataclass(frozen=True)
@@ -31,14 +39,34 @@ class SegmentJob(Job):
     keep_classes: tuple[int, ...] | None = None
     height: bool | None = False  # None: as NaN where the model has no ground
     device: str = "auto"
+    up: str = "auto"
+    without: tuple[str, ...] = ()  # names of classes that no point is given
+    bands: tuple[float, ...] | None = None  # metres, between the heights of vegetation
 
     def check(self) -> None:
         super().check()
-        classes = describe_for(self.model or "aerial", "segment").classes
+        models = [self.model] if self.model else MODELS.values()
+        classes = [entry for name in models for entry in describe_for(name, "segment").classes]
         if self.height and all(entry.role != "ground" for entry in classes):
             raise UsageError(f"--height needs a ground class, and the model {self.model} has none.")
         if any(code not in range(256) for code in self.keep_classes or ()):
             raise UsageError("--keep-classes takes codes from 0 to 255.")
+        if self.up not in ("auto", *UP_AXES):
+            raise UsageError(f"--up must be auto or one of {', '.join(UP_AXES)}.")
+        names = dict.fromkeys(entry.name for entry in classes)
+        if not set(self.without) < set(names):
+            raise UsageError(f"--without takes some, not all, of: {', '.join(names)}.")
+        if self.bands is not None:
+            count = max((len(entry.below) for entry in classes if entry.role != "noise"), default=0)
+            if not count:
+                raise UsageError(
+                    f"--bands needs height bands, and the model {self.model} has none."
+                )
+            limits = (0, *self.bands, np.inf)
+            if len(self.bands) != count or not all(a < b for a, b in pairwise(limits)):
+                raise UsageError(
+                    f"--bands takes {count} rising heights in metres, such as 0.5,1.5."
+                )
 
     def load(self) -> None:
         from ...architectures import load_model
@@ -50,13 +78,62 @@ class SegmentJob(Job):
             raise source.error(
                 "is in geocentric coordinates, whose z does not point up. Project it first."
             )
-        return super().georeference(source)
+        return replace(super().georeference(source), up="z" if self.up == "auto" else self.up)
+
+    def centred(
+        self, source: Source, georeference: Georeference, point: np.ndarray
+    ) -> Georeference:
+        return super().centred(source, georeference, point).true_to_scale(point)
 
     def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
         rows["attributes"] = raw_attributes(source, cloud)
 
+    def settle(self, findings: Findings, spool: Spool) -> None:
+        """Judges the scene, and turns the rows upright."""
+        findings.choice = self.judge(findings, find_up=self.up == "auto")
+        if (up := findings.choice.up) != "z":
+            turned = (spool.get(piece).copy() for piece in findings.survey.pieces)
+            findings.survey = Survey.of((_upright(rows, up) for rows in turned), self.row, spool)
+            findings.georeference = replace(findings.georeference, up=up)
+
+    def judge(self, findings: Findings, find_up: bool) -> Choice:
+        place = findings.georeference
+        sample = findings.survey.sample
+        if findings.verdict.scheme == "asprs":
+            sample = take(sample, ~np.isin(sample["code"], NOISE_CODES))
+        has_crs = bool(place.crs or place.degrees)
+        scene = describe_for(self.model, "segment").scene if self.model else None
+        is_fixed = has_crs or not find_up or scene == "any"
+        if len(sample) < FEWEST or (scene and is_fixed):
+            return Choice("airborne", "z", 1.0)
+        evidence = Evidence(
+            name=findings.name,
+            unit=place.scales[2],
+            unit_is_named=bool(self.units),
+            is_surveyed=has_crs or _has_returns(sample),
+            up="z" if is_fixed else None,
+            scene=scene,
+        )
+        return choose(sample["point"], evidence)
+
     def stage(self, findings: Findings) -> Marker:
         return _Segmenter(self, findings)
+
+
+def _upright(rows: np.ndarray, up: str) -> np.ndarray:
+    rows["point"] = upright(rows["point"], up)
+    return rows
+
+
+def _has_returns(rows: np.ndarray) -> bool:
+    return bool((rows["attributes"]["returns"][:, 1] > 1).any())
+
+
+def _with_bands(entry: Class, heights: tuple[float, ...] | None) -> Class:
+    if not heights or entry.role == "noise" or len(entry.below) != len(heights):
+        return entry
+    bands = (band._replace(height=one) for band, one in zip(entry.below, heights, strict=True))
+    return structs.replace(entry, below=tuple(bands))
 
 
 class _Segmenter(Marker):
@@ -65,24 +142,30 @@ class _Segmenter(Marker):
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
         from ...architectures import load_model
         from ...geometry.pyramid import OVERVIEW
+        from ...semantic.segmenter import Rules
 
         super().__init__()
-        place, self.too_few = findings.georeference, False
-        name = job.model or self._choose(findings)
+        place = findings.georeference
+        self.too_few = False
+        name = job.model or self._choose(job, findings)
         self.model = load_model(name, job.device)
-        classes = self.model.description.classes
+        classes = [_with_bands(entry, job.bands) for entry in self.model.description.classes]
         self.scheme = self.model.description.scheme
-        self.palette, self.names = palette(classes), names_by_code(classes)
-        asprs = self.scheme == "asprs"
-        self.keep = self._codes_to_keep(job, findings)
-        self.left_out = tuple(code for code in self.keep if asprs and code in NOISE_CODES)
+        self.palette = palette(classes)
+        self.names = names_by_code(classes)
+        keep = self._codes_to_keep(job, findings)
+        self.rules = Rules(classes, keep, job.without)
+        self.left_out = tuple(
+            code for code in keep if self.scheme == "asprs" and code in NOISE_CODES
+        )
         self.unlabelled = 0 if 0 not in self.names else 255
         self.largest_class = max(self.names)
         self.calibration = Calibration.of(usable_sample(findings, self)["attributes"])
         if not self.model.settings.colour:
             self.calibration = replace(self.calibration, white=0)
 
-        self.voxel, self.up = self.model.settings.voxel, place.scales[2]
+        self.voxel = self.model.settings.voxel
+        self.height_unit = place.scales[2]
         self.halo = Halo(
             self.model.architecture.halo * self.voxel, 12, OVERVIEW * self.voxel, flat=True
         )
@@ -91,12 +174,21 @@ class _Segmenter(Marker):
         if job.height is not False:
             self.types["height"] = np.dtype("f4")
         self.result = np.dtype(list(self.types.items()))
+        self.classified = 0
+        self.uncertain = 0
         self.details |= {"model": name, "units": place.describe(), "device": self.model.device.type}
+        self._tell_assumptions(job, place)
+
+    def _tell_assumptions(self, job: SegmentJob, place: Georeference) -> None:
         if not (place.horizontal or place.vertical):
             self.assumptions.append(
                 f"it names no units, so {'heights in ' * place.degrees}metres are assumed; "
                 "give --units if that is wrong"
             )
+        if place.up != "z":
+            self.details["up"] = place.up
+            if job.up == "auto":
+                self.assumptions.append(f"{place.up} is taken for up; give --up if that is wrong")
 
     def _codes_to_keep(self, job: SegmentJob, findings: Findings) -> tuple[int, ...]:
         """A code that the input lacks is not held back from the model."""
@@ -106,26 +198,19 @@ class _Segmenter(Marker):
             wanted = (*NOISE_CODES, OVERLAP_CODE) if findings.verdict.scheme == "asprs" else ()
         return tuple(code for code in wanted or () if code in findings.codes)
 
-    def _choose(self, findings: Findings) -> str:
-        sample, place = findings.survey.sample, findings.georeference
-        if (
-            len(sample) < FEWEST
-            and not place.crs
-            and not (sample["attributes"]["returns"][:, 1] > 1).any()
-        ):
-            self.too_few = True
-            self.assumptions.append(
-                f"{len(sample)} distinct points are too few to judge, so they get class {_OTHER}"
-            )
-            return "aerial"
-        if place.crs or place.degrees:
-            name, reason = "aerial", "it has a CRS"
-        elif (sample["attributes"]["returns"][:, 1] > 1).any():
-            name, reason = "aerial", "it has multiple returns"
-        else:
-            name, reason = choose_model(sample["point"], findings.survey.count, findings.name)
-        self.assumptions.append(f"using the model {name}, since {reason}")
-        return name
+    def _choose(self, job: SegmentJob, findings: Findings) -> str:
+        sample = findings.survey.sample
+        if len(sample) < FEWEST:
+            self.too_few = not (findings.georeference.crs or _has_returns(sample))
+            if self.too_few:
+                self.assumptions.append(
+                    f"{len(sample)} distinct points are too few to judge, so they get class "
+                    f"{_OTHER}"
+                )
+            return MODELS["airborne"]
+        choice = findings.choice or job.judge(findings, find_up=False)
+        self.assumptions.append(f"using the model {MODELS[choice.scene]}, since {choice.reason}")
+        return MODELS[choice.scene]
 
     def overview(self, rows: np.ndarray) -> np.ndarray:
         from ...semantic.segmenter import overview_of
@@ -140,32 +225,27 @@ class _Segmenter(Marker):
         lines = None if overview is None else np.ascontiguousarray(overview["line"])
 
         def segment(some: np.ndarray) -> np.ndarray:
-            found = classify(
-                some["point"],
-                self.calibration.apply(some["attributes"]),
-                self.model,
-                lines,
-                some["code"],
-                self.keep,
-            )
+            attributes = self.calibration.apply(some["attributes"])
+            found = classify(some["point"], attributes, some["code"], self.model, self.rules, lines)
             return as_rows(
                 self.result,
                 classification=found.classification,
                 confidence=found.confidence,
-                height=found.height / self.up,
+                height=found.height / self.height_unit,
             )
 
         if self.too_few:
-            return as_rows(
-                self.result,
-                classification=np.where(np.isin(rows["code"], self.keep), rows["code"], _OTHER),
-                height=np.full(len(rows), np.nan),
-            )[:core]
+            codes = np.where(np.isin(rows["code"], self.rules.keep), rows["code"], _OTHER)
+            return as_rows(self.result, classification=codes, height=np.full(len(rows), np.nan))[
+                :core
+            ]
         return halving(segment, rows, self.halo)[:core]
 
     def fields(
         self, cloud: Cloud, usable: np.ndarray, results: np.ndarray
     ) -> dict[str, np.ndarray]:
+        self.classified += int(usable.sum())
+        self.uncertain += int((usable & (results["confidence"] < UNSURE)).sum())
         fields = super().fields(cloud, usable, results)
         if not usable.all():
             codes = cloud.codes()
@@ -180,3 +260,18 @@ class _Segmenter(Marker):
             if "height" in fields:
                 fields["height"] = np.where(usable, results["height"], np.float32("nan"))
         return fields
+
+    def summary(self) -> dict[str, object]:
+        return super().summary() | {"uncertain": round(self._uncertain_share, 3)}
+
+    def doubt(self) -> str | None:
+        if self.too_few or self._uncertain_share < _DOUBTFUL:
+            return None
+        return (
+            f"the result is doubtful: the model is unsure of {self._uncertain_share:.0%} of the "
+            "points. Look at it, and check --units, --up and --model"
+        )
+
+    @property
+    def _uncertain_share(self) -> float:
+        return self.uncertain / max(self.classified, 1)

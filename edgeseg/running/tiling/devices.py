@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...cloud import take
 from ...errors import EdgesegError
 from ...geometry.halo import Halo
 from .chunks import Chunks
-from .stage import take
 from .survey import Survey
 
 if TYPE_CHECKING:

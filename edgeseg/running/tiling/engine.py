@@ -13,10 +13,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...cloud import take
 from ...geometry.halo import Halo
 from ...io.spool import Piece, Spool
 from .chunks import Chunks, by_zone
-from .stage import Stage, take
+from .stage import Stage
 from .store import SpatialStore
 from .survey import Survey
 

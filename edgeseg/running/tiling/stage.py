@@ -35,9 +35,3 @@ def as_rows(kind: np.dtype, **columns: np.ndarray) -> np.ndarray:
     for name in set(columns) & set(kind.names or ()):
         rows[name] = columns[name]
     return rows
-
-
-def take(rows: np.ndarray, which: np.ndarray) -> np.ndarray:
-    """`rows[which]`, copied as raw bytes: field by field is several times slower."""
-    raw = rows.view(np.dtype((np.void, rows.itemsize)))
-    return (raw.compress(which) if which.dtype == bool else raw.take(which)).view(rows.dtype)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...cloud import take
 from ...geometry.halo import Halo
 from ...io.spool import Piece, Spool
-from .stage import take
 
 
 class SpatialStore:

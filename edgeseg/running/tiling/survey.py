@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...cloud import is_finite
+from ...cloud import is_finite, take
 from ...geometry.thinning import draw_lots
 from ...io.spool import Piece, Spool
-from .stage import take
 
 SAMPLE = 200_000
 

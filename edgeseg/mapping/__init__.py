@@ -1,0 +1,1 @@
+"""Maps from classified points: terrain, surface and canopy models, contours and outlines."""

@@ -1,0 +1,155 @@
+"""The table of what `extract` makes, and writing each for the whole survey or for its tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from ..io import features, rasters
+from ..io.features import Feature, Layer
+from ..io.georeference import Georeference
+from ..mapping import surfaces
+from ..mapping.contours import Contours
+from ..mapping.footprints import footprints
+from ..mapping.grid import BUILDING, GROUND, VEGETATION, Each, PointStore, Raster, Window
+
+_INDEX_EVERY = 5  # contours
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """What a map is made from."""
+
+    points: PointStore
+    georeference: Georeference
+    interval: float  # of contours, in the file's unit of height
+    each: Each
+    sheets: list[Window]  # one for each file to write
+
+
+class Made(NamedTuple):
+    """A finished map."""
+
+    write: Callable[[int, Path, str], tuple[dict[str, Any], list[str]]]  # a sheet; facts and notes
+    relief: Raster | None  # to shade, in a report
+    lines: Callable[[], list[shapely.Geometry]] = list  # to draw over it
+
+
+@dataclass(frozen=True)
+class MapKind:
+    make: Callable[[Mapping], Made]
+    needs: dict[str, tuple[int, ...]]  # classes, with the codes of which one will do
+    suffixes: tuple[str, ...]  # the first is the default
+    # The default size of a cell, in spacings of the points with this code, or of all.
+    spacings: float
+    spaced_by: int | None = None
+
+
+def _as_raster(make: Callable[[PointStore, Each], Raster]) -> Callable[[Mapping], Made]:
+    def made(mapping: Mapping) -> Made:
+        raster = make(mapping.points, mapping.each)
+        return Made(lambda sheet, path, _: _write_raster(raster, mapping, sheet, path), raster)
+
+    return made
+
+
+def _write_raster(
+    raster: Raster, mapping: Mapping, number: int, path: Path
+) -> tuple[dict[str, Any], list[str]]:
+    sheet, place = mapping.sheets[number], mapping.georeference
+    columns, rows = sheet.shape
+
+    def tiles() -> Iterator[tuple[int, int, np.ndarray]]:
+        for row in range(0, rows, rasters.TILE):
+            for column in range(0, columns, rasters.TILE):
+                low = np.array([column, max(rows - row - rasters.TILE, 0)])
+                high = np.array([min(column + rasters.TILE, columns), rows - row])
+                heights = raster.read(Window(sheet.low + low, sheet.low + high, sheet.cell))
+                yield row, column, heights.T[::-1] / np.float32(place.scales[2])
+
+    cell = float(f"{sheet.cell / place.plan_unit:.12g}")
+    top_left = (sheet.low[0] * cell, sheet.high[1] * cell)
+    rasters.write_geotiff(path, (rows, columns), top_left, cell, place.wkt(), tiles())
+    return {"resolution": cell, "columns": columns, "rows": rows}, []
+
+
+def _write_layer(
+    layer: Layer, mapping: Mapping, path: Path, suffix: str
+) -> tuple[dict[str, Any], list[str]]:
+    count = 0
+
+    def counted() -> Iterator[Feature]:
+        nonlocal count
+        for feature in layer.features:
+            count += 1
+            yield feature
+
+    notes = features.write_layer(
+        path, suffix, layer._replace(features=counted()), mapping.georeference
+    )
+    return {layer.name: count}, notes
+
+
+def _contours(mapping: Mapping) -> Made:
+    terrain = surfaces.terrain(mapping.points, mapping.each)
+    interval = mapping.interval * mapping.georeference.scales[2]
+    traced = Contours(terrain, interval, mapping.points.spool, mapping.each)
+
+    def on_sheet(sheet: Window) -> Iterator[Feature]:
+        for level, line in traced.within(sheet):
+            height = float(f"{level * mapping.interval:.12g}")
+            is_index = level % _INDEX_EVERY == 0
+            layer = "INDEX_CONTOURS" if is_index else "CONTOURS"
+            yield Feature(line, {"height": height, "index": is_index}, layer, height)
+
+    def write(sheet: int, path: Path, suffix: str) -> tuple[dict[str, Any], list[str]]:
+        fields: dict[str, type] = {"height": float, "index": bool}
+        layer = Layer("contours", "LineString", fields, on_sheet(mapping.sheets[sheet]))
+        facts, notes = _write_layer(layer, mapping, path, suffix)
+        return facts | {"interval": mapping.interval}, notes
+
+    extent = terrain.grid.extent
+    pixel = max(extent.shape) * extent.cell / 3000
+    return Made(write, terrain, lambda: [line.simplify(pixel) for _, line in traced.within(extent)])
+
+
+def _buildings(mapping: Mapping) -> Made:
+    """A building is written whole, on the sheet that is nearest to its middle."""
+    found = footprints(mapping.points, mapping.each)
+    place = mapping.georeference
+    sheets = shapely.STRtree([shapely.box(*np.ravel(sheet.bounds)) for sheet in mapping.sheets])
+    by_sheet: list[list[Feature]] = [[] for _ in mapping.sheets]
+    for number, (outline, *heights) in enumerate(found, 1):
+        ground, eave, ridge = (round(float(height / place.scales[2]), 2) for height in heights)
+        area = round(float(outline.area / place.scales[0] ** 2), 2)
+        properties = {"id": number, "area": area, "ground": ground, "eave": eave, "ridge": ridge}
+        feature = Feature(outline, properties, "BUILDINGS", float(np.nan_to_num(ground)))
+        by_sheet[sheets.nearest(outline.point_on_surface())].append(feature)
+
+    def write(sheet: int, path: Path, suffix: str) -> tuple[dict[str, Any], list[str]]:
+        fields: dict[str, type] = {"id": int} | dict.fromkeys(
+            ("area", "ground", "eave", "ridge"), float
+        )
+        return _write_layer(
+            Layer("buildings", "Polygon", fields, by_sheet[sheet]), mapping, path, suffix
+        )
+
+    return Made(write, None, lambda: [footprint.outline.boundary for footprint in found])
+
+
+_GROUND: dict[str, tuple[int, ...]] = {"ground": (GROUND,)}
+_VECTORS = (".geojson", ".gpkg", ".dxf")
+MAPS = {
+    "dtm": MapKind(_as_raster(surfaces.terrain), _GROUND, rasters.SUFFIXES, 1.2, GROUND),
+    "dsm": MapKind(_as_raster(surfaces.surface), {}, rasters.SUFFIXES, 1.4),
+    "chm": MapKind(
+        _as_raster(surfaces.canopy), _GROUND | {"vegetation": VEGETATION}, rasters.SUFFIXES, 1.7
+    ),
+    "contours": MapKind(_contours, _GROUND, _VECTORS, 2.5, GROUND),
+    "buildings": MapKind(_buildings, _GROUND | {"building": (BUILDING,)}, _VECTORS, 0.4),
+}

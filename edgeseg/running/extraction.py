@@ -1,0 +1,171 @@
+"""`extract`: from clouds, classified or not, to one map of them all or one for each."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from ..errors import EdgesegError, UsageError, explained
+from ..io.atomic import Drafts
+from ..io.features import check_writable
+from ..io.spool import Spool
+from ..machine import threads_to_use
+from ..mapping.grid import PointStore, Window
+from ..products.maps import MAPS, Made, Mapping
+from ..products.product import Outcome
+from .jobs.job import Job
+from .map_inputs import MapInput, classify_where_needed, common_georeference, in_clusters
+from .map_layout import choose_grid, choose_interval
+from .plan import check_folder, check_target, find_inputs, is_folder
+from .processing import Advance
+from .tiling.engine import each
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Extraction:
+    product: str
+    inputs: list[str]
+    output: str  # a file, or a folder
+    resolution: float | None = None  # in the unit of the coordinates
+    interval: float | None = None
+    format: str | None = None  # of the files in a folder
+    units: str | None = None
+    columns: str | None = None
+    overwrite: bool = False
+    report: bool = False
+    device: str = "auto"
+    jobs: int | None = None
+
+
+def extract(request: Extraction, advance: Advance = lambda done, known: None) -> list[Outcome]:
+    """An outcome for each file written. They all appear, or none."""
+    start = time.perf_counter()
+    job = Job(units=request.units, columns=request.columns)
+    _check(request, job)
+    found = find_inputs(request.inputs, with_results=True)
+    outputs = _outputs(request, [one.within for one in found])
+    files = [*outputs, *(path.with_suffix(".html") for path in outputs if request.report)]
+    for path in files:
+        check_folder(path.parent, create=is_folder(request.output))
+        check_target(path, [one.path for one in found], request.overwrite)
+
+    spool = Spool(256 << 20)
+    with (
+        ThreadPoolExecutor(threads_to_use(request.jobs)) as pool,
+        explained(request.output),
+        Drafts(files if request.overwrite else []) as drafts,
+    ):
+        inputs = [MapInput.read(job, one.path, one.name, spool, advance) for one in found]
+        targets = dict(
+            zip(
+                inputs, outputs if is_folder(request.output) else outputs * len(inputs), strict=True
+            )
+        )
+        if not (inputs := [one for one in inputs if one.count]):
+            raise EdgesegError(f"{request.inputs[0]} has no points to make a map from.")
+        outcomes = []
+        for cluster in in_clusters(inputs) if is_folder(request.output) else [inputs]:
+            outcomes += _map(request, job, cluster, targets, drafts, spool, pool, advance)
+    for outcome in outcomes:
+        outcome.seconds = round(time.perf_counter() - start, 3)
+    return outcomes
+
+
+def _check(request: Extraction, job: Job) -> None:
+    job.check()
+    if request.product not in MAPS:
+        raise UsageError(f"the product must be one of {', '.join(MAPS)}, not {request.product}.")
+    for option, value in (("--resolution", request.resolution), ("--interval", request.interval)):
+        if value is not None and not 0 < value < np.inf:
+            raise UsageError(f"{option} must be a length above 0, not {value:g}.")
+    if request.interval and request.product != "contours":
+        raise UsageError("--interval is for contours.")
+    if request.resolution and request.product == "buildings":
+        raise UsageError("--resolution is for rasters and contours. Outlines follow the points.")
+
+
+def _outputs(request: Extraction, names: list[Path]) -> list[Path]:
+    suffixes = MAPS[request.product].suffixes
+    if is_folder(request.output):
+        suffix = f".{request.format}" if request.format else suffixes[0]
+        folder = Path(request.output)
+        outputs = [
+            folder / name.with_name(f"{name.stem}_{request.product}{suffix}") for name in names
+        ]
+    else:
+        outputs = [Path(request.output)]
+    if outputs[0].suffix.lower() not in suffixes:
+        raise UsageError(
+            f"{request.product} is written as {' or '.join(suffixes)}, not as {outputs[0].name}. "
+            "For a folder, end -o in /."
+        )
+    if len({str(path).casefold() for path in outputs}) < len(outputs):
+        raise UsageError("two inputs have the same name, and so would their maps. Rename one.")
+    check_writable(outputs[0].suffix)
+    return outputs
+
+
+def _map(
+    request: Extraction,
+    job: Job,
+    inputs: list[MapInput],
+    targets: dict[MapInput, Path],
+    drafts: Drafts,
+    spool: Spool,
+    pool: Executor,
+    advance: Advance,
+) -> Iterator[Outcome]:
+    """Of inputs that adjoin."""
+
+    def on_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        return each(pool, function, items)
+
+    kind = MAPS[request.product]
+    georeference = common_georeference(inputs)
+    # Before any classifying, so that a mistake is refused at once.
+    choose_grid(inputs, kind, request.resolution, georeference)
+    choose_interval(inputs, request.interval, georeference)
+    classify_where_needed(job, inputs, kind.needs, request.device, spool, pool, advance)
+
+    grid = choose_grid(inputs, kind, request.resolution, georeference)
+    points = PointStore(grid, spool)
+    for one in inputs:
+        on_threads(partial(one.add_to, points), one.survey.pieces)
+    sheets: dict[Path, list[MapInput]] = {}
+    for one in inputs:
+        sheets.setdefault(targets[one], []).append(one)
+    windows = [Window.around(*MapInput.bounds_of(own), grid.cell) for own in sheets.values()]
+    interval = choose_interval(inputs, request.interval, georeference)
+    made = kind.make(Mapping(points, georeference, interval, on_threads, windows))
+
+    for number, (path, own) in enumerate(sheets.items()):
+        outcome = Outcome(own[0].name if len(own) == 1 else f"{len(own)} files", str(path))
+        facts, outcome.notes = made.write(number, drafts.new(path), path.suffix)
+        outcome.points = sum(one.count for one in own)
+        outcome.details = facts | {"units": georeference.describe()}
+        outcome.assumptions = list(dict.fromkeys(note for one in own for note in one.assumptions))
+        outcome.doubtful = any(one.doubtful for one in own)
+        if request.report:
+            _report(made, windows[number], outcome, drafts.new(path.with_suffix(".html")))
+            outcome.details["report"] = str(path.with_suffix(".html"))
+        yield outcome
+
+
+def _report(made: Made, sheet: Window, outcome: Outcome, draft: Path) -> None:
+    from ..reporting.hillshade import LONGEST_SIDE, map_picture
+    from ..reporting.pages import write_map
+
+    heights = made.relief.thinned(sheet, LONGEST_SIDE).T[::-1] if made.relief else None
+    picture = map_picture(heights, np.ravel(sheet.bounds), made.lines())
+    facts = {"input": outcome.input, "output": outcome.output, **outcome.details}
+    write_map(draft, picture, facts, outcome.assumptions + outcome.notes)

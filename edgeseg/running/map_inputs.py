@@ -1,0 +1,171 @@
+"""The inputs of `extract`: read once, and classified if they lack what a map needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..classes import NOISE_CODES
+from ..cloud import Cloud, is_finite, take
+from ..errors import EdgesegError, UsageError, explained
+from ..io.georeference import Georeference
+from ..io.spool import Piece, Spool
+from ..mapping.grid import GROUND, PointStore
+from .jobs.job import Findings, Job
+from .jobs.segment_job import SegmentJob
+from .mosaic import Bounds
+from .processing import Advance, Marking
+from .tiling.survey import Survey
+
+_SAMPLE = 50_000  # points kept of each input
+_ADJOINING = 100.0  # metres between tiles that are mapped together
+_UNCLASSIFIED = {0, 1, 12, *NOISE_CODES}
+
+
+@dataclass(eq=False)
+class MapInput:
+    path: Path
+    findings: Findings
+    low: np.ndarray  # of the points that count, in metres
+    high: np.ndarray
+    assumptions: list[str] = field(default_factory=list)
+    doubtful: bool = False
+
+    @classmethod
+    def read(cls, job: Job, path: Path, name: str, spool: Spool, advance: Advance) -> MapInput:
+        with explained(name):
+            source = job.open(path, name)
+            place = job.georeference(source)
+            if place.degrees or place.is_geocentric:
+                raise source.error("is in degrees or geocentric. A map needs a projected CRS.")
+            advance(0, source.count)
+
+            def clouds() -> Iterator[Cloud]:
+                for cloud in source.batches():
+                    advance(len(cloud), 0)
+                    yield cloud
+
+            findings = job.survey(source, spool, clouds())
+        low, high = np.full(3, np.inf), np.full(3, -np.inf)
+        for piece in findings.survey.shrink(_SAMPLE).pieces:
+            for axis, values in enumerate(_counting(spool.get(piece))["point"].T):
+                low[axis] = values.min(initial=low[axis])
+                high[axis] = values.max(initial=high[axis])
+        return cls(path, findings, low, high, list(source.assumptions))
+
+    @property
+    def name(self) -> str:
+        return self.findings.name
+
+    @property
+    def survey(self) -> Survey:
+        return self.findings.survey
+
+    @property
+    def count(self) -> int:
+        return self.survey.count if np.isfinite(self.low).all() else 0
+
+    @staticmethod
+    def bounds_of(inputs: list[MapInput]) -> tuple[np.ndarray, np.ndarray]:
+        return np.min([one.low for one in inputs], 0), np.max([one.high for one in inputs], 0)
+
+    def add_to(self, points: PointStore, piece: Piece) -> None:
+        points.add(_counting(points.spool.get(piece)))
+
+
+def _counting(rows: np.ndarray) -> np.ndarray:
+    """Without noise and withheld points."""
+    counts = is_finite(rows["point"])
+    for code in NOISE_CODES:
+        counts &= rows["code"] != code
+    return rows if counts.all() else take(rows, counts)
+
+
+def in_clusters(inputs: list[MapInput]) -> list[list[MapInput]]:
+    """Groups of tiles that adjoin."""
+    boxes = [
+        shapely.box(*one.low[:2] - _ADJOINING / 2, *one.high[:2] + _ADJOINING / 2) for one in inputs
+    ]
+    pairs = shapely.STRtree(boxes).query(boxes)
+    count, cluster = connected_components(coo_array((np.ones(pairs.shape[1]), tuple(pairs))))
+    return [[inputs[row] for row in np.flatnonzero(cluster == number)] for number in range(count)]
+
+
+def common_georeference(inputs: list[MapInput]) -> Georeference:
+    reference = max(inputs, key=lambda one: bool(one.findings.georeference.crs))
+    for one in inputs:
+        if not one.findings.georeference.agrees_with(reference.findings.georeference):
+            raise UsageError(
+                f"{reference.name} and {one.name} are in different units or CRSs, so make no one "
+                "map."
+            )
+    return reference.findings.georeference
+
+
+def classify_where_needed(
+    job: Job,
+    inputs: list[MapInput],
+    needs: dict[str, tuple[int, ...]],
+    device: str,
+    spool: Spool,
+    pool: Executor,
+    advance: Advance,
+) -> None:
+    """All inputs if none has a class that is needed, and else those that were never classified: a
+    single tile may well have no building. The needed classes that an input has are kept.
+    """
+    present = set[int]().union(*(one.findings.codes for one in inputs))
+    missing = [name for name, codes in needs.items() if not present.intersection(codes)]
+    raw = [one for one in inputs if needs and (missing or one.findings.codes <= _UNCLASSIFIED)]
+    if not raw:
+        return
+    keep = (*NOISE_CODES, *(code for codes in needs.values() for code in codes))
+    segment = SegmentJob(None, keep, False, device, "z", units=job.units, columns=job.columns)
+    segment.load()
+    stretch = np.r_[[inputs[0].findings.georeference.true_to_scale(inputs[0].low).stretch] * 2, 1]
+    others = [(one.path, one.low / stretch, one.high / stretch) for one in inputs]
+    for one in raw:
+        with explained(one.name):
+            _classify(segment, one, others if len(inputs) > 1 else None, spool, pool, advance)
+        lacks = " or ".join(missing) if missing else "classes"
+        one.assumptions.append(f"it was classified first, since it has no {lacks}")
+    if not any(GROUND in one.findings.codes for one in inputs):
+        raise EdgesegError(f"no ground was found in {inputs[0].name}, and this map needs some.")
+
+
+def _classify(
+    job: SegmentJob,
+    one: MapInput,
+    others: list[Bounds] | None,
+    spool: Spool,
+    pool: Executor,
+    advance: Advance,
+) -> None:
+    """Replaces its survey with one that has the model's classes."""
+    place = one.findings.georeference
+    own_spool = Spool(128 << 20)
+    source = job.open(one.path, one.name)
+    marking = Marking.start(job, source, own_spool, pool, advance, neighbours=others)
+    if marking.stage.scheme != "asprs":
+        raise source.error("looks like an interior, which has no terrain.")
+    codes = set[int]()
+
+    def rows() -> Iterator[np.ndarray]:
+        for batch in marking.batches:
+            found = Job().rows(source, batch.cloud, place)
+            found["code"] = batch.fields["classification"]
+            codes.update(np.flatnonzero(np.bincount(found["code"])).tolist())
+            yield found
+
+    survey = Survey.of(rows(), Job.row, spool).shrink(_SAMPLE)
+    own_spool.close()
+    one.findings = replace(one.findings, survey=survey, codes=codes)
+    one.doubtful = bool(doubt := marking.stage.doubt())
+    one.assumptions += [*marking.stage.assumptions, *filter(None, [doubt])]

@@ -1,0 +1,86 @@
+"""The resolution and the contour interval of a map, where the user gives none; and their limits."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..errors import UsageError
+from ..io.georeference import Georeference
+from ..mapping.grid import GROUND, Grid, Window
+from ..products.maps import MapKind
+from .map_inputs import MapInput
+
+_MOST_CELLS = 20e9
+_FEW_CELLS = 30e6  # so many are never refused
+_MOST_CELLS_A_POINT = 400
+_FINEST = 0.08  # metres, of a spacing that is followed
+_POINTS_IN_BLOCK = 400_000
+_CONTOURS = 30  # over the relief, by default
+_LEAST_INTERVAL = 0.25  # metres, by default
+_MOST_CONTOURS = 5000
+_NEIGHBOURS = 16
+
+
+def choose_grid(
+    inputs: list[MapInput], kind: MapKind, resolution: float | None, place: Georeference
+) -> Grid:
+    spacing = _spacing(inputs, None)
+    wanted = max(_spacing(inputs, kind.spaced_by), _FINEST) * kind.spacings
+    cell = (resolution or _round_up(wanted / place.plan_unit)) * place.plan_unit
+    low, high = MapInput.bounds_of(inputs)
+    size = (high - low)[:2]
+    cells = np.prod(size / cell + 1)
+    span = " x ".join(f"{side / place.plan_unit:,.0f}" for side in size)
+    points = sum(one.count for one in inputs)
+    if cells > min(max(_FEW_CELLS, _MOST_CELLS_A_POINT * points), _MOST_CELLS):
+        raise UsageError(
+            f"{span} at a resolution of {cell / place.plan_unit:g} makes {cells:,.0f} cells for "
+            f"{points:,} points. Give a larger --resolution, or a folder for tiles that lie apart."
+        )
+    if resolution and cell > size.max():
+        raise UsageError(f"--resolution {resolution:g} is larger than the survey, which is {span}.")
+    block = 2 ** round(np.log2(_POINTS_IN_BLOCK**0.5 * spacing / cell))
+    return Grid(
+        Window.around(low, high, cell), int(np.clip(block, 16, 1024)), max(spacing, _FINEST)
+    )
+
+
+def choose_interval(inputs: list[MapInput], interval: float | None, place: Georeference) -> float:
+    """In the file's unit of height."""
+    heights = np.concatenate([_sample(one, GROUND)[:, 2] for one in inputs])
+    relief = float(np.ptp(np.percentile(heights, [0.5, 99.5]))) / place.scales[2]
+    if interval and relief / interval > _MOST_CONTOURS:
+        raise UsageError(
+            f"--interval {interval:g} makes {relief / interval:,.0f} heights in a relief of "
+            f"{relief:,.0f}. Give a larger one."
+        )
+    return interval or _round_up(max(relief / _CONTOURS, _LEAST_INTERVAL / place.scales[2]))
+
+
+def _sample(one: MapInput, code: int | None) -> np.ndarray:
+    """Of the points with this code, or of all if it has too few."""
+    sample = one.survey.sample
+    chosen = sample["code"] == code
+    return sample["point"][chosen] if chosen.sum() > _NEIGHBOURS else sample["point"]
+
+
+def _spacing(inputs: list[MapInput], code: int | None) -> float:
+    """The typical one in plan, in the larger inputs."""
+    spacings = []
+    for one in sorted(inputs, key=lambda one: -one.count)[:9]:
+        plan = _sample(one, code)[:, :2]
+        count = min(_NEIGHBOURS, len(plan) - 1)
+        radii = cKDTree(plan, balanced_tree=False).query(plan[:2000], [count + 1])[0]
+        # Points in trees and on walls crowd together in plan, so the open part counts.
+        spacings.append(
+            np.percentile(radii, 70) * (np.pi * one.survey.share / max(count, 1)) ** 0.5
+        )
+    return max(float(np.median(spacings)), 1e-3)
+
+
+def _round_up(length: float) -> float:
+    """To 1, 2, 2.5 or 5 times a power of ten."""
+    power = 10.0 ** np.floor(np.log10(length))
+    step = next(step for step in (1, 2, 2.5, 5, 10) if step * power >= 0.95 * length)
+    return float(f"{step * power:.3g}")
