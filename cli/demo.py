@@ -20,27 +20,25 @@ def demo(
     device: o.Device = o.DeviceName.auto,
     quiet: o.Quiet = False,
 ) -> None:
-    """Generate a scanned part and a town tile, process and score both, and draw them."""
+    """Generate a scanned part, a town and a street, process and score them, and draw them."""
     from edgeseg.reporting.scores import shown
     from edgeseg.running.demo import run_demo
 
     from .console import print_table, say
 
-    edges, classes = run_demo(output, overwrite, device.value, (lambda _: None) if quiet else say)
+    scores = run_demo(output, overwrite, device.value, (lambda _: None) if quiet else say)
+    edges = scores.pop("part")
     print_table(
         "Edges of the part",
         ["precision", "recall", "F1"],
         [[shown(edges.pooled[key]) for key in ("precision", "recall", "f1")]],
     )
-    title, header, rows = classes.tables()[1]
-    print_table(
-        f"{title} of the town: mIoU {classes.pooled['miou']:.3f}",
-        header,
-        ([shown(cell) for cell in row] for row in rows),
-    )
-    if not quiet:
-        say(
-            f"Look at {output / 'scan_drawing.png'} and {output / 'tile_classes.png'}, or open the "
-            ".html reports "
-            "beside them."
+    for place, classes in scores.items():
+        title, header, rows = classes.tables()[1]
+        print_table(
+            f"{title} of the {place}: mIoU {classes.pooled['miou']:.3f}",
+            header,
+            ([shown(cell) for cell in row] for row in rows),
         )
+    if not quiet:
+        say(f"Look at the pictures in {output}, or open the .html reports beside them.")

@@ -72,6 +72,18 @@ def is_finite(points: np.ndarray) -> np.ndarray:
     return x & y & z
 
 
+def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest coordinates. Axis by axis is several times faster."""
+    lowest = [axis.min(initial=np.inf) for axis in points.T]
+    return np.array(lowest), np.array([axis.max(initial=-np.inf) for axis in points.T])
+
+
+def joint_bounds(batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Infinite where there is no point."""
+    each = np.array([bounds(points) for points in batches]).reshape(-1, 2, 3)
+    return each[:, 0].min(0, initial=np.inf), each[:, 1].max(0, initial=-np.inf)
+
+
 @dataclass
 class Cloud:
     points: np.ndarray  # (n, 3) float64

@@ -23,7 +23,7 @@ from edgeseg.synthetic.sampling import scatter
 from edgeseg.training import generated
 
 Rng = np.random.Generator
-_NETWORKS, _WIDTH, _STEPS = 5, 64, 2500
+_NETWORKS, _WIDTH, _STEPS = 5, 64, 3000
 _SMALLEST_CROP = {"airborne": 15.0, "street": 7.0, "interior": 2.5, "object": np.inf}  # metres
 
 
@@ -36,17 +36,22 @@ def clouds(above: str, streets: str, parts: str, rng: Rng) -> Iterator[tuple[str
     for kind, folders in (("airborne", above), ("street", streets)):
         for path in files(folders, "*.laz"):
             points = edgeseg.read(path).points
-            yield kind, points, 12 if kind == "airborne" or len(points) < 1e5 else 40
+            yield kind, points[rng.random(len(points)) < 250_000 / len(points)], 9
     for _ in range(30):
         yield "airborne", generated.from_above(rng).points, 6
     for _ in range(100):
         spots = rng.uniform(-1, 1, (60_000, 2)) * log_uniform(rng, 10, 4000)
         yield "airborne", generated.open_land(spots, rng).points, 1
-    for _ in range(100):
-        yield "street", generated.street(rng).points, 7
-    for _ in range(170):
-        yield "interior", generated.interior(rng).points, 6
-    for path in files(parts, "*.npz")[::2]:
+    for _ in range(260):
+        street = generated.street(rng, 70_000)
+        is_ground = street.classes == street.names.index("ground")
+        # Some scans are cut down to the ground, or hardly saw it.
+        ground, rest = [(1, 1), (1, 0.002), (0.03, 1)][rng.choice(3, p=(0.8, 0.05, 0.15))]
+        kept = rng.random(len(is_ground)) < np.where(is_ground, ground, rest)
+        yield "street", street.points[kept], 3
+    for _ in range(520):
+        yield "interior", generated.interior(rng, 90_000).points, 2
+    for path in files(parts, "*.npz")[::3]:
         part = np.load(path)
         corners = part["vertices"][part["triangles"]].astype(float)
         area = np.linalg.norm(np.cross(*np.diff(corners, axis=1).transpose(1, 0, 2)), axis=1).sum()
@@ -57,29 +62,28 @@ def clouds(above: str, streets: str, parts: str, rng: Rng) -> Iterator[tuple[str
 
 def variant(kind: str, points: np.ndarray, rng: Rng) -> np.ndarray:
     """A part of the cloud, or many copies side by side; then thinned, turned, and with strays."""
-    points = points[rng.permutation(len(points))[:250_000]]
+    points = points.take(rng.permutation(len(points)), axis=0)
     points = points - points[0]
-    low, high = np.percentile(points, [3, 97], axis=0)
+    low, high = np.percentile(points[:3000], [3, 97], axis=0)
     width = (high - low)[:2].max()
     chance = rng.random()
     if chance < 0.45 and width > _SMALLEST_CROP[kind]:
         half = [log_uniform(rng, _SMALLEST_CROP[kind], width) / 2 for _ in "xy"]
         points = points[(np.abs(points[:, :2]) < np.minimum(half, 4 * min(half))).all(1)]
-    elif chance > 0.82 and kind != "object":
+    elif chance > 0.78 and kind != "object":
         points = points[((points >= low) & (points <= high))[:, :2].all(1)]
         copies = rng.integers(1, {"street": (12, 2), "interior": (7, 4)}.get(kind, (12, 12)))
         points[:, :2] += rng.integers(copies, size=(len(points), 2)) * (high - low)[:2]
-    if rng.random() < 0.3:  # evenly thinned
+    if rng.random() < 0.45:  # evenly thinned
         cubes = np.floor(
             points / (np.ptp(points[:500], axis=0).max() / rng.uniform(40, 200) + 1e-9)
         )
         points = points[np.sort(np.unique(cubes @ [1e10, 1e5, 1], return_index=True)[1])]
-    if rng.random() < 0.25:
-        points = points[: int(log_uniform(rng, 100, 20_000))]
+    points = points[: int(log_uniform(rng, 100, 20_000)) if rng.random() < 0.2 else 60_000]
     points = points @ rotation_about_z(rng.choice([0, rng.uniform(0, 7)]))
     points[:, 2] += points[:, :2] @ rng.normal(size=2) * rng.choice([0, 0.03])
     strays = rng.random(len(points)) < rng.choice([0, log_uniform(rng, 1e-3, 0.03)], p=(0.7, 0.3))
-    points[strays] += rng.normal(size=(strays.sum(), 3)) * width * rng.uniform(0.05, 0.6)
+    points[strays] += rng.normal(size=(strays.sum(), 3)) * width * log_uniform(rng, 0.05, 5)
     return points
 
 
@@ -88,7 +92,7 @@ def examples(kind: str, points: np.ndarray, rng: Rng) -> Iterator[tuple[np.ndarr
     features = SceneFeatures(points)
     if kind == "object":
         for up in rng.choice(list(UP_AXES), 3):
-            units = [log_uniform(rng, 0.01, 3000) for _ in range(2)]
+            units = [log_uniform(rng, 0.01, 2.5), log_uniform(rng, rng.choice([2.5, 15, 15]), 3000)]
             yield from ((row, kind) for row in features.rows(up, units))
         return
     largest = {"airborne": 3.3, "street": 1.3, "interior": 1.5}[kind]
@@ -97,8 +101,11 @@ def examples(kind: str, points: np.ndarray, rng: Rng) -> Iterator[tuple[np.ndarr
     wrong += {"airborne": [], "street": [log_uniform(rng, 15, 60)], "interior": [3.3, 15]}[kind]
     rows = features.rows("z", right + wrong)
     yield from zip(rows, [kind] * len(right) + ["none"] * len(wrong), strict=True)
-    for up in ("-z", rng.choice(["x", "y", "-x", "-y"])):
-        yield from ((row, "none") for row in features.rows(up, [1.0, rng.choice(right + wrong)]))
+    for up in ("-z", rng.choice(["x", "-x"]), rng.choice(["y", "-y"])):
+        yield from (
+            (row, "none")
+            for row in features.rows(up, [1.0, rng.choice(right if rng.random() < 0.5 else wrong)])
+        )
 
 
 def train(rows: np.ndarray, kinds: np.ndarray) -> dict[str, np.ndarray]:
@@ -135,7 +142,7 @@ def main(above: str, streets: str, parts: str, output: str) -> None:
     variants = (
         (kind, variant(kind, points, rng))
         for kind, points, count in clouds(above, streets, parts, rng)
-        for _ in range(count)
+        for _ in range(count if len(points) else 0)
     )
     found = [
         one

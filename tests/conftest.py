@@ -8,7 +8,7 @@ import pytest
 from edgeseg.cli.main import main
 from hypothesis import HealthCheck, settings
 
-from edgeseg.synthetic.examples import example_scan, example_tile
+from edgeseg.synthetic.examples import example_interior, example_scan, example_tile
 
 settings.register_profile(
     "seeded",
@@ -58,6 +58,11 @@ def scan():
 @pytest.fixture(scope="session")
 def tile():
     return example_tile(160, 4)
+
+
+@pytest.fixture(scope="session")
+def room():
+    return example_interior()
 
 
 @pytest.fixture

@@ -5,18 +5,22 @@ import pytest
 import torch
 from samples import cube
 
+from edgeseg import model
 from edgeseg.architectures import load_model
+from edgeseg.classes import AERIAL
 from edgeseg.edges.detector import predict
 from edgeseg.edges.eigenvalues import Settings, label_edges
+from edgeseg.errors import UsageError
 from edgeseg.geometry import cells, floors, moments, tensors
 from edgeseg.geometry.farthest import farthest_points
 from edgeseg.geometry.knn import nearest
 from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.surface import Surface
-from edgeseg.geometry.tensors import plain_torch
+from edgeseg.geometry.tensors import neighbours, plain_torch
 from edgeseg.geometry.tree import build_tree
+from edgeseg.nets.gcn import scaled_laplacian
 from edgeseg.nets.messages import gather_messages
-from edgeseg.semantic.segmenter import classify
+from edgeseg.semantic.segmenter import Rules, classify
 
 rng = np.random.default_rng(0)
 CLOUDS = {
@@ -166,11 +170,45 @@ def test_the_gpus_code_finds_the_same_edges(device):
 def test_the_gpus_code_finds_the_same_classes(tile, device):
     points = tile[0][tile[0][:, 0] < 500_040]
     attributes = np.zeros((len(points), 9), np.float32)
-    compiled = classify(points, attributes, load_model("aerial", "cpu"))
+    given, rules = np.zeros(len(points)), Rules(list(AERIAL))
+    compiled = classify(points, attributes, given, load_model("aerial", "cpu"), rules)
     with plain_torch():
-        plain = classify(points, attributes, load_model("aerial", device))
+        plain = classify(points, attributes, given, load_model("aerial", device), rules)
     assert len(np.unique(compiled.classification)) > 3
     assert (compiled.classification == plain.classification).mean() > 0.995
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_the_gpus_code_builds_the_same_laplacian(device):
+    blocks = torch.from_numpy(np.random.default_rng(0).random((2, 150, 3))).float()
+    compiled = scaled_laplacian(blocks, 6).to_dense()
+    with plain_torch():
+        plain = scaled_laplacian(blocks.to(device), 6).to_dense().cpu()
+    torch.testing.assert_close(plain, compiled)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_far_stray_leaves_the_gpus_neighbours_right(device):
+    points = np.random.default_rng(0).random((1000, 3))
+    points[0] = -1e8
+    compiled = neighbours(torch.from_numpy(points), 8)
+    with plain_torch():
+        plain = neighbours(torch.from_numpy(points).to(device), 8).cpu()
+    assert torch.equal(plain[1:].long(), compiled[1:].long())
+
+
+def test_a_gpu_that_torch_cannot_run_is_passed_over_unless_asked_for(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nCUDA kernel errors might")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    monkeypatch.setattr(model, "_fault_of", model._fault_of.__wrapped__)
+    with pytest.warns(UserWarning, match="no kernel image"):
+        assert model.pick_device("auto").type == "cpu"
+    with pytest.raises(UsageError, match="--device cpu"):
+        model.pick_device("cuda")
 
 
 def test_a_fractional_k_weighs_the_last_neighbour():

@@ -21,7 +21,7 @@ import edgeseg
 from edgeseg.io.additions import Additions
 from edgeseg.io.formats import open_source, write
 from edgeseg.running.jobs.edge_job import EdgeJob
-from edgeseg.synthetic.scenes.rooms import scan_room
+from edgeseg.synthetic.examples import example_interior
 
 POINTS = (cube(300)[0] * 10 + [2000, 5000, 100]).round(3)
 
@@ -202,7 +202,7 @@ def test_overlap_stays_and_a_ground_that_the_file_lacks_is_not_held_back(cli, st
 
 
 def test_code_7_is_noise_only_where_it_is_asprss_and_scattered(cli, strip):
-    room, labels = scan_room(np.random.default_rng(100_001))
+    room, labels = example_interior()
     make_las(room, classification=labels).write("room.las")
     cli("label", "room.las")
     assert laspy.read("room_labels.las").edge[labels == 7].any()

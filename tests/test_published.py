@@ -16,7 +16,7 @@ from edgeseg.geometry.tensors import neighbours
 from edgeseg.io.model_file import describe, locate, read_arrays
 from edgeseg.nets.edcnet import EdcNet, EdcNetSettings, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
-from edgeseg.synthetic.scenes.rooms import scan_room
+from edgeseg.synthetic.examples import example_interior
 from edgeseg.training.published import balancing_weights
 
 POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise=0.1))
@@ -103,7 +103,7 @@ def test_the_shipped_edcnet_finds_a_cubes_edges_and_learns_from_a_cloud_without_
 
 @pytest.mark.parametrize("variant", ["full", "gcn-only"])
 def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
-    points, true = (values[::4] for values in scan_room(np.random.default_rng(3)))
+    points, true = (values[::4] for values in example_interior())
     make_las(points, classification=true).write("room.las")
     cli(
         *split(
@@ -172,7 +172,7 @@ def test_a_spatial_gcn_of_format_1_gives_a_block_the_classes_that_it_gave(cli):
 
 
 def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(cli):
-    points, true = (values[::8] for values in scan_room(np.random.default_rng(3)))
+    points, true = (values[::8] for values in example_interior())
     make_las(points, classification=true).write("room.las")
     train = split("train room.las --task segment --arch gcn")
     for name in "ab":
@@ -193,8 +193,8 @@ def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(c
 def test_a_spatial_gcn_trains_and_runs_whether_or_not_the_processor_has_bfloat16(
     cli, monkeypatch, bfloat16
 ):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
-    points, true = (values[::40] for values in scan_room(np.random.default_rng(3)))
+    monkeypatch.setattr("edgeseg.nets.layers.processor_has_bfloat16", lambda: bfloat16)
+    points, true = (values[::40] for values in example_interior())
     make_las(points, classification=true).write("room.las")
     cli(
         *split(

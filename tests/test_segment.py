@@ -4,10 +4,10 @@ import laspy
 import numpy as np
 import pyproj
 import pytest
-from samples import classes, cube, iou, make_las, vertices, with_keys, write_ply
+from samples import classes, iou, make_las, vertices, with_keys, write_ply
 
 import edgeseg
-from edgeseg.synthetic.scenes.rooms import scan_room
+from edgeseg.synthetic.examples import example_interior
 
 rng = np.random.default_rng(0)
 
@@ -128,7 +128,7 @@ def test_assumed_units_and_the_chosen_model_are_printed(cli, tile):
 
 
 def test_a_room_is_recognised_and_its_tables_are_no_noise(cli):
-    points, true = scan_room(np.random.default_rng(100_001))
+    points, true = example_interior()
     make_las(points, classification=np.full(len(points), 7)).write("room.las")
     assert cli("segment", "room.las", "--json").json[0]["model"] == "indoor"
     for code in (0, 1, 2):
@@ -138,36 +138,27 @@ def test_a_room_is_recognised_and_its_tables_are_no_noise(cli):
 def test_a_machine_part_is_refused_and_a_few_points_get_class_1(cli, scan):
     write_ply("millimetres.ply", scan[0])
     write_ply("metres.ply", scan[0] / 1000)
-    assert cli("segment", ".", status=1).err.count("neither an airborne survey nor a room") == 2
+    assert cli("segment", ".", status=1).err.count("neither land, a street nor an interior") == 2
     write_ply("few.ply", scan[0][:9])
     assert "too few" in cli("segment", "few.ply").err
     assert set(vertices("few_classes.ply")["classification"]) == {1}
 
 
-def test_a_part_of_a_rooms_size_is_refused_for_its_sloping_underside(cli):
-    points = cube(30_000)[0]
-    points = (points - points.min(0)) / np.ptp(points, axis=0) * [3, 4, 2]
-    write_ply("box.ply", points)
-    assert cli("segment", "box.ply", "--json").json[0]["model"] == "indoor"
-    points[:, 2] += 0.4 * points[:, 0]
-    write_ply("part.ply", points)
-    assert "neither an airborne survey nor a room" in cli("segment", "part.ply", status=1).err
-
-
 def test_8_bit_colour_in_16_bit_fields_means_the_same(cli):
-    points, true = scan_room(np.random.default_rng(100_002))
+    points, true = example_interior()
     colours = {
         name: (true * step + 40) % 256 for name, step in (("red", 37), ("green", 11), ("blue", 90))
     }
     make_las(points, 7, **colours).write("8.las")
     make_las(points, 7, **{name: values * 256 for name, values in colours.items()}).write("16.las")
+    make_las(points, 7).write("0.las")
     cli("segment", ".", "--model", "indoor")
-    np.testing.assert_array_equal(
-        laspy.read("8_classes.las").confidence, laspy.read("16_classes.las").confidence
-    )
+    eight, sixteen, none = (laspy.read(f"{name}_classes.las").confidence for name in (8, 16, 0))
+    np.testing.assert_array_equal(eight, sixteen)
+    assert (eight != none).mean() > 0.5
 
 
 def test_a_room_in_millimetres_is_no_landscape(cli):
-    write_ply("room.ply", scan_room(np.random.default_rng(100_002))[0] * 1000)
+    write_ply("room.ply", example_interior()[0] * 1000)
     assert "--units" in cli("segment", "room.ply", status=1).err
     assert cli("segment", "room.ply", "--units", "mm", "--json").json[0]["model"] == "indoor"

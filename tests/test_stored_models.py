@@ -25,7 +25,7 @@ POINTS, DISTANCE = cube(3000, 0.1)
 
 @pytest.fixture(autouse=True)
 def full_precision(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr("edgeseg.nets.layers.processor_has_bfloat16", lambda: False)
 
 
 def house():

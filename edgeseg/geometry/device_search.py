@@ -86,7 +86,7 @@ def _leaves(points: Tensor) -> Tensor:
 
 def _distances(queries: Tensor, candidates: Tensor) -> Tensor:
     """(leaves, queries, candidates) skewed squared distances."""
-    origin = queries[:, :1]
+    origin = queries.median(1, keepdim=True).values  # from a far stray, float32 would blur the rest
     a, b = (queries - origin).float(), (candidates - origin).float()
     skew = a.new_tensor(SKEW)
     lean = (b * skew).sum(2)[:, None] - (a * skew).sum(2)[..., None]

@@ -110,7 +110,9 @@ class Georeference:
         import pyproj
 
         projection = pyproj.Proj(crs.to_2d())
-        stretch = projection.get_factors(*projection(*point[:2], inverse=True)).parallel_scale
+        stretch = projection.get_factors(
+            *projection(point[0], point[1], inverse=True)
+        ).parallel_scale
         return replace(self, stretch=round(stretch, 2)) if 1.02 < stretch < 20 else self
 
     @property

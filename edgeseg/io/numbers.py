@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+_BYTES = np.array([str(number) for number in range(256)], object)
+
 
 def is_text(kind: np.dtype) -> bool:
     return kind.kind in "UT"
@@ -13,10 +15,8 @@ def is_text(kind: np.dtype) -> bool:
 
 def as_lines(columns: Sequence[np.ndarray | list[str]], separator: str, decimal: str = ".") -> str:
     """One line for each row. Text columns are written as they are."""
-    return "".join(
-        separator.join(row) + "\n"
-        for row in zip(*(_cells(column, decimal) for column in columns), strict=True)
-    )
+    rows = zip(*(_cells(column, decimal) for column in columns), strict=True)
+    return "\n".join([*map(separator.join, rows), ""])
 
 
 def _cells(column: np.ndarray | list[str], decimal: str) -> list[str]:
@@ -24,6 +24,8 @@ def _cells(column: np.ndarray | list[str], decimal: str) -> list[str]:
         return column
     if is_text(column.dtype):
         return column.tolist()
+    if column.dtype == np.uint8:
+        return _BYTES[column].tolist()
     # As a double, 0.1 would gain digits.
     single = column.dtype.kind == "f" and column.dtype.itemsize < 8
     cells = column.astype(str).tolist() if single else list(map(repr, column.tolist()))

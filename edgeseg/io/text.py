@@ -30,6 +30,7 @@ _TYPES: dict[str, np.dtype] = {
 class _Batch(NamedTuple):
     lines: Piece  # its rows as they were typed
     numbers: dict[str, Piece]
+    is_plain: bool  # each row is nothing but its numbers
 
 
 class TextFields(Mapping[str, np.ndarray]):
@@ -60,10 +61,21 @@ class TextFields(Mapping[str, np.ndarray]):
         index = self.layout.names.index(name)
         return [row[index] for row in self._rows]
 
+    def plain_rows(self) -> list[str] | None:
+        """As they were typed, if they hold nothing but numbers."""
+        return list(map(str.strip, self._lines())) if self._batch.is_plain else None
+
+    def _lines(self) -> list[str]:
+        return (
+            self._spool.get(self._batch.lines)
+            .tobytes()
+            .decode(errors="surrogateescape")
+            .split("\n")
+        )
+
     @cached_property
     def _rows(self) -> list[list[str]]:
-        text = self._spool.get(self._batch.lines).tobytes().decode(errors="surrogateescape")
-        return [self.layout.row(line) for line in text.split("\n")]
+        return [self.layout.row(line) for line in self._lines()]
 
 
 class TextSource(Source):
@@ -116,16 +128,19 @@ class TextSource(Source):
         rest = chain(first[layout.start :], lines)
         number = layout.start + 1
         while batch := _take(rest, self.batch_size()):
-            self._keep(*(self._parse_quickly(batch) or self._parse_carefully(batch, number)))
+            plain = self._parse_quickly(batch)
+            self._keep(*(plain or self._parse_carefully(batch, number)), is_plain=bool(plain))
             number += len(batch)
 
-    def _keep(self, lines: list[str], numbers: dict[str, np.ndarray]) -> None:
+    def _keep(self, lines: list[str], numbers: dict[str, np.ndarray], is_plain: bool) -> None:
         if not lines:
             return
         self.count += len(lines)
         typed = "".join(lines).removesuffix("\n").encode(errors="surrogateescape")
         pieces = {name: self.spool.put(values) for name, values in numbers.items()}
-        self._batches.append(_Batch(self.spool.put(np.frombuffer(typed, np.uint8)), pieces))
+        self._batches.append(
+            _Batch(self.spool.put(np.frombuffer(typed, np.uint8)), pieces, is_plain)
+        )
         for name, values in numbers.items():
             self.types[name] = _widened(self.types[name], values)
 

@@ -55,7 +55,10 @@ def write_text(
         for cloud, values in results:
             fields = cloud.fields
             columns: list[np.ndarray | list[str]] = []
-            for name in names:
+            is_whole = same_kind and len(names) == len(source.types)
+            if is_whole and isinstance(fields, TextFields) and (rows := fields.plain_rows()):
+                columns.append(rows)
+            for name in () if columns else names:
                 if isinstance(fields, TextFields):
                     columns.append(as_typed(fields, name))
                 elif is_text(source.types[name]):

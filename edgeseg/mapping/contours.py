@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import contourpy
 import numpy as np
@@ -59,7 +60,7 @@ def _in_block(terrain: Raster, key: Key, interval: float, spool: Spool) -> dict[
     smooth = np.where(known, sums / weights.clip(1e-9), np.nan)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
     if np.isnan(smooth).all():
         return {}
-    tracer = contourpy.contour_generator(
+    tracer: Any = contourpy.contour_generator(
         window.centres(0), window.centres(1), smooth.T, line_type="ChunkCombinedOffset"
     )
     found = {}

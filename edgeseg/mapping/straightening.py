@@ -44,7 +44,7 @@ def straighten(ragged: shapely.Polygon, spacing: float) -> shapely.Geometry:
 def _samples(ring: shapely.LinearRing, spacing: float) -> np.ndarray:
     """About a spacing apart, from the point farthest out, which is a corner, and back to it."""
     smooth = shapely.get_coordinates(ring.segmentize(spacing / 2))[:-1]
-    smooth = sum(np.roll(smooth, shift, axis=0) for shift in range(-2, 3)) / 5
+    smooth = np.mean([np.roll(smooth, shift, axis=0) for shift in range(-2, 3)], axis=0)
     smooth = np.roll(smooth, -np.linalg.norm(smooth - smooth.mean(0), axis=1).argmax(), axis=0)
     smooth = np.r_[smooth, smooth[:1]]
     stations = np.r_[0, np.linalg.norm(np.diff(smooth, axis=0), axis=1).cumsum()]

@@ -28,11 +28,9 @@ def features_graph(patches: Tensor, k: int) -> Tensor:
     graphs = []
     for patch in patches.double():
         patch = patch - patch.mean(0)
-        patch = (
-            patch
-            @ torch.linalg.eigh(patch.T @ patch)[1]
-            / patch.norm(dim=1).max().clamp(min=1e-300)
-        )
+        # On the CPU, since CUDA's solver is not safe to start from two threads.
+        axes = torch.linalg.eigh((patch.T @ patch).cpu())[1].to(patch.device)
+        patch = patch @ axes / patch.norm(dim=1).max().clamp(min=1e-300)
         knn = neighbours(patch, k)
         values = eigen(moments(patch, knn))[0].T.double() * (k / (k - 1))
         values = (values / values.sum(1).mean().clamp(min=1e-30)).sqrt()

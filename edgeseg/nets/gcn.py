@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..geometry.tensors import neighbours
+from ..geometry.tensors import compiled_as, neighbours
 from .settings import Neighbours, PatchSize, Rounds, Settings
 
 BLOCK = 16  # voxels across a block
@@ -41,20 +41,35 @@ def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
     )
     squares = steps.square_() @ steps.new_ones(3)
     sigma = squares[..., -1].sqrt().mean(1)[:, None, None] + 1e-12
-    weights, columns = (
-        values.flatten().cpu().numpy() for values in ((-0.5 * squares / sigma**2).exp(), knn.int())
+    starts, columns, weights = _symmetric(
+        (-0.5 * squares / sigma**2).exp().view(total, k), knn.int()
     )
-    graph = csr_array(
-        (weights, columns, np.arange(0, total * k + 1, k, dtype=np.int32)), (total, total)
-    )
+    counts = starts.diff()
+    scale = (torch.segment_reduce(weights, "sum", lengths=counts) + 1e-12) ** -0.5
+    weights = -weights * scale.index_select(0, columns) * scale.repeat_interleave(counts)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that this layout is beta
+        return torch.sparse_csr_tensor(starts, columns, weights, (total, total))
+
+
+def _symmetric_by_scipy(weights: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, ...]:
+    starts = np.arange(0, knn.size + 1, knn.shape[1], dtype=np.int32)
+    graph = csr_array((weights.ravel(), knn.ravel(), starts), (len(knn), len(knn)))
     graph = graph.maximum(graph.T).T.tocsr()  # transposing sorts each row's columns
-    scale = (graph.sum(1) + 1e-12) ** -0.5
-    graph.data *= -scale[graph.indices] * scale.repeat(np.diff(graph.indptr))
-    # That torch calls this layout beta.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return torch.sparse_csr_tensor(
-            graph.indptr, graph.indices, graph.data, graph.shape, device=blocks.device
-        )
+    return graph.indptr, graph.indices, graph.data
+
+
+@compiled_as(_symmetric_by_scipy)
+def _symmetric(weights: Tensor, knn: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The row starts, columns and weights of a graph that has every link both ways."""
+    total = len(knn)
+    rows = torch.arange(total, device=knn.device)[:, None]
+    links = torch.cat([rows * total + knn, knn.long() * total + rows]).flatten()
+    links, inverse = links.unique(return_inverse=True)
+    merged = weights.new_zeros(len(links)).scatter_reduce_(
+        0, inverse, weights.flatten().repeat(2), "amax"
+    )
+    starts = torch.searchsorted(links, torch.arange(total + 1, device=knn.device) * total)
+    return starts.int(), (links % total).int(), merged
 
 
 class _Symmetric(torch.autograd.Function):

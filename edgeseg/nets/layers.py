@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
+import llvmlite.binding
 import torch
 from torch import Tensor, nn
 
@@ -14,12 +16,16 @@ _BLOCK = 4096  # rows whose activations fit a core's cache
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware multiplies in it; elsewhere it would be slower than float32."""
-    fast = (
-        torch.cuda.is_bf16_supported()
-        if device.type == "cuda"
-        else torch.cpu._is_avx512_bf16_supported()
-    )
+    if device.type == "cuda":
+        fast = torch.cuda.get_device_capability(device) >= (8, 0)  # older cards only emulate it
+    else:
+        fast = processor_has_bfloat16()
     return torch.autocast(device.type, torch.bfloat16, enabled=fast)
+
+
+@cache
+def processor_has_bfloat16() -> bool:
+    return bool(llvmlite.binding.get_host_cpu_features().get("avx512bf16"))
 
 
 def round_up(rows: Tensor) -> Tensor:

@@ -26,8 +26,9 @@ _LAYER_COLOURS = {"CONCAVE": (0, 140, 100), "BORDERS": EDGE_COLOURS[2]}
 
 
 def draw(path: Path, picture: Path, turn: float = 30, tilt: float = 35) -> None:
+    legend: dict[str, np.ndarray] = {}
     if path.suffix.lower() in _RASTERS:
-        image, legend = shaded(path), {}
+        image = shaded(path)
     elif path.suffix.lower() == ".dxf":
         curves, legend = read_drawing(path)
         image = render_curves(curves, legend, turn, tilt)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from asyncio import CancelledError as AsyncCancelledError
 from collections.abc import Iterator
@@ -90,6 +91,13 @@ def _on_worker(function: _Opaque, item: _Opaque, threads: int) -> Any:
     reuse_freed_memory()
     # The scheduler outlives the workers, so it keeps the note that this task has begun.
     client, key = get_client(), ["edgeseg begun", get_worker().get_current_task()]
+    if "LOCAL_RANK" not in os.environ:  # so that the workers of a machine share out its GPUs
+        workers = client.scheduler_info(n_workers=-1)["workers"]
+        address = get_worker().address
+        beside = sorted(
+            other for other in workers if workers[other]["host"] == workers[address]["host"]
+        )
+        os.environ["LOCAL_RANK"] = str(beside.index(address))
     own = replace(item.value, is_rerun=client.get_metadata(key, False))
     client.set_metadata(key, True)
     with ThreadPoolExecutor(threads) as pool:

@@ -73,7 +73,7 @@ def extract(request: Extraction, advance: Advance = lambda done, known: None) ->
         )
         if not (inputs := [one for one in inputs if one.count]):
             raise EdgesegError(f"{request.inputs[0]} has no points to make a map from.")
-        outcomes = []
+        outcomes: list[Outcome] = []
         for cluster in in_clusters(inputs) if is_folder(request.output) else [inputs]:
             outcomes += _map(request, job, cluster, targets, drafts, spool, pool, advance)
     for outcome in outcomes:

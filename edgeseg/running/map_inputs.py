@@ -13,14 +13,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..classes import NOISE_CODES
-from ..cloud import Cloud, is_finite, take
+from ..cloud import Cloud, is_finite, joint_bounds, take
 from ..errors import EdgesegError, UsageError, explained
 from ..io.georeference import Georeference
 from ..io.spool import Piece, Spool
 from ..mapping.grid import GROUND, PointStore
 from .jobs.job import Findings, Job
 from .jobs.segment_job import SegmentJob
-from .mosaic import Bounds
+from .mosaic import Mosaic
 from .processing import Advance, Marking
 from .tiling.survey import Survey
 
@@ -53,11 +53,8 @@ class MapInput:
                     yield cloud
 
             findings = job.survey(source, spool, clouds())
-        low, high = np.full(3, np.inf), np.full(3, -np.inf)
-        for piece in findings.survey.shrink(_SAMPLE).pieces:
-            for axis, values in enumerate(_counting(spool.get(piece))["point"].T):
-                low[axis] = values.min(initial=low[axis])
-                high[axis] = values.max(initial=high[axis])
+        pieces = findings.survey.shrink(_SAMPLE).pieces
+        low, high = joint_bounds(_counting(spool.get(piece))["point"] for piece in pieces)
         return cls(path, findings, low, high, list(source.assumptions))
 
     @property
@@ -130,7 +127,9 @@ def classify_where_needed(
     segment = SegmentJob(None, keep, False, device, "z", units=job.units, columns=job.columns)
     segment.load()
     stretch = np.r_[[inputs[0].findings.georeference.true_to_scale(inputs[0].low).stretch] * 2, 1]
-    others = [(one.path, one.low / stretch, one.high / stretch) for one in inputs]
+    others = Mosaic(
+        inputs[0].findings, [(one.path, one.low / stretch, one.high / stretch) for one in inputs]
+    )
     for one in raw:
         with explained(one.name):
             _classify(segment, one, others if len(inputs) > 1 else None, spool, pool, advance)
@@ -143,7 +142,7 @@ def classify_where_needed(
 def _classify(
     job: SegmentJob,
     one: MapInput,
-    others: list[Bounds] | None,
+    others: Mosaic | None,
     spool: Spool,
     pool: Executor,
     advance: Advance,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ..errors import UsageError
 from ..io.georeference import Georeference
@@ -19,7 +18,7 @@ _POINTS_IN_BLOCK = 400_000
 _CONTOURS = 30  # over the relief, by default
 _LEAST_INTERVAL = 0.25  # metres, by default
 _MOST_CONTOURS = 5000
-_NEIGHBOURS = 16
+_FEWEST = 16  # points of a class, to measure by
 
 
 def choose_grid(
@@ -48,7 +47,9 @@ def choose_grid(
 
 def choose_interval(inputs: list[MapInput], interval: float | None, place: Georeference) -> float:
     """In the file's unit of height."""
-    heights = np.concatenate([_sample(one, GROUND)[:, 2] for one in inputs])
+    heights = np.concatenate(
+        [one.survey.sample["point"][_having(one, GROUND), 2] for one in inputs]
+    )
     relief = float(np.ptp(np.percentile(heights, [0.5, 99.5]))) / place.scales[2]
     if interval and relief / interval > _MOST_CONTOURS:
         raise UsageError(
@@ -58,25 +59,18 @@ def choose_interval(inputs: list[MapInput], interval: float | None, place: Geore
     return interval or _round_up(max(relief / _CONTOURS, _LEAST_INTERVAL / place.scales[2]))
 
 
-def _sample(one: MapInput, code: int | None) -> np.ndarray:
-    """Of the points with this code, or of all if it has too few."""
-    sample = one.survey.sample
-    chosen = sample["code"] == code
-    return sample["point"][chosen] if chosen.sum() > _NEIGHBOURS else sample["point"]
+def _having(one: MapInput, code: int | None) -> np.ndarray:
+    """The rows of its sample with this code, or all if it has too few."""
+    chosen = one.survey.sample["code"] == code
+    return chosen if chosen.sum() > _FEWEST else np.ones_like(chosen)
 
 
 def _spacing(inputs: list[MapInput], code: int | None) -> float:
-    """The typical one in plan, in the larger inputs."""
-    spacings = []
-    for one in sorted(inputs, key=lambda one: -one.count)[:9]:
-        plan = _sample(one, code)[:, :2]
-        count = min(_NEIGHBOURS, len(plan) - 1)
-        radii = cKDTree(plan, balanced_tree=False).query(plan[:2000], [count + 1])[0]
-        # Points in trees and on walls crowd together in plan, so the open part counts.
-        spacings.append(
-            np.percentile(radii, 70) * (np.pi * one.survey.share / max(count, 1)) ** 0.5
-        )
-    return max(float(np.median(spacings)), 1e-3)
+    """The typical one in the larger inputs."""
+    larger = sorted(inputs, key=lambda one: -one.count)[:9]
+    return max(
+        float(np.median([one.survey.spacing_in_plan(_having(one, code)) for one in larger])), 1e-3
+    )
 
 
 def _round_up(length: float) -> float:

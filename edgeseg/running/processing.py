@@ -23,7 +23,7 @@ from ..io.spool import Spool, scratch_file
 from ..products.product import Batch, Outcome, Subject
 from .delivery import Delivery, Order
 from .jobs.job import Findings, Job, Marker
-from .mosaic import Bounds, Mosaic
+from .mosaic import Mosaic
 from .plan import Item, is_own_output
 from .tiling.engine import Workspace
 
@@ -61,9 +61,9 @@ class Marking:
         advance: Advance,
         chunk_points: int | None = None,
         mosaic: Mosaic | None = None,
-        neighbours: list[Bounds] | None = None,
+        neighbours: Mosaic | None = None,
     ) -> Marking:
-        """With `neighbours` and no mosaic, the file is judged alone but sees into those tiles."""
+        """A file sees into its `neighbours` as into a mosaic, but is judged alone."""
 
         def clouds() -> Iterator[Cloud]:
             for cloud in source.batches():
@@ -78,7 +78,7 @@ class Marking:
         if not mosaic:
             job.settle(findings, spool)
         stage = job.stage(replace(mosaic.findings, codes=findings.codes) if mosaic else findings)
-        mosaic = Mosaic(findings, neighbours) if neighbours else mosaic
+        mosaic = mosaic or neighbours
         adjoining = mosaic.adjoining(job, source, findings, stage.reach) if mosaic else None
         work = Workspace(spool, pool, lambda done: advance(done, 0), chunk_points)
         results = stage.results(source, findings.survey, work, adjoining)

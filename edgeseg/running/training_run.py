@@ -13,7 +13,7 @@ import torch
 
 from .. import __version__
 from ..architectures import ARCHITECTURES, build_model, read_model
-from ..classes import AERIAL, NAMES_BY_SCHEME, Class, scheme_of
+from ..classes import AERIAL, NAMES_BY_SCHEME, S3DIS, STREET, Class, scheme_of
 from ..errors import EdgesegError, UsageError
 from ..io.datasets import class_names, open_labelled
 from ..io.model_file import Description, Scene, describe, locate
@@ -29,6 +29,11 @@ from ..training.loop import Budget, Progress, checkpoint_path, fit
 
 # The generated share in fine-tuning, without which classes that the files lack are forgotten.
 _REHEARSAL = 0.2
+_GENERATED_CLASSES = {
+    "airborne": {entry.name for entry in AERIAL},
+    "street": {entry.name for entry in STREET},
+    "interior": set(S3DIS),
+}
 
 
 @dataclass(frozen=True)
@@ -195,7 +200,8 @@ def _class_data(
             "Say what their codes mean with --classes."
         )
     old_classes = start.description.classes if start else []
-    keeps_classes = _names(classes) == _names(old_classes) == _names(list(AERIAL))
+    generated_names = _GENERATED_CLASSES.get(model.description.scene)
+    keeps_classes = _names(classes) == _names(old_classes) == generated_names
     rehearsing = keeps_classes and request.generated is None and not model.architecture.published
     steps = request.budget.steps or 250 * request.budget.minutes
     return ClassData(
@@ -206,7 +212,7 @@ def _class_data(
         voxel=model.settings.voxel,
         colour=model.settings.colour,
         generated=_REHEARSAL if rehearsing else request.generated or 0.0,
-        scenes=min(1 + int(steps / 40), SCENES),
+        scenes=min(1 + int(steps / 30), SCENES),
         rehearsing=rehearsing,
         intensity=request.intensity,
         seed=request.budget.seed,

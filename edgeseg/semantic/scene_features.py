@@ -10,14 +10,18 @@ from ..geometry.knn import nearest
 from ..geometry.moments import eigen, moments
 from ..geometry.tree import build_tree
 from ..geometry.upright import upright
+from ..geometry.vectors import lengths
 
 _SAMPLE = 60_000
-_WHOLE = 6000  # points that stand for the cloud
+_WHOLE = 12_000  # points that stand for the cloud
 # A long drive or a large building looks like its kind only from close by.
 _PATCHES, _PATCH = 3, 2500
 _NEIGHBOURS = 12
 _IN_COLUMN = 10  # points, on average
-_LENGTHS = 8  # so many figures of each view are lengths, and come first
+_LAYERS = 8
+# Metres over the floor or the ground, which part seats, tables, heads, ceilings and roofs.
+_HEIGHTS = np.array([0.15, 0.55, 1.0, 1.6, 2.2, 2.8, 3.8, 6.0, 15.0])
+_STRAY = 1.6  # times the distance from the middle within which nine points in ten lie
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,9 @@ class _View:
     @classmethod
     def of(cls, points: np.ndarray) -> _View:
         points = points - np.median(points, axis=0)
-        size = float(np.percentile(np.abs(points).max(1), 90)) + 1e-30
-        tree = build_tree((points / size).clip(-1e3, 1e3))
+        gaps = lengths(points)
+        size = float(np.percentile(gaps, 90)) + 1e-30
+        tree = build_tree(points[gaps <= _STRAY * size] / size)
         values, normals = eigen(moments(tree.points, nearest(tree, _NEIGHBOURS)))
         variance = values.sum(0) + 1e-14
         areas = np.minimum(variance, np.percentile(variance, 75))  # strays stand for little
@@ -43,7 +48,8 @@ class _View:
             tree.points, size, normals.T, values / variance, variance**0.5, areas / areas.sum()
         )
 
-    def figures(self, up: str) -> np.ndarray:
+    def figures(self, up: str, units: list[float]) -> np.ndarray:
+        """A row for each guess at the metres in one unit of the coordinates."""
         points = upright(self.points, up)
         rise = np.abs(upright(self.normals, up)[:, 2])
         is_flat = self.spreads[0] < 0.02
@@ -63,14 +69,15 @@ class _View:
         spacings = np.percentile(self.spacings, [10, 50, 90])
         level_gap = np.average(over_bottom, weights=self.weights * is_level + 1e-12) + near / 50
 
-        lengths = np.log(np.r_[extent, depths, spacings[1], level_gap] * self.size)
+        sizes = np.log(np.r_[extent, depths, spacings[1], level_gap] * self.size)
         kinds = np.array([is_level, is_wall, is_flat, is_line, self.spreads[0] > 0.1, rise > 0.8])
         places = np.array(
             [np.ones_like(is_flat), over_bottom < near, under_top < near, under_top > 3 * cell]
         )
         shares = (kinds * self.weights) @ places.T
-        layer = ((points[:, 2] - low[2]) / extent[2] * 6).clip(0, 5).astype(int)
-        layers = [np.bincount(layer, self.weights * kind, 6) for kind in (1, is_level, is_wall)]
+        areas = self.weights * np.array([is_level, is_wall, ~is_level & ~is_wall])
+        layer = ((points[:, 2] - low[2]) / extent[2] * _LAYERS).clip(0, _LAYERS - 1).astype(int)
+        layers = [np.bincount(layer, area, _LAYERS) for area in areas]
         ratios = [
             *(np.r_[extent[1:], depths, level_gap] / extent[0]),
             *(spacings[[0, 2]] / spacings[1]),
@@ -82,7 +89,13 @@ class _View:
             np.percentile(columns.counts, 90) / np.median(columns.counts),
             len(points) / _WHOLE,
         ]
-        return np.r_[lengths, np.log(ratios), np.sqrt(np.r_[shares.ravel(), np.ravel(layers)])]
+        shape = np.r_[np.log(ratios), np.sqrt(shares.ravel()), np.sqrt(np.ravel(layers))]
+        rows = []
+        for unit in units:
+            band = _HEIGHTS.searchsorted(over_bottom * (self.size * unit))
+            bands = [np.bincount(band, area, len(_HEIGHTS) + 1) for area in areas]
+            rows.append(np.r_[sizes + np.log(unit), shape, np.sqrt(np.ravel(bands))])
+        return np.array(rows)
 
 
 class _Columns:
@@ -115,7 +128,5 @@ class SceneFeatures:
 
     def rows(self, up: str, units: list[float]) -> np.ndarray:
         """A row of features for each guess at the metres in one unit of the coordinates."""
-        patches = np.median([patch.figures(up) for patch in self.patches], axis=0)
-        rows = np.tile([self.whole.figures(up), patches], (len(units), 1, 1))
-        rows[:, :, :_LENGTHS] += np.log(units)[:, None, None]
-        return rows.reshape(len(units), -1).astype(np.float32)
+        patches = np.mean([patch.figures(up, units) for patch in self.patches], axis=0)
+        return np.c_[self.whole.figures(up, units), patches].astype(np.float32)

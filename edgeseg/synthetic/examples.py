@@ -6,17 +6,24 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..classes import AERIAL
+from ..classes import AERIAL, S3DIS, STREET
 from .part import Part
 from .rounding import Rounding
 from .sampling import nearest_on_segments
 from .scans import scan_whole
+from .scenes.buildings import random_building
+from .scenes.streets import LENGTH, random_street
 from .scenes.town import random_town
+from .scenes.world import World
+from .sensors import terrestrial
 from .sensors.airborne import fly
+from .sensors.terrestrial import Rays, Scan, one_per_cube, tripod
 from .shapes import revolve
 from .solids import box, plane, union
 
 _TOWN = 100_052  # a seed whose town has a river, a bridge and a power line
+_STREET = 100_000
+_BUILDING = 100_000
 
 
 def example_part() -> Part:
@@ -74,6 +81,38 @@ def rounded_scan(
     half_widths = rounding.half_widths[nearest_on_segments(scan.points, part.segments)[1]]
     edge = scan.distance[:, 0] < np.maximum(half_widths, 1.5)
     return points.astype(np.float32), edge.astype(np.uint8)
+
+
+def example_street(rays: int = 600_000) -> tuple[np.ndarray, np.ndarray]:
+    """Points in metres, from a profile scanner on a car, and their codes. 0 is for a point that
+    may be of several classes.
+    """
+    world = random_street(np.random.default_rng(_STREET))
+    rng = np.random.default_rng(0)
+    profiles = int((rays / 1.5) ** 0.5)
+    poses = np.linspace((20, 0, 2.2), (LENGTH - 20, 0, 2.2), profiles)
+    turn = np.tile(np.linspace(0, 2 * np.pi, rays // profiles), (profiles, 1))
+    slant = 0.6 * (-1) ** np.arange(profiles)[:, None]
+    ways = np.stack([np.cos(turn) * np.sin(slant), np.cos(turn) * np.cos(slant), np.sin(turn)], 2)
+    found = terrestrial.scan(world.blocks(), Rays(poses, ways + 1e-9, 30, 0.008, 0), rng)
+    return _labelled(world, found, {entry.name: entry.code for entry in STREET}, 0)
+
+
+def example_interior(storeys: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Points in metres, from a tripod in each room, and their codes in S3DIS."""
+    rng = np.random.default_rng(_BUILDING)
+    world, rooms = random_building(rng, storeys, np.array([5.5, 4.2]))
+    stations = np.array([(*spot, room.floor + 1.5) for room in rooms for spot in room.spots[:3]])
+    found = terrestrial.scan(world.blocks(), tripod(stations, 100_000 * storeys, rng), rng)
+    found = one_per_cube(found[(np.abs(found.points[:, :2] - 2.5) < 3.6).all(1)], 0.035, rng)
+    return _labelled(world, found, {name: code for code, name in enumerate(S3DIS)}, len(S3DIS) - 1)
+
+
+def _labelled(
+    world: World, found: Scan, codes: dict[str, int], otherwise: int
+) -> tuple[np.ndarray, np.ndarray]:
+    by_label = np.array([codes.get(label, otherwise) for label in world.labels], np.uint8)
+    return found.points.round(3), by_label[world.blocks()["label"][found.blocks]]
 
 
 def example_tile(

@@ -130,7 +130,7 @@ class ClassData:
             if anchor is None:
                 continue
             thinnest = np.clip(
-                _THINNEST / site.density, 0.004 if self.scene == "airborne" else 0.02, 1
+                _THINNEST / site.density, 0.004 if self.scene == "airborne" else 0.05, 1
             )
             is_whole = rng.random() < (0.75 if made else 0.6)
             share = 1.0 if is_whole else log_uniform(rng, thinnest, 1)

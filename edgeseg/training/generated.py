@@ -76,22 +76,22 @@ def open_land(spots: np.ndarray, rng: Rng) -> Generated:
     return Generated(points, attributes, classes, _AERIAL_NAMES)
 
 
-def street(rng: Rng) -> Generated:
-    """From a car, a tripod or a hand-held scanner."""
+def street(rng: Rng, count: int = _RAYS) -> Generated:
+    """From a car, a tripod or a hand-held scanner, with about `count` rays."""
     world = random_street(rng)
     path = np.linspace((5, 0, 1), (LENGTH - 5, 0, 1), 200) * [1, 1, rng.uniform(1.6, 2.4)]
     middle = path[rng.integers(60, 140, 40)] + rng.normal(size=(40, 3)) * [1, 0.3, 0.1]
     sensor = rng.choice(["spinning", "profiling", "tripod", "walking"], p=(0.5, 0.25, 0.13, 0.12))
     rays = {
-        "spinning": lambda: terrestrial.spinning(path, 2 * _RAYS, rng),
-        "profiling": lambda: terrestrial.profiling(path, _RAYS, rng),
-        "tripod": lambda: terrestrial.tripod(middle[: rng.integers(1, 4)], 2 * _RAYS, rng),
-        "walking": lambda: terrestrial.walking(middle, _RAYS, rng),
+        "spinning": lambda: terrestrial.spinning(path, 2 * count, rng),
+        "profiling": lambda: terrestrial.profiling(path, count, rng),
+        "tripod": lambda: terrestrial.tripod(middle[: rng.integers(1, 4)], 2 * count, rng),
+        "walking": lambda: terrestrial.walking(middle, count, rng),
     }[sensor]()
     blocks = world.blocks()
     found = terrestrial.one_per_cube(terrestrial.scan(blocks, rays, rng), 0.08, rng)
     if len(found.points) < _FEWEST:
-        return street(rng)
+        return street(rng, count)
     points = found.points
     labels = blocks["label"][found.blocks]
     if rng.random() < 0.3:  # a wet road mirrors what stands beside it
@@ -111,7 +111,7 @@ def street(rng: Rng) -> Generated:
     return Generated(bend(points, rng), attributes, labels, world.labels)
 
 
-def interior(rng: Rng) -> Generated:
+def interior(rng: Rng, most_rays: int = 600_000) -> Generated:
     """One room, a floor or several storeys: from tripods, on foot, or with a phone."""
     extent = rng.choice(["room", "floor", "storeys"], p=(0.38, 0.37, 0.25))
     size = {
@@ -122,7 +122,9 @@ def interior(rng: Rng) -> Generated:
     world, rooms = random_building(rng, int(rng.integers(2, 4)) if extent == "storeys" else 1, size)
     blocks = world.blocks()
     by_phone = rng.random() < (0.7 if extent == "room" else 0.3)
-    count = int(np.clip(4000 * sum(np.prod(np.diff(r.area, axis=0)) for r in rooms), 2e5, 6e5))
+    count = int(
+        np.clip(4000 * sum(np.prod(np.diff(r.area, axis=0)) for r in rooms), 2e5, most_rays)
+    )
     if by_phone:
         rays = terrestrial.phone(_spots(rooms, 3, (1.1, 1.8), rng), count, rng)
     elif rng.random() < 0.5:
@@ -135,7 +137,7 @@ def interior(rng: Rng) -> Generated:
     if by_phone or rng.random() < 0.6:  # what was seen through the windows is cut off
         found = found[(np.abs(found.points[:, :2] - size / 2) < size / 2 + 0.6).all(1)]
     if len(found.points) < _FEWEST:
-        return interior(rng)
+        return interior(rng, most_rays)
     if by_phone or rng.random() < 0.2:
         found = terrestrial.fused(found, rng)
     else:

@@ -155,7 +155,10 @@ def _spread(net: nn.Module) -> tuple[nn.Module, int, int]:
     """
     if "WORLD_SIZE" not in os.environ:
         return net, 0, threads_to_use()
-    distributed.init_process_group("nccl" if next(net.parameters()).is_cuda else "gloo")
+    device = next(net.parameters()).device
+    if device.type == "cuda":
+        torch.cuda.set_device(device)  # or NCCL would send every process's data by the first card
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     return (
         nn.parallel.DistributedDataParallel(net, find_unused_parameters=True),
         distributed.get_rank(),

@@ -22,7 +22,7 @@ from ...geometry.tree import build_tree
 from ...io.model_file import describe_for
 from ...io.source import Source
 from ...io.spool import Spool
-from ..tiling.devices import halving, points_per_chunk
+from ..tiling.devices import on_device, points_per_chunk
 from ..tiling.engine import Results, Workspace, probe, run_stage
 from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
@@ -186,7 +186,13 @@ class Detector(EdgeMarker):
             whole.pieces = survey.pieces + around.pieces
             adjoining = map(work.spool.get, around.pieces)
         self._levels = Levels.of(
-            whole, self, self._predict, self.scales, self.job.borders, work.uncounted()
+            whole,
+            self,
+            self._predict,
+            self.model.device,
+            self.scales,
+            self.job.borders,
+            work.uncounted(),
         )
         return run_stage(self, survey, work, adjoining)
 
@@ -253,7 +259,7 @@ class Detector(EdgeMarker):
             )
             return take(self._as_results(found), tree.inverse)
 
-        return halving(detect, rows, self.halo)[:core]
+        return on_device(self.model.device, detect, rows, self.halo)[:core]
 
     def fields(
         self, cloud: Cloud, usable: np.ndarray, results: np.ndarray

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from ...edges.scales import VOTE, Scales
 from ...geometry.halo import Halo
 from ...geometry.thinning import draw_lots, means, thin
 from ...geometry.tree import build_tree
-from ..tiling.devices import halving
+from ..tiling.devices import on_device
 from ..tiling.engine import Workspace, map_chunks, run_stage
 from ..tiling.stage import Stage
 from ..tiling.store import SpatialStore
 from ..tiling.survey import Survey
+
+if TYPE_CHECKING:
+    import torch
 
 _THINNED = np.dtype([("point", "f8", 3), ("lot", "f8")])
 _LOOKED = np.dtype([("votes", "?"), ("vote", VOTE), ("guide", GUIDE)])
@@ -56,6 +60,7 @@ class Levels:
 
     votes: SpatialStore
     guides: SpatialStore
+    device: torch.device
 
     @classmethod
     def of(
@@ -63,6 +68,7 @@ class Levels:
         survey: Survey,
         finest: Stage,
         predict: Callable[[np.ndarray], Prediction],
+        device: torch.device,
         scales: Scales,
         borders: bool,
         work: Workspace,
@@ -75,7 +81,7 @@ class Levels:
             )
             copies[level] = Survey.of(_kept(thinned), _THINNED, work.spool)
 
-        levels = cls(SpatialStore(work.spool), SpatialStore(work.spool))
+        levels = cls(SpatialStore(work.spool), SpatialStore(work.spool), device)
         # So that the threads share a small level too.
         size = work.chunk_points or finest.chunk_points // 2
         for level in reversed(range(1, scales.levels)):
@@ -108,7 +114,7 @@ class Levels:
             results["guide"] = scales.guides(tree.points, seen, level, borders)
             return take(results, tree.inverse)
 
-        results = halving(look, rows, halo)[:core]
+        results = on_device(self.device, look, rows, halo)[:core]
         self.votes.add(np.ascontiguousarray(take(results, results["votes"])["vote"]))
         guides.add(np.ascontiguousarray(results["guide"]))
 

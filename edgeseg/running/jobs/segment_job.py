@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from ...classes import NOISE_CODES, OVERLAP_CODE, Class, names_by_code, palette
-from ...cloud import Cloud, take
+from ...cloud import Cloud, bounds, take
 from ...columns import Overview
 from ...errors import UsageError
 from ...geometry.halo import Halo
@@ -21,12 +21,14 @@ from ...io.spool import Spool
 from ...semantic.attributes import RAW, Calibration, raw_attributes
 from ...semantic.model_selection import MODELS, Choice, Evidence, choose
 from ...semantic.scene_judge import FEWEST
-from ..tiling.devices import halving, points_per_chunk
+from ..tiling.devices import on_device, points_per_chunk
 from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
 from .job import ROW, Findings, Job, Marker, usable_sample
 
 _OTHER = 1
+_NODES_IN_CHUNK = 150_000
+_NODES_A_POINT = 0.15  # what a point itself costs
 UNSURE = 0.7  # the confidence under which a point counts as uncertain
 _DOUBTFUL = 0.35  # the share of such points from which a result is doubtful as a whole
 
@@ -129,6 +131,15 @@ def _has_returns(rows: np.ndarray) -> bool:
     return bool((rows["attributes"]["returns"][:, 1] > 1).any())
 
 
+def _chunk_points(survey: Survey, voxel: float) -> int:
+    """A chunk costs by its voxels and columns. A sparse survey has several for each point, and a
+    dense one many points in each.
+    """
+    spacing = survey.spacing_in_plan() / voxel
+    nodes = sum(min((spacing / size) ** 2, 1) for size in (0.7, 2, 4, 8, 16))
+    return int(np.clip(_NODES_IN_CHUNK / (nodes + _NODES_A_POINT), 40_000, 1_000_000))
+
+
 def _with_bands(entry: Class, heights: tuple[float, ...] | None) -> Class:
     if not heights or entry.role == "noise" or len(entry.below) != len(heights):
         return entry
@@ -169,7 +180,9 @@ class _Segmenter(Marker):
         self.halo = Halo(
             self.model.architecture.halo * self.voxel, 12, OVERVIEW * self.voxel, flat=True
         )
-        self.chunk_points = points_per_chunk(self.model.device, 300_000)
+        self.chunk_points = points_per_chunk(
+            self.model.device, _chunk_points(findings.survey, self.voxel)
+        )
         self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}
         if job.height is not False:
             self.types["height"] = np.dtype("f4")
@@ -222,9 +235,13 @@ class _Segmenter(Marker):
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
         from ...semantic.segmenter import classify
 
-        lines = None if overview is None else np.ascontiguousarray(overview["line"])
-
         def segment(some: np.ndarray) -> np.ndarray:
+            lines = None
+            if overview is not None:  # half a chunk needs less of it
+                spots = overview["point"][:, :2]
+                low, high = bounds(some["point"])
+                gaps = np.maximum(low[:2] - spots, spots - high[:2]).max(1)
+                lines = overview["line"][gaps <= self.halo.overview]
             attributes = self.calibration.apply(some["attributes"])
             found = classify(some["point"], attributes, some["code"], self.model, self.rules, lines)
             return as_rows(
@@ -239,7 +256,7 @@ class _Segmenter(Marker):
             return as_rows(self.result, classification=codes, height=np.full(len(rows), np.nan))[
                 :core
             ]
-        return halving(segment, rows, self.halo)[:core]
+        return on_device(self.model.device, segment, rows, self.halo)[:core]
 
     def fields(
         self, cloud: Cloud, usable: np.ndarray, results: np.ndarray

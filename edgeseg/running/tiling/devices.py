@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -16,17 +17,34 @@ from .survey import Survey
 if TYPE_CHECKING:
     import torch
 
-_BYTES_PER_POINT = 40_000  # of a GPU's memory, allowing for several chunks at once
+_BYTES_PER_POINT = 9000  # of a GPU's memory, at most
+_SEARCH_BYTES = 1 << 30  # that the neighbour search takes for any chunk
+_HALO = 1.3  # points in a chunk for each of its own
+_MOST_POINTS = 2_000_000
+# Chunks on a GPU at once: while one is copied, the other is computed. Other threads read and write.
+_AT_ONCE = 2
+_turns = threading.Semaphore(_AT_ONCE)
 
 
 def points_per_chunk(device: torch.device, on_cpu: int) -> int:
     import torch
 
-    return (
-        on_cpu
-        if device.type == "cpu"
-        else min(torch.cuda.mem_get_info(device)[1] // _BYTES_PER_POINT, 2_000_000)
-    )
+    if device.type == "cpu":
+        return on_cpu
+    # What this process holds from earlier chunks is free to it.
+    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    fitting = (0.9 * free / _AT_ONCE - _SEARCH_BYTES) / (_BYTES_PER_POINT * _HALO)
+    return int(np.clip(fitting, 20_000, _MOST_POINTS))
+
+
+def on_device(
+    device: torch.device, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, halo: Halo
+) -> np.ndarray:
+    """`compute(rows)`, within the memory of a GPU."""
+    if device.type == "cpu":
+        return compute(rows)
+    with _turns:
+        return halving(compute, rows, halo)
 
 
 def halving(

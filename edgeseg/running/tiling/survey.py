@@ -8,10 +8,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...cloud import is_finite, take
+from ...geometry.knn import nearest
 from ...geometry.thinning import draw_lots
+from ...geometry.tree import build_tree
+from ...geometry.vectors import lengths
 from ...io.spool import Piece, Spool
 
 SAMPLE = 200_000
+_FOR_SPACING = 20_000  # points of the sample
+_NEIGHBOURS = 16
 
 
 @dataclass
@@ -55,6 +60,18 @@ class Survey:
             share,
             sum(survey.count for survey in surveys),
         ).shrink(SAMPLE)
+
+    def spacing_in_plan(self, chosen: np.ndarray | None = None) -> float:
+        """The typical one, of all points or of those like the `chosen` rows of the sample."""
+        points = self.sample["point"] if chosen is None else self.sample["point"][chosen]
+        if len(points) < 2:
+            return 1.0
+        tree = build_tree(points[:_FOR_SPACING] * [1, 1, 0])
+        count = min(_NEIGHBOURS, len(points) - 1)
+        radii = lengths(tree.points[nearest(tree, count + 1)[:, -1]] - tree.points)
+        share = self.share * min(_FOR_SPACING / len(points), 1)
+        # Points in trees and on walls crowd together in plan, so the open part counts.
+        return float(np.percentile(radii, 70) * (np.pi * share / count) ** 0.5)
 
     def shrink(self, size: int) -> Survey:
         lots = draw_lots(self.sample["point"])

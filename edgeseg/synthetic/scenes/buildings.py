@@ -110,7 +110,7 @@ def _openings(
     rng: Rng, length: float, height: float, kinds: list[str], gap: float
 ) -> list[Opening]:
     """Of these kinds, about `gap` apart."""
-    openings = []
+    openings: list[Opening] = []
     sill = rng.choice([rng.uniform(0.7, 1.2), 0.1], p=(0.88, 0.12))
     lintel = min(rng.uniform(2, 2.9), height - 0.1)
     x = 0.3 + rng.uniform(0, min(gap, max(length - 1.6, 0)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -90,13 +91,15 @@ def chair(world: World, rng: Rng, width: float) -> None:
 def sofa(world: World, rng: Rng, width: float) -> None:
     label = "sofa" if width > 1.2 else "sofa|chair"
     depth, seat, back, arm = rng.uniform((0.75, 0.38, 0.68, 0.1), (1.05, 0.5, 1, 0.28))
-    soft = {"rounding": rng.uniform(0.03, 0.12), "rough": rng.uniform(0, 0.008)}
-    world.box(label, (0, 0, rng.uniform(0, 0.15)), (width, depth, seat), **soft)
-    world.box(label, (0, 0, 0.2), (width, 0.35, back), taper=(1, 0.6), **soft)
+    cushion = partial(
+        world.box, label, rounding=rng.uniform(0.03, 0.12), rough=rng.uniform(0, 0.008)
+    )
+    cushion((0, 0, rng.uniform(0, 0.15)), (width, depth, seat))
+    cushion((0, 0, 0.2), (width, 0.35, back), taper=(1, 0.6))
     for x in (0, width - arm):
-        world.box(label, (x, 0, 0.15), (x + arm, depth, seat + 0.18), **soft)
+        cushion((x, 0, 0.15), (x + arm, depth, seat + 0.18))
     if width > 2 and rng.random() < 0.3:
-        world.box(label, (0, 0, 0.05), (0.85, 1.6, seat), **soft)
+        cushion((0, 0, 0.05), (0.85, 1.6, seat))
     for x in rng.uniform(0.15, width - 0.5, rng.integers(3)):
         world.box(f"{label}|clutter", (x, 0.3, seat), (x + 0.42, 0.48, seat + 0.38), rounding=0.09)
 
@@ -246,7 +249,7 @@ PIECES = {
     "screen": Piece(screen, (1, 2.5), 0.1, True),
 }
 # How often each piece is found in each kind of room.
-ROOMS = {
+ROOMS: dict[str, dict[str, float]] = {
     "office": {"table": 5, "chair": 1, "shelves": 3, "cupboard": 2, "board": 2, "heap": 3,
                "hanging": 1, "sofa": 0.3, "screen": 0.4},
     "meeting": {"table": 4, "chair": 4, "board": 2, "hanging": 1, "cupboard": 0.5, "heap": 1},

@@ -63,7 +63,7 @@ def _crags(rng: Rng) -> Heights:
     steepness = rng.uniform(0.05, 0.25)
     lengths = [log_uniform(rng, *span) for span in ((70, 200), (20, 50), (6, 15))]
     ridges = [_relief(rng, length * steepness * rng.uniform(0.3, 1), length) for length in lengths]
-    return lambda spots: -sum(np.abs(ridge(spots)) for ridge in ridges)
+    return lambda spots: -np.abs([ridge(spots) for ridge in ridges]).sum(0)
 
 
 def _with_hall(land: Heights, rng: Rng) -> Place:
