@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test check benchmark picture
+.PHONY: demo test check benchmark gpu picture
 
 demo: .venv/.test
 	$(BIN)/edgeseg demo
@@ -18,6 +18,11 @@ check: .venv/.dev
 benchmark: .venv/.test
 	$(BIN)/pip install -q pgeof
 	$(BIN)/python benchmarks/speed.py
+
+gpu: .venv/.test
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'this torch finds no GPU'"
+	$(BIN)/pytest -q tests/test_kernels.py -k cuda
+	$(BIN)/python benchmarks/gpu.py
 
 picture: .venv/.test
 	$(BIN)/python benchmarks/picture.py docs/example.png

@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-# Each weighs a gigabyte or more with what it brings, too much to install twice.
+# Their older releases bring gigabytes more.
 HEAVY = ("open3d", "torch")
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]

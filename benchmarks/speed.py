@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -39,7 +41,6 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
 
     is_tile = path.suffix == ".laz"
     points, fields = example_tile(200, 18) if is_tile else (example_scan(1_000_000, 0.1)[0], {})
-    fields.pop("classification", None)
     order = np.lexsort((points[:, 0], (points[:, 1] * 4).round()))  # in scan lines
     points, low, size = points[order], points.min(0), np.ptp(points, axis=0)
     copies = -(-count // len(points))
@@ -71,6 +72,7 @@ def count_points(path: Path) -> int:
 
 def commands(source: Path, result: Path, peers: bool, device: str) -> dict[str, list[str]]:
     files = [str(source), str(result)]
+    raster = str(result.with_suffix(".tif"))
     ours = ["segment"] if source.suffix in (".las", ".laz") else ["label", "detect-edges"]
     found = {
         f"edgeseg {name}": [
@@ -101,12 +103,38 @@ def commands(source: Path, result: Path, peers: bool, device: str) -> dict[str, 
                 peer.lower(),
                 *files,
             ]
+    if source.suffix in (".las", ".laz"):
+        found["edgeseg extract dtm"] = [
+            *EDGESEG,
+            "extract",
+            "dtm",
+            files[0],
+            "-o",
+            raster,
+            "--resolution=0.5",
+        ]
+        if peers and shutil.which("pdal"):
+            found["PDAL delaunay, faceraster"] = _pdal_terrain(source, raster)
     return found
+
+
+def _pdal_terrain(source: Path, raster: str) -> list[str]:
+    stages = [
+        str(source),
+        {"type": "filters.range", "limits": "Classification[2:2]"},
+        {"type": "filters.delaunay"},
+        {"type": "filters.faceraster", "resolution": 0.5},
+        {"type": "writers.raster", "filename": raster, "data_type": "float32"},
+    ]
+    pipeline = Path(raster).with_suffix(".json")
+    pipeline.write_text(json.dumps(stages))
+    return ["pdal", "pipeline", str(pipeline)]
 
 
 def measure(command: list[str], result: Path) -> tuple[float, float]:
     """Seconds and peak GiB. Each command is a single process."""
-    result.unlink(missing_ok=True)
+    for output in (result, result.with_suffix(".tif")):
+        output.unlink(missing_ok=True)
     with tempfile.TemporaryFile() as messages:
         start = time.perf_counter()
         _, status, usage = os.wait4(
@@ -164,6 +192,7 @@ def main() -> None:
     parser.add_argument(
         "--shuffled", action="store_true", help="generate the points in random order"
     )
+    parser.add_argument("--only", default="", help="a pattern for the names of the commands")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--runs", type=int, default=2, help="the fastest counts")
     parser.add_argument("--plot", type=Path, help="a PNG of time and memory against size")
@@ -185,6 +214,8 @@ def main() -> None:
             for name, command in commands(
                 source, result, size <= options.peers_up_to, options.device
             ).items():
+                if not re.search(options.only, name):
+                    continue
                 runs.append(
                     run := Run(
                         name, size, *min(measure(command, result) for _ in range(options.runs))

@@ -20,6 +20,9 @@ from edgeseg.semantic.scene_features import SceneFeatures
 from edgeseg.semantic.scene_judge import KINDS
 from edgeseg.synthetic.part import log_uniform, random_rotation, rotation_about_z
 from edgeseg.synthetic.sampling import scatter
+from edgeseg.synthetic.scenes.buildings import random_building
+from edgeseg.synthetic.scenes.streets import random_street
+from edgeseg.synthetic.sensors import terrestrial
 from edgeseg.training import generated
 
 Rng = np.random.Generator
@@ -58,6 +61,30 @@ def clouds(above: str, streets: str, parts: str, rng: Rng) -> Iterator[tuple[str
         points = scatter(corners, 60_000 / area, rng)[0]
         points = points @ random_rotation(rng) if rng.random() < 0.4 else points
         yield "object", points / np.ptp(points, axis=0).max(), 1
+
+
+def complete_scans(rng: Rng) -> Iterator[tuple[str, np.ndarray, int]]:
+    """Rooms and forest plots from many stations, evenly thinned: no shadow tells which
+    way is up.
+    """
+    for _ in range(420):
+        size = rng.uniform((2.5, 2), (6.5, 4.5))
+        world, (room, *_) = random_building(rng, 1, size)
+        spots = np.c_[room.spots, rng.uniform(1, 2, len(room.spots))]
+        rays = terrestrial.tripod(spots[:12], 70_000, rng)
+        found = terrestrial.scan(world.blocks(), rays, rng)
+        found = found[(np.abs(found.points[:, :2] - size / 2) < size / 2 + 0.3).all(1)]
+        yield "interior", terrestrial.one_per_cube(found, rng.uniform(0.03, 0.06), rng).points, 1
+    for _ in range(50):
+        world = random_street(rng, "forest")
+        half = rng.uniform(7, 18)
+        stations = rng.uniform((45 - half, -half, 1.5), (45 + half, half, 1.8), (8, 3))
+        found = terrestrial.scan(world.blocks(), terrestrial.tripod(stations, 120_000, rng), rng)
+        is_ground = found.points[:, 2] < 0.2
+        kept = (np.abs(found.points[:, :2] - (45, 0)) < half).all(1)
+        kept &= ~is_ground | (rng.random(len(kept)) < log_uniform(rng, 0.005, 1))
+        points = terrestrial.one_per_cube(found[kept], rng.uniform(0.1, 0.3), rng).points
+        yield "street", points * [1, 1, rng.uniform(1, 1.6)], 3
 
 
 def variant(kind: str, points: np.ndarray, rng: Rng) -> np.ndarray:
@@ -136,23 +163,26 @@ def train(rows: np.ndarray, kinds: np.ndarray) -> dict[str, np.ndarray]:
     return trained | {"mean": mean, "spread": spread}
 
 
+def table(found: Iterator[tuple[str, np.ndarray, int]], rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of features of some clouds' variants, and their kinds."""
+    rows, kinds = [], []
+    for kind, cloud, count in found:
+        for _ in range(count if len(cloud) else 0):
+            points = variant(kind, cloud, rng)
+            for row, label in examples(kind, points, rng) if len(points) >= 100 else ():
+                rows.append(row)
+                kinds.append(KINDS.index(label))
+    return np.array(rows), np.array(kinds)
+
+
 def main(above: str, streets: str, parts: str, output: str) -> None:
-    rng = np.random.default_rng(0)
-    torch.manual_seed(0)
-    variants = (
-        (kind, variant(kind, points, rng))
-        for kind, points, count in clouds(above, streets, parts, rng)
-        for _ in range(count if len(points) else 0)
+    first, second = np.random.default_rng(0), np.random.default_rng(1)
+    tables = (
+        table(clouds(above, streets, parts, first), first),
+        table(complete_scans(second), second),
     )
-    found = [
-        one
-        for kind, points in variants
-        if len(points) >= 100
-        for one in examples(kind, points, rng)
-    ]
-    rows = np.array([row for row, _ in found])
-    kinds = np.array([KINDS.index(kind) for _, kind in found])
-    safetensors.numpy.save_file(train(rows, kinds), output)
+    torch.manual_seed(0)
+    safetensors.numpy.save_file(train(*map(np.concatenate, zip(*tables, strict=True))), output)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 import time
+import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from samples import EDGESEG, classes, cube, make_las, vertices, write_ply
 
 from edgeseg.geometry.halo import Halo
 from edgeseg.io import source, spool
+from edgeseg.running.jobs.job import Job
 from edgeseg.running.tiling import survey
 from edgeseg.running.tiling.chunks import Chunks
 from edgeseg.running.tiling.devices import halving
@@ -58,6 +61,34 @@ def test_classes_have_no_seams(cli, as_if_huge, tile):
     as_if_huge()
     cli("segment", "in.las", "-o", "chunks.las", "--chunk-points", 8000)
     assert (classes("whole.las") == classes("chunks.las")).mean() >= 0.995
+
+
+def test_memory_follows_the_chunk_and_not_the_cloud(cli, as_if_huge, monkeypatch):
+    as_if_huge()
+    monkeypatch.setattr("edgeseg.running.processing.Spool", lambda _: spool.Spool(1))
+    peaks = []
+    for count in (1000, 50_000, 400_000):  # the first loads the code
+        write_ply("in.ply", cube(count)[0])
+        tracemalloc.start()
+        cli("label", "in.ply", "--chunk-points", 10_000, "--jobs", 1, "--overwrite")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] - peaks[1] < 350_000 * 12, "less than half of the added coordinates"
+
+
+def test_a_mosaic_decodes_a_tile_once_for_all_its_neighbours(cli, monkeypatch):
+    points = cube(9000)[0]
+    Path("tiles").mkdir()
+    octants = (points > 0) @ [1, 2, 4]
+    for octant in range(8):
+        write_ply(f"tiles/{octant}.ply", points[octants == octant])
+    opened = Counter()
+    real = Job.open
+    monkeypatch.setattr(
+        Job, "open", lambda job, path, *rest: opened.update([path]) or real(job, path, *rest)
+    )
+    cli("label", "tiles", "--mosaic", "-o", "out/")
+    assert set(opened.values()) == {3}, "for the survey, for its neighbours, and for itself"
 
 
 def test_chunks_follow_the_density():

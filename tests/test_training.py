@@ -104,7 +104,8 @@ def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):
             "15 --json"
         )
     ).json[0]
-    assert result["after"]["score"] > 0.8
+    log = [json.loads(line) for line in Path("m.log.jsonl").read_text().splitlines()]
+    assert log[-1]["score"] > max(0.8, result["before"]["score"])  # the last weights, not the best
     assert cli("info", "m.safetensors", "--json").json[0]["classes"] == {
         "20": "ground",
         "77": "<b>trees",

@@ -15,12 +15,12 @@ from ..geometry.vectors import lengths, unit
 from .corners import Corners
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline
 from .primitives import fit_line, fit_round, is_all_but_straight
+from .splitting import WARP
 
 _GAP = 12.0  # the longest that is bridged, unless both pieces are far longer
 _GAP_SHARE = 0.25  # of the shorter piece
 _LONGEST_GAP = 60.0
 _STRAY = 0.22  # how far the pieces may lie off what replaces them, as a root mean square
-_WARP = 6e-4  # and more for each unit of its length: real edges are not ideal
 _STUB = 7.0  # a shorter piece may be a slip of the tracing
 _OVERLAP = 4.0  # from which two pieces were drawn by different chunks
 _SMOOTH = 0.85  # the cosine of the sharpest turn within a free curve
@@ -188,7 +188,7 @@ def _one_curve(
     scale = max(first.measures.scale, second.measures.scale)
     points = np.r_[ours, added]
     measures = _mean_measures(first, second)
-    tolerance = math.hypot(_STRAY * scale, _WARP * (first.length + second.length), measures.doubt)
+    tolerance = math.hypot(_STRAY * scale, WARP * (first.length + second.length), measures.doubt)
     if first.length < _STUB * scale:  # two stubs are no evidence of a kink
         tolerance *= 1.5
     options: list[Entity] = [fit_line(points, measures)]

@@ -16,7 +16,7 @@ from .primitives import fit_line, fit_round
 _SCATTER = (0.07, 0.35)  # the least and most that nodes are taken to stray from their curve
 # In squared scatters: what an entity must save to be worth having.
 _LINE_COST, _ARC_COST = 14.0, 22.0
-_WARP = 6e-4  # real edges leave their ideal by this much for each unit of length
+WARP = 6e-4  # real edges leave their ideal by this much for each unit of length
 _MOST_CUTS = 100  # places that are tried; the ends of entities are found exactly later
 _SMALLEST_RADIUS = 1.2
 _AT_JUNCTION = (0.05, 0.2, 0.6)  # weights of a chain's last nodes, which stray towards other curves
@@ -38,7 +38,7 @@ def split_chain(nodes: np.ndarray, measures: Measures, closed: bool) -> list[Ent
     if closed:
         circle = fit_round(nodes[:-1], measures, closed=True)
         misfit = np.sqrt(np.mean(circle.gaps(nodes) ** 2)) / measures.scale
-        if circle.closed and misfit < np.hypot(1.3 * scatter, _WARP * len(nodes)):
+        if circle.closed and misfit < np.hypot(1.3 * scatter, WARP * len(nodes)):
             return [circle]
         cuts = [start for start, *_ in _cheapest_runs(scaled, weights, scatter)]
         order = np.r_[
@@ -82,7 +82,7 @@ def _cheapest_runs(
     first, last = np.triu_indices(len(cuts), 1)
     line_misfit, arc_misfit = _misfits(nodes, weights, cuts[first], cuts[last])
     count = cuts[last] - cuts[first] + 1
-    variance = scatter**2 + (_WARP * count) ** 2
+    variance = scatter**2 + (WARP * count) ** 2
     as_line = line_misfit / variance + _LINE_COST
     as_arc = np.where(count >= 5, arc_misfit / variance + _ARC_COST, np.inf)
     cost = np.full((len(cuts), len(cuts)), np.inf)

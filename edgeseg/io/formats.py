@@ -40,11 +40,19 @@ class Format:
     # A pattern for the first bytes of a file, if all files of the format match it.
     signature: bytes | None = None
     hint: bytes | None = None  # the same, if only some do
+    # It may be read while another thread imports torch. SciPy fails on a half-imported torch.
+    reads_without_scipy: bool = False
 
 
 FORMATS = (
-    Format((".ply",), PlySource, write_ply, signature=rb"(\xef\xbb\xbf)?\s*ply\s"),
-    Format((".las", ".laz"), LasSource, write_las, signature=rb"LASF"),
+    Format(
+        (".ply",),
+        PlySource,
+        write_ply,
+        signature=rb"(\xef\xbb\xbf)?\s*ply\s",
+        reads_without_scipy=True,
+    ),
+    Format((".las", ".laz"), LasSource, write_las, signature=rb"LASF", reads_without_scipy=True),
     Format((".xyz", ".txt", ".csv", ".asc", ".pts"), TextSource, write_text),
     Format((".pcd",), PcdSource, hint=rb"# \.PCD"),
     Format((".e57",), E57Source, signature=rb"ASTM-E57"),
@@ -53,6 +61,7 @@ FORMATS = (
 )
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 READABLE = tuple(_BY_SUFFIX)
+READ_AHEAD = tuple(suffix for suffix, format in _BY_SUFFIX.items() if format.reads_without_scipy)
 WRITABLE = tuple(suffix for suffix, format in _BY_SUFFIX.items() if format.write)
 
 

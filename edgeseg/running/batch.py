@@ -6,6 +6,7 @@ from collections.abc import Generator
 from concurrent.futures import Executor
 from functools import partial
 
+from ..io.formats import READ_AHEAD
 from ..io.georeference import Georeference
 from ..products.product import Outcome
 from .cluster import on_cluster
@@ -16,9 +17,6 @@ from .plan import Item
 from .processing import Advance, Options, process
 from .threads import Each, Lost, on_threads
 from .tiling.survey import SAMPLE
-
-# Read while torch is imported. Other readers call SciPy, which fails on a half-imported torch.
-_READ_AHEAD = (".las", ".laz", ".ply")
 
 
 def run_batch(
@@ -34,7 +32,7 @@ def run_batch(
     wanted = [item for item in items if not item.skip]
     done = []
     with on_cluster(scheduler, jobs) if scheduler else on_threads(jobs, advance) as each:
-        may_read_ahead = all(item.input.suffix.lower() in _READ_AHEAD for item in wanted)
+        may_read_ahead = all(item.input.suffix.lower() in READ_AHEAD for item in wanted)
         if (mosaic or not may_read_ahead) and not scheduler:
             job.load()
         whole = _mosaic(job, items, each) if mosaic and wanted else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +21,14 @@ _LOOKS = {
     "interior": "an interior",
 }
 # The log odds that another axis needs over z. Of the others, y is by far the most usual.
-_HANDICAP = dict.fromkeys(UP_AXES, 6.0) | {"z": 0.0, "y": 3.0, "-y": 4.5}
-_LIKELY = 0.5
-_UNLIKELY = 0.1
-_SURE = 0.8
+_HANDICAP = dict.fromkeys(UP_AXES, 5.0) | {"z": 0.0, "y": 1.2, "-y": 4.5}
+_GUESSES = {"m": 0.0, "mm": 0.0, "cm": 2.0, "ft": 1.0}  # the same for units
+# A wood from a drone is much like one from tripods, and `aerial` does well on both.
+_PRIOR = {"airborne": 4.0, "street": 1.0, "interior": 1.0}
+_SURE = 0.75  # with z up, so that no other axis is tried
+_PLAUSIBLE = 0.35  # what another axis or unit must reach
+_UNLIKELY = 0.1  # under this, other units are tried, and a result is doubtful
+_HOPELESS = 0.01
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Evidence:
     unit: float  # the metres that one unit of the file was taken for
     unit_is_named: bool  # by the user
     is_surveyed: bool  # it has a CRS, or several returns of a pulse: it is no single object
-    up: str | None  # where it need not be found
+    z_is_up: bool  # so that no other axis is tried
     scene: str | None  # that of a model which the user named
 
 
@@ -45,31 +49,36 @@ class Choice(NamedTuple):
     chance: float  # that the cloud is a scene at all, this way up and in its unit
 
     @property
+    def is_doubtful(self) -> bool:
+        return self.chance < _UNLIKELY
+
+    @property
     def reason(self) -> str:
-        return f"it looks {'' if self.chance > _LIKELY else 'most '}like {_LOOKS[self.scene]}"
+        return f"it looks {'' if self.chance > _PLAUSIBLE else 'most '}like {_LOOKS[self.scene]}"
 
 
 def choose(sample: np.ndarray, evidence: Evidence) -> Choice:
     """For a sample in metres. Raises where no model fits, unless the user named one."""
     features = SceneFeatures(sample)
-    choice = _best(features, evidence, 1.0)
-    if choice.chance > _UNLIKELY or evidence.scene:
+    is_object = not evidence.is_surveyed and all(
+        chances(features, up)["object"] > 0.4 for up in "zy"
+    )
+    choice = _best(features, replace(evidence, z_is_up=True) if is_object else evidence, 1.0)
+    if evidence.scene or not (choice.is_doubtful or is_object):
         return choice
 
     extent = np.ptp(np.percentile(upright(sample, choice.up), [0.5, 99.5], axis=0), axis=0)
-    size = " x ".join(f"{length:.4g}" for length in extent)
-    others = {
-        name: _best(features, evidence, UNITS[name] / evidence.unit)
-        for name in (() if evidence.unit_is_named else ("m", "mm", "cm", "ft"))
-    }
-    is_object = chances(features)["object"] > _LIKELY and not evidence.is_surveyed
-    for name, other in sorted(others.items(), key=lambda entry: -entry[1].chance):
-        if other.chance > _SURE and not is_object:
+    size = " x ".join(f"{length:,.4g}" if length < 1000 else f"{length:,.0f}" for length in extent)
+    if not (evidence.unit_is_named or is_object):
+        others = {name: _best(features, evidence, UNITS[name] / evidence.unit) for name in _GUESSES}
+        name = max(others, key=lambda name: _odds(others[name]) - _GUESSES[name])
+        if others[name].chance > _PLAUSIBLE:
             raise EdgesegError(
                 f"{evidence.name} would measure {size} m, which fits no model. "
-                f"In {name}, {other.reason}: give --units {name}, or the unit that it has."
+                f"In {name}, {others[name].reason}: give --units {name}, or the unit that it has."
             )
-    if evidence.is_surveyed or (evidence.unit_is_named and not is_object):
+    is_vouched_for = evidence.unit_is_named or evidence.is_surveyed
+    if not is_object and (choice.chance > _HOPELESS or is_vouched_for):
         return choice
     raise EdgesegError(
         f"{evidence.name} looks like {'a single object, and ' * is_object}neither land, a street "
@@ -80,11 +89,19 @@ def choose(sample: np.ndarray, evidence: Evidence) -> Choice:
 
 def _best(features: SceneFeatures, evidence: Evidence, unit: float) -> Choice:
     choices = []
-    for up in [evidence.up] if evidence.up else UP_AXES:
+    for up in ["z"] if evidence.z_is_up else UP_AXES:
         found = chances(features, up, unit)
-        choice = Choice(max(SCENES, key=found.__getitem__), up, sum(map(found.__getitem__, SCENES)))
+        choice = Choice(
+            max(SCENES, key=lambda scene: found[scene] * _PRIOR[scene]),
+            up,
+            sum(map(found.__getitem__, SCENES)),
+        )
         if up == "z" and choice.chance > _SURE:
             return choice
-        if up == "z" or evidence.up or choice.chance > _LIKELY:
+        if up == "z" or choice.chance > _PLAUSIBLE:
             choices.append(choice)
-    return max(choices, key=lambda one: logit(np.clip(one.chance, 1e-4, 0.999)) - _HANDICAP[one.up])
+    return max(choices, key=_odds)
+
+
+def _odds(choice: Choice) -> float:
+    return float(logit(np.clip(choice.chance, 1e-4, 0.999))) - _HANDICAP[choice.up]

@@ -30,7 +30,7 @@ _OTHER = 1
 _NODES_IN_CHUNK = 150_000
 _NODES_A_POINT = 0.15  # what a point itself costs
 UNSURE = 0.7  # the confidence under which a point counts as uncertain
-_DOUBTFUL = 0.35  # the share of such points from which a result is doubtful as a whole
+_DOUBTFUL = 0.4  # the share of such points from which a result is doubtful as a whole
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class SegmentJob(Job):
             unit=place.scales[2],
             unit_is_named=bool(self.units),
             is_surveyed=has_crs or _has_returns(sample),
-            up="z" if is_fixed else None,
+            z_is_up=is_fixed,
             scene=scene,
         )
         return choose(sample["point"], evidence)
@@ -158,6 +158,7 @@ class _Segmenter(Marker):
         super().__init__()
         place = findings.georeference
         self.too_few = False
+        self.fits_no_model = False
         name = job.model or self._choose(job, findings)
         self.model = load_model(name, job.device)
         classes = [_with_bands(entry, job.bands) for entry in self.model.description.classes]
@@ -222,6 +223,7 @@ class _Segmenter(Marker):
                 )
             return MODELS["airborne"]
         choice = findings.choice or job.judge(findings, find_up=False)
+        self.fits_no_model = choice.is_doubtful
         self.assumptions.append(f"using the model {MODELS[choice.scene]}, since {choice.reason}")
         return MODELS[choice.scene]
 
@@ -282,11 +284,12 @@ class _Segmenter(Marker):
         return super().summary() | {"uncertain": round(self._uncertain_share, 3)}
 
     def doubt(self) -> str | None:
-        if self.too_few or self._uncertain_share < _DOUBTFUL:
+        if self.too_few or (self._uncertain_share < _DOUBTFUL and not self.fits_no_model):
             return None
+        cause = "it is unlike any scene that the models know, and " * self.fits_no_model
         return (
-            f"the result is doubtful: the model is unsure of {self._uncertain_share:.0%} of the "
-            "points. Look at it, and check --units, --up and --model"
+            f"the result is doubtful: {cause}the model is unsure of {self._uncertain_share:.0%} of "
+            "the points. Look at it, and check --units, --up and --model"
         )
 
     @property

@@ -24,10 +24,10 @@ _KINDS = {
 }
 
 
-def random_street(rng: Rng) -> World:
+def random_street(rng: Rng, kind: str | None = None) -> World:
     """The middle of the way, y = 0, is kept clear for a scanner."""
     world = World()
-    kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
+    kind = kind or rng.choice(list(_KINDS), p=list(_KINDS.values()))
     rough = log_uniform(rng, 0.01, 0.06) * (kind == "forest")
     world.box("ground", (-_WIDE, -_WIDE, -5), (LENGTH + _WIDE, _WIDE, 0), rough=rough)
     if kind == "forest":
