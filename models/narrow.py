@@ -21,7 +21,8 @@ from edgeseg.synthetic.part import rotation_about_z
 
 _SAID = {"vegetation": 5, "building": 6, "wire": 14, "other": 1}  # low plants are too like ground
 _CODES = {"vegetation": 21, "building": 22, "wire": 23, "other": 24}
-_TOO_DENSE = ("mx-santa-fe", "hn-tegucigalpa")  # for the model that the recipe starts from
+# The model that the recipe starts from is wrong on dense scans, and takes pylons for trees.
+_LEFT_AS_THEY_ARE = ("mx-santa-fe", "hn-tegucigalpa", "nl-powerline")
 _GROUND = 25
 _CELL = 0.5  # metres
 _WIDEST_BUMP = 11  # cells
@@ -69,7 +70,7 @@ def main(surveys: str, copy: str, model: str = "aerial") -> None:
             las = laspy.read(path)
             las.classification[bare_earth(las)] = _GROUND
             las.write(path)
-        elif path.parent.name in _TOO_DENSE:
+        elif path.parent.name in _LEFT_AS_THEY_ARE:
             continue
         elif vague := {
             code: names

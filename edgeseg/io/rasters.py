@@ -65,7 +65,7 @@ def read_thinned(path: Path, most: int) -> tuple[np.ndarray, float]:
     try:
         with warnings.catch_warnings(action="ignore"), rasterio.open(path, driver="GTiff") as file:
             step = -(-max(file.shape) // most)
-            shape = [max(side // step, 1) for side in file.shape]
+            shape = tuple(max(side // step, 1) for side in file.shape)
             heights = file.read(1, out_shape=shape, masked=True, out_dtype="float32")
             return heights.filled(np.nan), file.res[0] * step
     except RasterioError as error:

@@ -20,6 +20,7 @@ from ..io.spool import Spool
 from ..semantic.attributes import RAW, Calibration, raw_attributes
 from ..semantic.classes_file import Scheme
 from ..synthetic.part import log_uniform
+from .augment.corridor import add_corridor
 from .augment.drone import as_photogrammetry, tear
 from .augment.rooms import back_to_back, stack, without_top
 from .augment.sensor import varied
@@ -41,11 +42,12 @@ _OPEN_LAND = 0.3  # of the generated share, added as windows of fields, quarries
 _WIDE_DENSITY = 0.08  # points per square voxel around those
 _TORN = 0.2  # of the windows, which get a border or holes
 _BY_CAMERA = 0.22  # of the LiDAR windows that are dense enough, which become photogrammetry
+_CORRIDOR = 0.16  # of the windows with their own land, which get a power line
 _DENSE_ENOUGH = 1.5  # points per square voxel
 _ROOM_CHANGES = {"none": 0.45, "adjoin": 0.28, "stack": 0.15, "no top": 0.12}
 _CHANGES = {
-    "none": 0.3,
-    "paste": 0.17,
+    "none": 0.37,
+    "paste": 0.1,
     "steepen": 0.18,
     "span": 0.16,
     "flood": 0.08,
@@ -266,6 +268,8 @@ class ClassData:
         has_returns = window.inner.attributes[:, Attribute.HAS_RETURNS].any()
         if has_returns and density > _DENSE_ENOUGH and rng.random() < _BY_CAMERA:
             as_photogrammetry(window, self._bit, self.voxel, rng)
+        elif change in ("none", "steepen") and rng.random() < _CORRIDOR:
+            add_corridor(window, self._bit, self.voxel, rng)
         if rng.random() < (0.6 if change == "level" else 0.2):
             augmenter.add_strays(window, rng)
 

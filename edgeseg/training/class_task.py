@@ -23,7 +23,8 @@ from .sites import Points, Window
 _WINDOWS = 4  # in a batch
 _APART = 4096  # voxels between them
 _SMALL = 1000  # points, under which a window counts for less
-_BALANCE = 0.25  # 0 would count all points alike, and 1 all labels
+# 0 would count all points alike, and 1 all labels. From above, a wrong ground costs most.
+_BALANCE = {"airborne": 0.08, "street": 0.25, "interior": 0.25, "any": 0.25}
 _RAREST = 0.005  # the share of a window under which a label's weight stops growing
 _ENOUGH = 1000  # points of a class at a site, for its IoU there to count in full
 
@@ -36,7 +37,9 @@ class Batch:
     column_allowed: Tensor  # for the lowest point of each of the finest columns
 
     @classmethod
-    def of(cls, windows: list[Window], device: torch.device, cap: float) -> Batch:
+    def of(
+        cls, windows: list[Window], device: torch.device, cap: float, balance: float = 0
+    ) -> Batch:
         inner = [_capped(window.inner, cap) for window in windows]
         around = [window.around for window in windows]
         points, attributes, allowed = _side_by_side(inner, device)
@@ -53,7 +56,7 @@ class Batch:
         ids, count = cells(everything, COLUMN_SIZES[0], flat=True)
         columns = len(pyramid.ground.points)
         low = lowest(everything[columns:], ids[columns:], count, 1.0)[ids[:columns]]
-        weight = np.concatenate([_weights(part.allowed) for part in inner]) / len(windows)
+        weight = np.concatenate([_weights(part.allowed, balance) for part in inner]) / len(windows)
         first = _one_of_each(pyramid.inverse, len(pyramid.points))
         return cls(
             pyramid,
@@ -87,10 +90,10 @@ def _repeated(values: list[float], parts: list[Points], device: torch.device) ->
     return torch.from_numpy(each).to(device)
 
 
-def _weights(allowed: np.ndarray) -> np.ndarray:
+def _weights(allowed: np.ndarray, balance: float) -> np.ndarray:
     """Of a window's points in the loss. A label that is rare in it counts for more."""
     _, label, counts = np.unique(allowed, return_inverse=True, return_counts=True)
-    weights = (counts / len(allowed) + _RAREST)[label] ** -_BALANCE
+    weights = (counts / len(allowed) + _RAREST)[label] ** -balance
     return weights / weights.mean() / max(len(allowed), _SMALL)
 
 
@@ -139,7 +142,8 @@ class PyramidTask:
         return warm_hold_decay(share)
 
     def draw(self, rng: np.random.Generator) -> Batch:
-        return Batch.of([self.data.draw(rng) for _ in range(_WINDOWS)], self.device, self.cap)
+        windows = [self.data.draw(rng) for _ in range(_WINDOWS)]
+        return Batch.of(windows, self.device, self.cap, _BALANCE[self.data.scene])
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):

@@ -36,7 +36,7 @@ def _field(rng: Rng, steepest: float) -> Heights:
     parts = [
         _relief(rng, log_uniform(rng, 0.02, 0.6), log_uniform(rng, 30, 120)),
         _relief(rng, log_uniform(rng, 0.015, 0.15), log_uniform(rng, 4, 20)),
-        _relief(rng, log_uniform(rng, 0.003, 0.06), log_uniform(rng, 0.5, 2.5)),
+        _relief(rng, log_uniform(rng, 0.005, 0.09), log_uniform(rng, 0.7, 3.5)),
     ]
     return lambda spots: spots @ fall + sum(part(spots) for part in parts)
 

@@ -107,9 +107,9 @@ def _offset(centre: np.ndarray, angle: float, step: np.ndarray) -> np.ndarray:
 
 def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> None:
     """A shed, a house with wings, a terrace, or a tower."""
-    kind = rng.choice(4, p=(0.2, 0.6, 0.17, 0.03))
+    kind = rng.choice(4, p=(0.33, 0.5, 0.14, 0.03))
     size = rng.uniform(
-        *[((2.5, 2.2), (7, 5)), ((8, 6), (20, 12)), ((20, 8), (60, 14)), ((5, 5), (25, 20))][kind]
+        *[((2, 1.8), (6.5, 4.5)), ((8, 6), (20, 12)), ((20, 8), (60, 14)), ((5, 5), (25, 20))][kind]
     )
     height = rng.uniform(*[(1.9, 3), (2.4, 7), (5, 16), (15, 60)][kind])
     angle += np.pi / 2 * rng.integers(2)
@@ -207,7 +207,7 @@ def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
                 road.angle,
             )
         for index in range(rng.choice([1, 1, 2, 6, 12])):
-            at, lorry = _offset(spot, angle, np.array([0, 2.6 * index])), rng.random() < 0.1
+            at, lorry = _offset(spot, angle, np.array([0, 2.6 * index])), rng.random() < 0.05
             cells = land.window(at, 2.5)[0]
             if index or not (land.solid[cells].any() or np.isfinite(land.water[cells]).any()):
                 roof = land.height(at) + (rng.uniform(2, 3.3) if lorry else rng.uniform(1.35, 1.8))

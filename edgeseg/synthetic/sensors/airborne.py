@@ -200,17 +200,20 @@ def _trace(
     return hits[:count].copy()
 
 
+def along_line(line: np.ndarray, per_metre: float, rng: Rng) -> np.ndarray:
+    """Random points of a (k, 3) polyline."""
+    stations = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
+    at = rng.uniform(0, stations[-1], rng.poisson(stations[-1] * per_metre))
+    return np.stack([np.interp(at, stations, axis) for axis in line.T], 1)
+
+
 def _hits_on_line(
     line: np.ndarray, kind: int, width: float, density: float, rng: Rng
 ) -> np.ndarray:
     """A thin thing returns part of each beam that touches it, so it seems wider than it is."""
-    stations = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
-    at = rng.uniform(0, stations[-1], rng.poisson(stations[-1] * width * density))
+    at = along_line(line, width * density, rng)
     hits = np.ones((len(at), 7))
-    hits[:, :3] = (
-        np.array([np.interp(at, stations, axis) for axis in line.T]).T
-        + rng.normal(size=(len(at), 3)) * 0.03
-    )
+    hits[:, :3] = at + rng.normal(size=at.shape) * 0.03
     hits[:, 3], hits[:, 4], hits[:, 6] = (
         kind,
         rng.uniform(0.03, 0.4, len(at)),

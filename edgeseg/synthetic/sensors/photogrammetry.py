@@ -8,6 +8,7 @@ from scipy import ndimage
 from ..part import log_uniform, undulation
 from ..scenes.landscape import CELL, GROUND, VEGETATION, WATER, Landscape, Rng
 
+TURF = 0.4  # metres. A camera cannot see under lower plants, so they are its ground.
 _WALL = 0.25  # metres over its own cell, from which a point belongs to the taller thing beside it
 
 
@@ -20,6 +21,7 @@ def surface_of(land: Landscape) -> tuple[np.ndarray, np.ndarray]:
     layers = np.array([land.terrain, land.water, leaves, np.where(land.solid > 0, solid, -np.inf)])
     highest = layers.argmax(0)
     classes = np.choose(highest, [GROUND, WATER, VEGETATION, slabs[..., 4].astype(int)])
+    classes[(classes == VEGETATION) & (leaves < land.terrain + TURF)] = GROUND
     return layers.max(0), classes
 
 
@@ -73,6 +75,6 @@ def _tallest_around(top: np.ndarray, reach: int) -> np.ndarray:
 def _roughen(points: np.ndarray, leafy: np.ndarray, rng: Rng) -> None:
     """Errors of matching come in lumps, and are largest on leaves, which move."""
     lumps = np.stack([undulation(rng, log_uniform(rng, 1.5, 6), 3)(points) for _ in range(3)], 1)
-    size = np.where(leafy, log_uniform(rng, 0.04, 0.3), log_uniform(rng, 0.003, 0.05))
-    scatter = np.where(leafy, log_uniform(rng, 0.01, 0.15), log_uniform(rng, 0.002, 0.04))
+    size = np.where(leafy, log_uniform(rng, 0.04, 0.3), log_uniform(rng, 0.004, 0.08))
+    scatter = np.where(leafy, log_uniform(rng, 0.01, 0.15), log_uniform(rng, 0.003, 0.05))
     points += lumps * size[:, None] + rng.normal(size=points.shape) * scatter[:, None]

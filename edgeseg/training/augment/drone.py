@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 
 from ...columns import Attribute
 from ...semantic.attributes import colour_attributes
 from ...synthetic.part import log_uniform, undulation
 from ...synthetic.sensors.camera import photograph
-from ...synthetic.sensors.photogrammetry import reconstruct
+from ...synthetic.sensors.photogrammetry import TURF, reconstruct
 from ..sites import Points, Window
 
 Rng = np.random.Generator
@@ -28,6 +29,12 @@ def as_photogrammetry(window: Window, bit: Callable[[str], int], voxel: float, r
     area = (2 * window.reach * voxel) ** 2
     cell = max(0.25, 1.2 * (area / len(seen)) ** 0.5)
     tops = _highest(seen, cell / voxel)
+    if len(ground := seen.points[seen.allowed == bit("ground")]):
+        gaps, nearest = cKDTree(ground[:, :2], balanced_tree=False).query(tops.points[:, :2])
+        is_turf = (gaps * voxel < 2) & (tops.points[:, 2] - ground[nearest, 2] < TURF / voxel)
+        tops.allowed[is_turf & (tops.allowed & (bit("vegetation") | bit("other")) > 0)] = bit(
+            "ground"
+        )
     corner = tops.points[:, :2].min(0) // (cell / voxel) * (cell / voxel)
     cells = ((tops.points[:, :2] - corner) * voxel / cell).astype(int)
     rows = np.full(cells.max(0) + 2, -1)

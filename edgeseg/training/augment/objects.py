@@ -28,13 +28,16 @@ def _ground_under(points: np.ndarray, ground: np.ndarray) -> np.ndarray:
 
 def _stray_offsets(rng: Rng) -> np.ndarray:
     """(n, 3) metres from a point of the ground to one group of false points."""
-    kind = rng.choice(["low", "low clump", "bird", "flock", "cloud"], p=(0.3, 0.4, 0.1, 0.1, 0.1))
+    kind = rng.choice(
+        ["low", "low clump", "bird", "flock", "cloud", "haze"], p=(0.3, 0.37, 0.1, 0.08, 0.08, 0.07)
+    )
     most, spread, rises = {
         "low": (1, 0, (-2, -500)),
         "low clump": (120, log_uniform(rng, 0.2, 1.5), (-2.5, -40)),
-        "bird": (1, 0, (70, 2000)),
-        "flock": (60, log_uniform(rng, 0.3, 5), (70, 500)),
+        "bird": (1, 0, (85, 2000)),
+        "flock": (60, log_uniform(rng, 0.3, 5), (85, 500)),
         "cloud": (4000, log_uniform(rng, 3, 14), (110, 1500)),
+        "haze": (400, rng.uniform(3, 7), (28, 70)),
     }[kind]
     count = round(log_uniform(rng, max(most / 30, 1), most))
     rise = np.sign(rises[0]) * log_uniform(rng, *np.abs(rises))
