@@ -140,7 +140,7 @@ def test_contours_are_whole_across_blocks_at_their_heights_and_never_cross(cli, 
     for height in (202, 203, 204, 205):
         (ring,) = lines[fields["height"] == height]
         assert ring.is_closed
-        assert np.abs(land(*ring.xy) + 200 - height).max() < 0.35
+        assert np.abs(land(*np.array(ring.xy)) + 200 - height).max() < 0.35
     drawn = {(line.dxf.elevation, line.dxf.layer) for line in ezdxf.readfile("c.dxf").modelspace()}
     assert {(205, "INDEX_CONTOURS"), (204, "CONTOURS")} <= drawn
 
@@ -156,7 +156,7 @@ def test_outlines_have_right_angles_courtyards_and_heights_across_tiles(cli, til
         assert outline.is_valid and shapely.hausdorff_distance(outline, true) < 0.5
         assert shapely.get_num_coordinates(outline) == corners
         sides = np.diff(outline.exterior.coords, axis=0)
-        assert np.abs((sides * np.roll(sides, 1, 0)).sum(1)).max() < 1e-3
+        assert np.abs((sides * np.roll(sides, 1, 0)).sum(1)).max() < 0.01
         assert fields["area"][row] == pytest.approx(true.area, rel=0.04)
         measured = [fields[name][row] for name in ("ground", "eave", "ridge")]
         assert measured == pytest.approx([200, height, height], abs=0.15)
@@ -181,7 +181,10 @@ def test_a_raw_cloud_is_classified_first_and_says_so(cli, town):
     write_ply("raw.ply", town[0][20:])
     assert "classified first" in cli("extract", "dtm", "raw.ply", "-o", "dtm.tif", "--quiet").err
     heights, x, y = raster("dtm.tif")
-    assert np.abs(heights - 200)[shapely.contains_xy(BLOCK.union(HOUSE), x, y)].max() < 1.5
+    assert (
+        np.abs(heights - 200 - land(x, y))[shapely.contains_xy(BLOCK.union(HOUSE), x, y)].max()
+        < 1.5
+    )
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,8 @@ def test_a_machine_part_is_refused_and_a_few_points_get_class_1(cli, scan):
 def test_8_bit_colour_in_16_bit_fields_means_the_same(cli):
     points, true = example_interior()
     colours = {
-        name: (true * step + 40) % 256 for name, step in (("red", 37), ("green", 11), ("blue", 90))
+        name: (true.astype(int) * step + 40) % 256
+        for name, step in (("red", 37), ("green", 11), ("blue", 90))
     }
     make_las(points, 7, **colours).write("8.las")
     make_las(points, 7, **{name: values * 256 for name, values in colours.items()}).write("16.las")

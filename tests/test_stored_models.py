@@ -13,10 +13,12 @@ from safetensors.numpy import load_file
 from samples import cube, write_ply
 
 import edgeseg
+from edgeseg.classes import S3DIS
 from edgeseg.columns import Attribute
 from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.surface import Surface
-from edgeseg.io.model_file import describe, locate
+from edgeseg.io import migrations
+from edgeseg.io.model_file import describe
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = np.load(STORED / "format_2.npz")
@@ -75,13 +77,16 @@ def test_a_checkpoint_of_format_2_resumes(cli):
 
 
 def test_class_models_of_format_2_learn_what_their_names_said():
-    aerial, indoor = (describe(locate(name)) for name in ("aerial", "indoor"))
+    stored = STORED / "aerial_format_2.safetensors"
+    aerial = describe(stored)
+    classes = [{"name": name, "code": code, "colour": "#000000"} for code, name in enumerate(S3DIS)]
+    indoor = migrations.description({"format": 2, "arch": "pyramid", "classes": classes})
     assert (aerial.format, aerial.scene, aerial.scheme) == (2, "airborne", "asprs")
-    assert (indoor.scene, indoor.scheme) == ("interior", "s3dis")
+    assert (indoor["scene"], indoor["scheme"]) == ("interior", "s3dis")
     assert {entry.code: entry.role for entry in aerial.classes if entry.role} == {
         2: "ground",
         9: "water",
         18: "noise",
     }
-    found = edgeseg.segment(house()[0], model="aerial").classification
+    found = edgeseg.segment(house()[0], model=stored).classification
     assert (found == EXPECTED["classes"]).mean() > 0.999
