@@ -187,13 +187,32 @@ def test_a_raw_cloud_is_classified_first_and_says_so(cli, town):
     )
 
 
+def test_a_narrow_road_has_contours_and_files_without_points_are_named(cli):
+    x, y = np.random.default_rng(0).uniform(0, (200, 10), (8000, 2)).T
+    Path("in").mkdir()
+    make_las(np.c_[x, y, 0.2 + x / 20], classification=np.full(8000, 2)).write("in/road.las")
+    make_las(np.empty((0, 3))).write("in/empty.las")
+    Path("in/README.txt").write_text("Flown in May.")
+    *skipped, done = cli("extract", "contours", "in", "-o", "c.dxf", "--interval", 1, "--json").json
+    assert [one["status"] for one in skipped] == ["skipped"] * 2 and done["contours"] == 10
+
+
+def test_a_rooms_classes_and_land_on_its_side_make_no_map(cli, town, room):
+    write_ply("room.ply", room[0][::4])
+    cli("segment", "room.ply", "--model", "indoor")
+    assert "not ASPRS's" in cli("extract", "dtm", "room_classes.ply", "-o", "a.tif", status=1).err
+    write_ply("y.ply", town[0][:, [0, 2, 1]], classification=town[1].astype("u1"))
+    assert "z up" in cli("extract", "dtm", "y.ply", "-o", "a.tif", status=1).err
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
         ("dtm -o a.tif --resolution 0", "above 0"),
         ("dtm -o a.tif --resolution 0.001", "larger --resolution"),
-        ("dtm -o a.tif --resolution 900", "larger than the survey"),
+        ("dtm -o a.tif --resolution 900", "is larger than"),
         ("contours -o a.dxf --interval 0.0001", "Give a larger one"),
+        ("contours -o a.dxf --format gpkg", "contradicts"),
         ("dtm -o a.dxf", "written as .tif"),
         ("dtm -o a.tif --interval 1", "is for contours"),
     ],

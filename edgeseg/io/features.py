@@ -7,6 +7,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import math
+import tempfile
 import warnings
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -116,7 +117,7 @@ def _write_geopackage(path: Path, layer: Layer, georeference: Georeference) -> l
         columns = [[feature.properties[name] for feature in batch] for name in layer.fields]
         kinds = [object if kind is str else kind for kind in layer.fields.values()]
         write(
-            str(path),
+            str(named),
             shapely.to_wkb(_converted(batch, georeference.from_metres)),
             [np.array(column, kind) for column, kind in zip(columns, kinds, strict=True)],
             list(layer.fields),
@@ -129,11 +130,16 @@ def _write_geopackage(path: Path, layer: Layer, georeference: Georeference) -> l
             layer_options=None if append else {"DESCRIPTION": mark([layer.name])},
         )
 
-    with warnings.catch_warnings(action="ignore"):  # of the draft's name, and of a missing CRS
+    with (
+        tempfile.TemporaryDirectory(prefix=".edgeseg-", dir=path.parent) as folder,
+        warnings.catch_warnings(action="ignore"),  # of a missing CRS
+    ):
+        named = Path(folder, "layer.gpkg")  # GDAL complains of any other ending
         batches = iter(_batches(layer.features))
         add(next(batches, []), append=False)
         for batch in batches:
             add(batch, append=True)
+        named.replace(path)
     return []
 
 

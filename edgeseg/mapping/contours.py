@@ -42,7 +42,8 @@ class Contours:
             pieces = [shapely.linestrings(rows["place"], indices=rows["line"]) for rows in vertices]
             joined = shapely.line_merge(shapely.multilinestrings(np.concatenate(pieces)))
             lines = shapely.get_parts(joined)
-            lines = lines[shapely.length(lines) > _SHORTEST * self._grid.cell]
+            is_short = shapely.length(lines) < _SHORTEST * self._grid.cell
+            lines = lines[~(is_short & shapely.is_closed(lines))]
             for line in shapely.get_parts(shapely.clip_by_rect(lines, *np.ravel(window.bounds))):
                 yield level, line
 

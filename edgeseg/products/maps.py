@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from scipy.spatial import cKDTree
 
 from ..io import features, rasters
 from ..io.features import Feature, Layer
@@ -30,6 +31,7 @@ class Mapping:
     interval: float  # of contours, in the file's unit of height
     each: Each
     sheets: list[Window]  # one for each file to write
+    samples: list[np.ndarray]  # some points of each sheet
 
 
 class Made(NamedTuple):
@@ -48,6 +50,7 @@ class MapKind:
     # The default size of a cell, in spacings of the points with this code, or of all.
     spacings: float
     spaced_by: int | None = None
+    fills_extent: bool = True  # also where there are no points
 
 
 def _as_raster(make: Callable[[PointStore, Each], Raster]) -> Callable[[Mapping], Made]:
@@ -119,17 +122,18 @@ def _contours(mapping: Mapping) -> Made:
 
 
 def _buildings(mapping: Mapping) -> Made:
-    """A building is written whole, on the sheet that is nearest to its middle."""
+    """A building is written whole, on the sheet that has points nearest to its middle."""
     found = footprints(mapping.points, mapping.each)
     place = mapping.georeference
-    sheets = shapely.STRtree([shapely.box(*np.ravel(sheet.bounds)) for sheet in mapping.sheets])
+    sheets = np.repeat(np.arange(len(mapping.samples)), [len(sample) for sample in mapping.samples])
+    search = cKDTree(np.concatenate(mapping.samples)[:, :2], balanced_tree=False)
     by_sheet: list[list[Feature]] = [[] for _ in mapping.sheets]
     for number, (outline, *heights) in enumerate(found, 1):
         ground, eave, ridge = (round(float(height / place.scales[2]), 2) for height in heights)
         area = round(float(outline.area / place.scales[0] ** 2), 2)
         properties = {"id": number, "area": area, "ground": ground, "eave": eave, "ridge": ridge}
         feature = Feature(outline, properties, "BUILDINGS", float(np.nan_to_num(ground)))
-        by_sheet[sheets.nearest(outline.point_on_surface())].append(feature)
+        by_sheet[sheets[search.query(outline.point_on_surface().coords[0])[1]]].append(feature)
 
     def write(sheet: int, path: Path, suffix: str) -> tuple[dict[str, Any], list[str]]:
         fields: dict[str, type] = {"id": int} | dict.fromkeys(
@@ -150,6 +154,8 @@ MAPS = {
     "chm": MapKind(
         _as_raster(surfaces.canopy), _GROUND | {"vegetation": VEGETATION}, rasters.SUFFIXES, 1.7
     ),
-    "contours": MapKind(_contours, _GROUND, _VECTORS, 2.5, GROUND),
-    "buildings": MapKind(_buildings, _GROUND | {"building": (BUILDING,)}, _VECTORS, 0.4),
+    "contours": MapKind(_contours, _GROUND, _VECTORS, 1.5, GROUND),
+    "buildings": MapKind(
+        _buildings, _GROUND | {"building": (BUILDING,)}, _VECTORS, 0.4, fills_extent=False
+    ),
 }

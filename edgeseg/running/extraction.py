@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from ..errors import EdgesegError, UsageError, explained
+from ..errors import EdgesegError, NoPointsError, UsageError, explained
 from ..io.atomic import Drafts
 from ..io.features import check_writable
 from ..io.spool import Spool
@@ -23,7 +24,7 @@ from ..products.product import Outcome
 from .jobs.job import Job
 from .map_inputs import MapInput, classify_where_needed, common_georeference, in_clusters
 from .map_layout import choose_grid, choose_interval
-from .plan import check_folder, check_target, find_inputs, is_folder
+from .plan import Input, check_folder, check_target, find_inputs, is_folder
 from .processing import Advance
 from .tiling.engine import each
 
@@ -48,7 +49,7 @@ class Extraction:
 
 
 def extract(request: Extraction, advance: Advance = lambda done, known: None) -> list[Outcome]:
-    """An outcome for each file written. They all appear, or none."""
+    """An outcome for each input without points, and each file written. They all appear, or none."""
     start = time.perf_counter()
     job = Job(units=request.units, columns=request.columns)
     _check(request, job)
@@ -65,20 +66,30 @@ def extract(request: Extraction, advance: Advance = lambda done, known: None) ->
         explained(request.output),
         Drafts(files if request.overwrite else []) as drafts,
     ):
-        inputs = [MapInput.read(job, one.path, one.name, spool, advance) for one in found]
-        targets = dict(
-            zip(
-                inputs, outputs if is_folder(request.output) else outputs * len(inputs), strict=True
-            )
-        )
-        if not (inputs := [one for one in inputs if one.count]):
-            raise EdgesegError(f"{request.inputs[0]} has no points to make a map from.")
+        targets: dict[MapInput, Path] = {}
         outcomes: list[Outcome] = []
+        for given, output in zip(found, cycle(outputs), strict=False):
+            if one := _read(job, given, spool, advance):
+                targets[one] = output
+            else:
+                outcomes.append(Outcome(given.name, None, "skipped", notes=["it holds no points"]))
+        if not (inputs := list(targets)):
+            raise EdgesegError(f"{request.inputs[0]} has no points to make a map from.")
         for cluster in in_clusters(inputs) if is_folder(request.output) else [inputs]:
             outcomes += _map(request, job, cluster, targets, drafts, spool, pool, advance)
     for outcome in outcomes:
         outcome.seconds = round(time.perf_counter() - start, 3)
     return outcomes
+
+
+def _read(job: Job, given: Input, spool: Spool, advance: Advance) -> MapInput | None:
+    try:
+        one = MapInput.read(job, given.path, given.name, spool, advance)
+    except NoPointsError:
+        if given.in_folder:  # a read-me among the tiles
+            return None
+        raise
+    return one if one.count else None
 
 
 def _check(request: Extraction, job: Job) -> None:
@@ -100,8 +111,12 @@ def _outputs(request: Extraction, names: list[Path]) -> list[Path]:
         suffix = f".{request.format}" if request.format else suffixes[0]
         folder = Path(request.output)
         outputs = [
-            folder / name.with_name(f"{name.stem}_{request.product}{suffix}") for name in names
+            folder
+            / name.with_name(f"{name.stem.removesuffix('_classes')}_{request.product}{suffix}")
+            for name in names
         ]
+    elif request.format and not request.output.lower().endswith(f".{request.format}"):
+        raise UsageError(f"--format {request.format} contradicts -o {request.output}.")
     else:
         outputs = [Path(request.output)]
     if outputs[0].suffix.lower() not in suffixes:
@@ -145,8 +160,12 @@ def _map(
     for one in inputs:
         sheets.setdefault(targets[one], []).append(one)
     windows = [Window.around(*MapInput.bounds_of(own), grid.cell) for own in sheets.values()]
+    samples = [
+        np.concatenate([one.survey.sample["point"][:5000] for one in own])
+        for own in sheets.values()
+    ]
     interval = choose_interval(inputs, request.interval, georeference)
-    made = kind.make(Mapping(points, georeference, interval, on_threads, windows))
+    made = kind.make(Mapping(points, georeference, interval, on_threads, windows, samples))
 
     for number, (path, own) in enumerate(sheets.items()):
         outcome = Outcome(own[0].name if len(own) == 1 else f"{len(own)} files", str(path))

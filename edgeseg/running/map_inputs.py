@@ -12,12 +12,13 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..classes import NOISE_CODES
+from ..classes import NOISE_CODES, OVERLAP_CODE
 from ..cloud import Cloud, is_finite, joint_bounds, take
 from ..errors import EdgesegError, UsageError, explained
 from ..io.georeference import Georeference
 from ..io.spool import Piece, Spool
-from ..mapping.grid import GROUND, PointStore
+from ..mapping.grid import GROUND, WATER, PointStore
+from ..semantic.scene_judge import FEWEST
 from .jobs.job import Findings, Job
 from .jobs.segment_job import SegmentJob
 from .mosaic import Mosaic
@@ -26,7 +27,9 @@ from .tiling.survey import Survey
 
 _SAMPLE = 50_000  # points kept of each input
 _ADJOINING = 100.0  # metres between tiles that are mapped together
-_UNCLASSIFIED = {0, 1, 12, *NOISE_CODES}
+_UNCLASSIFIED = {0, 1, OVERLAP_CODE, *NOISE_CODES}
+_GROUND_ALONE = {*_UNCLASSIFIED, GROUND, WATER}  # the codes of a survey that sorted nothing else
+_NOT_UPRIGHT = "does not have z up, which a map needs. Turn it first."
 
 
 @dataclass(eq=False)
@@ -55,6 +58,7 @@ class MapInput:
             findings = job.survey(source, spool, clouds())
         pieces = findings.survey.shrink(_SAMPLE).pieces
         low, high = joint_bounds(_counting(spool.get(piece))["point"] for piece in pieces)
+        _refuse_what_is_no_land(findings)
         return cls(path, findings, low, high, list(source.assumptions))
 
     @property
@@ -75,6 +79,17 @@ class MapInput:
 
     def add_to(self, points: PointStore, piece: Piece) -> None:
         points.add(_counting(points.spool.get(piece)))
+
+
+def _refuse_what_is_no_land(findings: Findings) -> None:
+    if findings.named_scheme not in (None, "asprs"):
+        raise findings.error("has the classes of an interior or of your own model, not ASPRS's.")
+    sample = findings.survey.sample
+    ground = sample["point"][sample["code"] == GROUND]
+    if len(ground) >= FEWEST:
+        spreads, axes = np.linalg.eigh(np.cov(ground.T))
+        if spreads[0] < 0.1 * spreads[1] and abs(axes[2, 0]) < 0.1 and spreads[1] > 25:
+            raise findings.error(_NOT_UPRIGHT)
 
 
 def _counting(rows: np.ndarray) -> np.ndarray:
@@ -115,26 +130,29 @@ def classify_where_needed(
     pool: Executor,
     advance: Advance,
 ) -> None:
-    """All inputs if none has a class that is needed, and else those that were never classified: a
-    single tile may well have no building. The needed classes that an input has are kept.
+    """All inputs if none has a class that is needed, and else those that were never sorted that
+    far: a single tile may well have no building. The needed classes that an input has are kept.
     """
     present = set[int]().union(*(one.findings.codes for one in inputs))
     missing = [name for name, codes in needs.items() if not present.intersection(codes)]
-    raw = [one for one in inputs if needs and (missing or one.findings.codes <= _UNCLASSIFIED)]
+    unsorted = _UNCLASSIFIED if len(needs) == 1 else _GROUND_ALONE
+    raw = [one for one in inputs if needs and (missing or one.findings.codes <= unsorted)]
     if not raw:
         return
     keep = (*NOISE_CODES, *(code for codes in needs.values() for code in codes))
-    segment = SegmentJob(None, keep, False, device, "z", units=job.units, columns=job.columns)
+    segment = SegmentJob(None, keep, False, device, units=job.units, columns=job.columns)
     segment.load()
     stretch = np.r_[[inputs[0].findings.georeference.true_to_scale(inputs[0].low).stretch] * 2, 1]
     others = Mosaic(
         inputs[0].findings, [(one.path, one.low / stretch, one.high / stretch) for one in inputs]
     )
     for one in raw:
+        lacks = [name for name, codes in needs.items() if one.findings.codes.isdisjoint(codes)]
         with explained(one.name):
             _classify(segment, one, others if len(inputs) > 1 else None, spool, pool, advance)
-        lacks = " or ".join(missing) if missing else "classes"
-        one.assumptions.append(f"it was classified first, since it has no {lacks}")
+        one.assumptions.append(
+            f"{one.name} was classified first, since it has no {' or '.join(lacks)}"
+        )
     if not any(GROUND in one.findings.codes for one in inputs):
         raise EdgesegError(f"no ground was found in {inputs[0].name}, and this map needs some.")
 
@@ -152,6 +170,8 @@ def _classify(
     own_spool = Spool(128 << 20)
     source = job.open(one.path, one.name)
     marking = Marking.start(job, source, own_spool, pool, advance, neighbours=others)
+    if marking.findings.georeference.up != "z":
+        raise source.error(_NOT_UPRIGHT)
     if marking.stage.scheme != "asprs":
         raise source.error("looks like an interior, which has no terrain.")
     codes = set[int]()

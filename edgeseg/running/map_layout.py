@@ -32,13 +32,18 @@ def choose_grid(
     cells = np.prod(size / cell + 1)
     span = " x ".join(f"{side / place.plan_unit:,.0f}" for side in size)
     points = sum(one.count for one in inputs)
-    if cells > min(max(_FEW_CELLS, _MOST_CELLS_A_POINT * points), _MOST_CELLS):
+    if kind.fills_extent and cells > min(
+        max(_FEW_CELLS, _MOST_CELLS_A_POINT * points), _MOST_CELLS
+    ):
         raise UsageError(
             f"{span} at a resolution of {cell / place.plan_unit:g} makes {cells:,.0f} cells for "
-            f"{points:,} points. Give a larger --resolution, or a folder for tiles that lie apart."
+            f"{points:,} points. Give a larger --resolution, a folder for tiles that lie apart, or "
+            "class 7 to points that lie far off."
         )
     if resolution and cell > size.max():
-        raise UsageError(f"--resolution {resolution:g} is larger than the survey, which is {span}.")
+        raise UsageError(
+            f"--resolution {resolution:g} is larger than {inputs[0].name}, which is {span}."
+        )
     block = 2 ** round(np.log2(_POINTS_IN_BLOCK**0.5 * spacing / cell))
     return Grid(
         Window.around(low, high, cell), int(np.clip(block, 16, 1024)), max(spacing, _FINEST)

@@ -56,8 +56,10 @@ class SegmentJob(Job):
         if self.up not in ("auto", *UP_AXES):
             raise UsageError(f"--up must be auto or one of {', '.join(UP_AXES)}.")
         names = dict.fromkeys(entry.name for entry in classes)
-        if not set(self.without) < set(names):
-            raise UsageError(f"--without takes some, not all, of: {', '.join(names)}.")
+        for name in set(self.without) - set(names):
+            raise UsageError(f"--without: {name} is no class. The names are: {', '.join(names)}.")
+        if set(self.without) == set(names):
+            raise UsageError("--without leaves no class to give.")
         if self.bands is not None:
             count = max((len(entry.below) for entry in classes if entry.role != "noise"), default=0)
             if not count:
@@ -286,10 +288,11 @@ class _Segmenter(Marker):
     def doubt(self) -> str | None:
         if self.too_few or (self._uncertain_share < _DOUBTFUL and not self.fits_no_model):
             return None
-        cause = "it is unlike any scene that the models know, and " * self.fits_no_model
+        cause = f"the model is unsure of {self._uncertain_share:.0%} of the points"
+        if self.fits_no_model:
+            cause = "it is unlike any scene that the models know"
         return (
-            f"the result is doubtful: {cause}the model is unsure of {self._uncertain_share:.0%} of "
-            "the points. Look at it, and check --units, --up and --model"
+            f"the result is doubtful: {cause}. Look at it, and check its unit and which way is up"
         )
 
     @property
