@@ -153,7 +153,7 @@ class ClassData:
         for _ in range(12):
             site = self._generated(rng) if made else self.site(rng)
             if label is None and site.labels()[0]:
-                return site, site.anchor(rng, balance=0.45)
+                return site, site.anchor(rng, balance=0.8 if self.scene == "interior" else 0.45)
             if label in site.anchors and site.counts[label] >= _FEWEST:
                 return site, rng.choice(site.anchors[label])
         return site, None

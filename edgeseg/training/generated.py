@@ -144,8 +144,9 @@ def interior(rng: Rng, most_rays: int = 600_000) -> Generated:
         spacing = rng.choice([0.02, rng.uniform(0.02, 0.1)], p=(0.65, 0.35))
         found = terrestrial.one_per_cube(found, spacing, rng)
 
-    light = (
-        undulation(rng, 0.8, 3)(found.points) * 0.13 + undulation(rng, 9, 3)(found.points) * 0.04
+    light = sum(
+        undulation(rng, wavenumber, 3)(found.points) * rng.uniform(0, most)
+        for wavenumber, most in ((0.8, 0.3), (3, 0.2), (9, 0.12))
     )
     colours = blocks["colour"][found.blocks] * np.exp(light)[:, None]
     attributes = colour_attributes(

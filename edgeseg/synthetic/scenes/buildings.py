@@ -133,7 +133,7 @@ def _outer_walls(world: World, rng: Rng, plan: _Plan, size: np.ndarray) -> None:
     for side in _sides(np.array([(0, 0), size]) + [[-thick / 2], [thick / 2]]):
         kinds = [["window"], ["door"], ["window"] * 4 + ["door"]][rng.integers(3)]
         gap = rng.uniform(3, 9) if kinds == ["door"] else rng.uniform(0.4, 3)
-        openings = _openings(rng, side[2], plan.height, kinds, gap) if rng.random() < 0.7 else []
+        openings = _openings(rng, side[2], plan.height, kinds, gap) if rng.random() < 0.55 else []
         _build_wall(world, rng, plan, side, thick, openings)
 
 

@@ -209,7 +209,8 @@ def hanging(world: World, rng: Rng, width: float) -> None:
         (0.12, rng.uniform(0.4, 0.7), rng.uniform(0.1, 0.18), 0.004),
         (rng.uniform(0.6, 1), 0.9, rng.uniform(0.12, 0.25), 0.03),
     )[rng.integers(4)]
-    world.box("clutter", (0, 0, bottom), (width, depth, bottom + height), rough=rough)
+    label = "clutter" if depth > 0.03 else "clutter|wall"
+    world.box(label, (0, 0, bottom), (width, depth, bottom + height), rough=rough)
 
 
 def screen(world: World, rng: Rng, width: float) -> None:
@@ -250,14 +251,14 @@ PIECES = {
 }
 # How often each piece is found in each kind of room.
 ROOMS: dict[str, dict[str, float]] = {
-    "office": {"table": 5, "chair": 1, "shelves": 3, "cupboard": 2, "board": 2, "heap": 3,
+    "office": {"table": 5, "chair": 1, "shelves": 3, "cupboard": 2, "board": 0.8, "heap": 3,
                "hanging": 1, "sofa": 0.3, "screen": 0.4},
-    "meeting": {"table": 4, "chair": 4, "board": 2, "hanging": 1, "cupboard": 0.5, "heap": 1},
+    "meeting": {"table": 4, "chair": 4, "board": 1, "hanging": 1, "cupboard": 0.5, "heap": 1},
     "living": {"sofa": 4, "low table": 3, "table": 1, "chair": 1, "shelves": 2, "cupboard": 2,
                "hanging": 3, "heap": 3},
     "bedroom": {"bed": 4, "cupboard": 4, "table": 1, "low table": 1, "shelves": 1, "hanging": 2,
                 "heap": 3},
     "kitchen": {"kitchen units": 7, "cupboard": 2, "table": 1, "heap": 1, "hanging": 1},
     "bathroom": {"bath": 2, "basin": 4, "cupboard": 1, "hanging": 2, "heap": 1},
-    "corridor": {"hanging": 3, "heap": 1, "board": 1, "cupboard": 0.5},
+    "corridor": {"hanging": 3, "heap": 1, "board": 0.3, "cupboard": 0.5},
 }  # fmt: skip

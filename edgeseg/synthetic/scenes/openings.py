@@ -31,6 +31,8 @@ def wall(
     for start, end in zip(starts, ends, strict=True):
         world.box("wall", (start, -half, 0), (end, half, height))
         world.box("wall", (start, -half - skirting, 0), (end, half + skirting, 8 * skirting))
+        _features(world, rng, start, end, half, height)
+        world.colour = paint
     for opening in openings:
         world.colour = paint
         world.box("wall", (opening.start, -half, 0), (opening.end, half, opening.bottom))
@@ -41,6 +43,20 @@ def wall(
                 fill = _door if opening.kind == "door" else _window
                 fill(world, rng, opening.end - opening.start, opening.top - opening.bottom, half)
     world.colour = paint
+
+
+def _features(world: World, rng: Rng, start: float, end: float, half: float, height: float) -> None:
+    """Tiles, panels, posters, ledges and boxed pipes: all are wall, whatever their colour."""
+    for _ in range(rng.poisson((end - start) * rng.choice([0, 0.3, 0.9]))):
+        if rng.random() < 0.6:
+            world.colour = any_colour(rng)
+        left, right = np.sort(rng.uniform(start - 1, end + 1, 2)).clip(start, end)
+        bottom, top = np.sort(rng.uniform(-0.8, height + 0.8, 2)).clip(0, height)
+        proud = rng.choice(
+            [0.002, rng.uniform(0.005, 0.02), rng.uniform(0.02, 0.12)], p=(0.65, 0.2, 0.15)
+        )
+        side = rng.choice([-1, 1])
+        world.box("wall", (left, 0, bottom), (right, side * (half + proud), top))
 
 
 def _door(world: World, rng: Rng, width: float, height: float, half: float) -> None:

@@ -145,7 +145,7 @@ def fused(found: Scan, rng: Rng) -> Scan:
     tree = build_tree(found.points)
     smoothed = tree.points[nearest(tree, int(rng.integers(4, 14)))].mean(1)
     points = smoothed[tree.inverse]
-    for wavenumber, most in ((0.6, 0.025), (4, 0.006)):
+    for wavenumber, most in ((0.6, 0.03), (2, 0.014), (6, 0.006)):
         warp = np.stack([undulation(rng, wavenumber, 3)(points) for _ in range(3)], 1)
         points = points + warp * rng.uniform(0, most)
     is_hole = undulation(rng, rng.uniform(1, 4), 3)(points) > rng.uniform(1.2, 3)
