@@ -17,7 +17,7 @@ COPIES = 8  # of a cloud of about a million points
 
 def train(folder: Path, device: str) -> None:
     points, fields = example_tile()
-    edgeseg.write(folder / "tile.las", points, **fields)
+    edgeseg.write(folder / "tile.las", points, overwrite=False, **fields)
     part = example_part()
     triangles = np.arange(3 * len(part.corners)).reshape(-1, 3)
     np.savez(folder / "part.npz", vertices=part.corners.reshape(-1, 3), triangles=triangles)
