@@ -76,6 +76,7 @@ def run(
             job.ending,
             Destination(output, format, overwrite, skip_existing, products),
             piped,
+            with_results=job.needs_classes,
         )
         index = (
             _index_path(items, overwrite or skip_existing) if report and len(items) > 1 else None

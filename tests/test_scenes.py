@@ -70,10 +70,8 @@ def test_a_room_is_known_with_a_crs_and_with_y_up(cli, room):
     result = vertices("y_classes.ply")
     np.testing.assert_array_equal(result["classification"], usual)
     np.testing.assert_array_equal(result["y"], lying[:, 1])
-    np.testing.assert_array_equal(
-        edgeseg.segment(-points[:, ::-1] * [1, -1, 1], up="-x").height > 1,
-        edgeseg.segment(points).height > 1,
-    )
+    turned = edgeseg.segment(-points[:, ::-1] * [1, -1, 1], up="-x")
+    assert np.median(np.abs(turned.height - edgeseg.segment(points).height)) < 0.01
     assert (edgeseg.segment(lying, model="indoor", up="z").classification == usual).mean() < 0.7
 
 

@@ -18,7 +18,7 @@ from ..io.atomic import Drafts
 from ..io.features import check_writable
 from ..io.spool import Spool
 from ..machine import threads_to_use
-from ..mapping.grid import PointStore, Window
+from ..mapping.grid import GROUND, PointStore, Window
 from ..products.maps import MAPS, Made, Mapping
 from ..products.product import Outcome
 from .jobs.job import Job
@@ -151,6 +151,8 @@ def _map(
     choose_grid(inputs, kind, request.resolution, georeference)
     choose_interval(inputs, request.interval, georeference)
     classify_where_needed(job, inputs, kind.needs, request.device, spool, pool, advance)
+    if kind.needs and not any(GROUND in one.findings.codes for one in inputs):
+        raise EdgesegError(f"no ground was found in {inputs[0].name}, and this map needs some.")
 
     grid = choose_grid(inputs, kind, request.resolution, georeference)
     points = PointStore(grid, spool)

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..classes import NOISE_CODES, OVERLAP_CODE
 from ..cloud import Cloud, is_finite, joint_bounds, take
-from ..errors import EdgesegError, UsageError, explained
+from ..errors import UsageError, explained
 from ..io.georeference import Georeference
 from ..io.spool import Piece, Spool
 from ..mapping.grid import GROUND, WATER, PointStore
@@ -137,6 +137,7 @@ def classify_where_needed(
     missing = [name for name, codes in needs.items() if not present.intersection(codes)]
     unsorted = _UNCLASSIFIED if len(needs) == 1 else _GROUND_ALONE
     raw = [one for one in inputs if needs and (missing or one.findings.codes <= unsorted)]
+    raw = [one for one in raw if not one.findings.named_scheme]  # `segment` has found all there is
     if not raw:
         return
     keep = (*NOISE_CODES, *(code for codes in needs.values() for code in codes))
@@ -153,8 +154,6 @@ def classify_where_needed(
         one.assumptions.append(
             f"{one.name} was classified first, since it has no {' or '.join(lacks)}"
         )
-    if not any(GROUND in one.findings.codes for one in inputs):
-        raise EdgesegError(f"no ground was found in {inputs[0].name}, and this map needs some.")
 
 
 def _classify(

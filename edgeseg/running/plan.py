@@ -112,11 +112,15 @@ def _clouds_in(folder: Path, with_results: bool) -> list[Path]:
 
 
 def plan(
-    inputs: list[str], ending: str, destination: Destination, standard_input: Path | None = None
+    inputs: list[str],
+    ending: str,
+    destination: Destination,
+    standard_input: Path | None = None,
+    with_results: bool = False,
 ) -> list[Item]:
     if destination.overwrite and destination.skip_existing:
         raise UsageError("--overwrite and --skip-existing rule each other out.")
-    found = find_inputs(inputs, standard_input)
+    found = find_inputs(inputs, standard_input, with_results)
     items = [
         Item(
             path,

@@ -95,6 +95,10 @@ class EdgeJob(Job):
     offsets: bool = False  # keep what tracing needs of each point
     device: str = "auto"
 
+    @property
+    def needs_classes(self) -> bool:
+        return self.only is not None
+
     def check(self) -> None:
         super().check()
         check_width(self.width)

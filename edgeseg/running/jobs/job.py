@@ -143,6 +143,11 @@ class Job:
     units: str | None = field(default=None, kw_only=True)  # of the coordinates, as the user says
     columns: str | None = field(default=None, kw_only=True)  # of text files, likewise
 
+    @property
+    def needs_classes(self) -> bool:
+        """Then the results of `segment` in a folder are inputs too."""
+        return False
+
     def open(self, path: Path, name: str | None = None) -> Source:
         return open_source(path, name, self.columns)
 
