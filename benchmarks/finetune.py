@@ -11,7 +11,9 @@ import laspy
 import numpy as np
 from common import learn, print_table, run
 
-STREETS = f"--classes={Path(__file__).with_name('streets.toml')}"
+from edgeseg.io.model_file import locate
+
+STREETS = f"--classes={locate('street').with_name('gcn-street.toml')}"
 
 
 def ious(model: str | Path, data: Path, *options: str) -> dict[str, float]:

@@ -47,7 +47,7 @@ def clouds(above: str, streets: str, parts: str, rng: Rng) -> Iterator[tuple[str
         yield "airborne", generated.open_land(spots, rng).points, 1
     for _ in range(260):
         street = generated.street(rng, 70_000)
-        is_ground = street.classes == street.names.index("ground")
+        is_ground = np.isin(street.names, ["ground", "lawn"])[street.classes]
         # Some scans are cut down to the ground, or hardly saw it.
         ground, rest = [(1, 1), (1, 0.002), (0.03, 1)][rng.choice(3, p=(0.8, 0.05, 0.15))]
         kept = rng.random(len(is_ground)) < np.where(is_ground, ground, rest)

@@ -17,6 +17,7 @@ from edgeseg.io.model_file import describe, locate, read_arrays
 from edgeseg.nets.edcnet import EdcNet, EdcNetSettings, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
 from edgeseg.synthetic.examples import example_interior
+from edgeseg.synthetic.part import random_rotation
 from edgeseg.training.published import balancing_weights
 
 POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise=0.1))
@@ -28,19 +29,19 @@ def edcnet():
     return EdcNet(EdcNetSettings()).eval()
 
 
-def test_edcnet_ignores_the_order_and_scale_of_points_and_its_capsules_differ(edcnet):
-    order, graph = torch.randperm(400), features_graph(POINTS, 20)
+def test_edcnet_ignores_the_order_pose_and_scale_of_points_and_its_capsules_differ(edcnet):
+    order, graph = torch.randperm(400), features_graph(POINTS, 20, "point")
     assert graph.shape == (1, 400, 20, 12)
     logits = edcnet(graph)
     assert logits.std() > 0.01
-    assert (
-        (edcnet(features_graph(POINTS[:, order] * 1000 + 7, 20)) - logits[:, order]).abs() < 1e-3
-    ).float().mean() > 0.98
+    moved = POINTS[:, order] @ torch.from_numpy(random_rotation(np.random.default_rng(0)))
+    again = edcnet(features_graph(moved * 1000 + 7, 20, "point"))
+    assert ((again - logits[:, order]).abs() < 1e-3).float().mean() > 0.98
 
 
 def test_the_chamfer_loss_alone_moves_the_weights_and_is_least_for_the_truth(edcnet):
     edge = DISTANCE < 1
-    chamfer_loss(POINTS, edcnet(features_graph(POINTS, 20)).sigmoid(), edge).backward()
+    chamfer_loss(POINTS, edcnet(features_graph(POINTS, 20, "point")).sigmoid(), edge).backward()
     assert all(parameter.grad.abs().sum() > 0 for parameter in edcnet.parameters())
     right, wrong, silent = (
         chamfer_loss(POINTS, predicted.float(), edge) for predicted in (edge, ~edge, edge & False)

@@ -13,21 +13,23 @@ from ..nets.edcnet import BAND, features_graph
 from ..nets.layers import mixed_precision
 from .found import REACH, Prediction
 
+_MOST_GROWTH = 6  # of a patch's points, which makes the band 2.4 times as wide
+
 
 @torch.no_grad()
 def predict(points: np.ndarray, model: Model, width: float, borders: bool = False) -> Prediction:
-    """The network knows one width. Others follow from how deep in its band, or how far out, a point
-    lies.
+    """The network knows a band as wide as its neighbourhoods. For a wider one it gets larger
+    patches and more neighbours, as in the paper: widening the band that it found would turn every
+    false point into a blot. A narrower one is the middle of its band.
     """
-    tree, size = build_tree(points), model.settings.points
+    tree = build_tree(points)
+    growth = np.clip((width / BAND) ** 2 / model.settings.points, 1, _MOST_GROWTH)
+    size = round(model.settings.points * growth)
+    k = round(model.settings.k * growth)
     knn = nearest(tree, 24)
     radii = np.linalg.norm(tree.points[knn[:, -1]] - tree.points, axis=1)
     spacing = np.sqrt((radii[knn] ** 2).mean(1) * np.pi / 23) + 1e-300
-    probability = (
-        _probabilities(tree.points, model, size)
-        if len(tree.points) > model.settings.k
-        else np.zeros(len(knn))
-    )
+    probability = _probabilities(tree.points, model, size, k)
 
     band, inside = BAND * size**0.5, probability > 0.5
     depth = np.full(len(knn), np.inf)
@@ -45,9 +47,12 @@ def predict(points: np.ndarray, model: Model, width: float, borders: bool = Fals
     return Prediction(score, distance, offset, spacing, none > 0, score, score, none, none, none)
 
 
-def _probabilities(points: np.ndarray, model: Model, size: int) -> np.ndarray:
+def _probabilities(points: np.ndarray, model: Model, size: int, k: int) -> np.ndarray:
     """Patches are added until each point lies in the inner half of one. Inner points count more."""
-    search, size = cKDTree(points), min(size, len(points))
+    if len(points) <= k:
+        return np.zeros(len(points))
+    search = cKDTree(points)
+    size = min(size, len(points))
     sums, covered = np.zeros((2, len(points))), np.zeros(len(points), bool)
     weights = np.linspace(1, 0.05, size)
     for centre in range(len(points)):
@@ -55,9 +60,8 @@ def _probabilities(points: np.ndarray, model: Model, size: int) -> np.ndarray:
             continue
         rows = search.query(points[centre], size)[1]
         covered[rows[: size // 2 if size < len(points) else size]] = True
-        graph = features_graph(
-            torch.from_numpy(points[rows])[None].to(model.device), model.settings.k
-        )
+        patch = torch.from_numpy(points[rows])[None].to(model.device)
+        graph = features_graph(patch, k, model.settings.frame)
         with mixed_precision(model.device):
             sums[:, rows] += [model.net(graph)[0].sigmoid().cpu().numpy() * weights, weights]
     return sums[0] / sums[1]

@@ -14,6 +14,10 @@ from ..columns import BEND_WIDTHS, WIDTHS, EdgeOutput
 def description(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] < 2 and stored["arch"] == "gcn":
         stored["settings"] |= {"waves": 0, "norm": "layer"}  # the only network there was
+    if stored["format"] < 3 and stored["arch"] == "gcn":
+        stored["settings"] |= {"optimiser": "adam"}
+    if stored["format"] < 3 and stored["arch"] == "edcnet":
+        stored["settings"] |= {"frame": "patch"}
     if stored["format"] < 3 and stored["arch"] == "voting":
         stored["settings"] |= {"levels": 1}  # it never saw a thinned cloud
     if stored["format"] < 3:  # the names of the classes said all the rest

@@ -4,11 +4,12 @@ EdgeCaps.
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 from msgspec import Meta
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..geometry.tensors import eigen, moments, neighbours
 from .settings import Neighbours, PatchSize, Rounds, Settings
@@ -19,46 +20,77 @@ _CAPSULES, _POSE = 4, 16
 _BLOCK = 512  # points whose activations stay in a processor's cache
 
 
-def features_graph(patches: Tensor, k: int) -> Tensor:
-    """(b, n, 3) -> (b, n, k, 12): each point and the steps to its k nearest, in space and in the
-    space of covariance eigenvalues. Patches are first put on their principal axes and scaled to a
-    radius of 1. Eigenvalues enter by their roots, since the small ones that mark a band's rim are
-    else learned slowly.
-    """
-    graphs = []
-    for patch in patches.double():
-        patch = patch - patch.mean(0)
-        # On the CPU, since CUDA's solver is not safe to start from two threads.
-        axes = torch.linalg.eigh((patch.T @ patch).cpu())[1].to(patch.device)
-        patch = patch @ axes / patch.norm(dim=1).max().clamp(min=1e-300)
-        knn = neighbours(patch, k)
-        values = eigen(moments(patch, knn))[0].T.double() * (k / (k - 1))
-        values = (values / values.sum(1).mean().clamp(min=1e-30)).sqrt()
-        parts = [
-            (space[table] - space[:, None], space[:, None].expand(-1, k, -1))
-            for space, table in ((patch, knn), (values, neighbours(values, k)))
-        ]
-        graphs.append(torch.cat([*parts[0], *parts[1]], 2).float())
-    return torch.stack(graphs)
-
-
-def squash(vectors: Tensor) -> Tensor:
-    """v = |s|^2 / (1 + |s|^2) * s / |s|, along the last axis."""
-    square = vectors.square().sum(-1, keepdim=True)
-    return vectors * (square + 1e-12).sqrt() / (1 + square)
-
-
 class EdcNetSettings(Settings, frozen=True):
     points: PatchSize = 1024
     k: Neighbours = 20
     routing: Rounds = 3
     alpha: Annotated[float, Meta(ge=0, le=1e5)] = 0.6  # the weight of the Chamfer loss
     gamma: Annotated[float, Meta(ge=0, le=1e5)] = 0.4  # and of the cross-entropy
+    frame: Literal["point", "patch"] = "point"  # see `features_graph`; the paper's is "patch"
 
     @property
     def levels(self) -> int:
         """It looks at the cloud alone, and at no thinned copy."""
         return 1
+
+
+def features_graph(patches: Tensor, k: int, frame: str) -> Tensor:
+    """(b, n, 3) -> (b, n, k, 12): the steps to each point's k nearest in space, its place, the
+    steps to its k nearest in the space of covariance eigenvalues, and its eigenvalues.
+
+    In the frame of the "patch", steps and places are along the patch's principal axes, and it has a
+    radius of 1. The network must then learn every heading of an edge anew, and a place tells it
+    nothing. In that of the "point", steps are along the principal axes of its own neighbourhood,
+    and the eigenvalues of those neighbours stand for its place.
+    """
+    return torch.stack([_graph_of(patch, k, frame) for patch in patches.double()])
+
+
+def _graph_of(patch: Tensor, k: int, frame: str) -> Tensor:
+    patch = patch - patch.mean(0)
+    # On the CPU, since CUDA's solver is not safe to start from two threads.
+    axes = torch.linalg.eigh((patch.T @ patch).cpu())[1].to(patch.device)
+    patch = patch @ axes / patch.norm(dim=1).max().clamp(min=1e-300)
+    knn = neighbours(patch, k)
+    variances, normals = eigen(moments(patch, knn))
+    variances = variances.T.double()
+    total = variances.sum(1).mean().clamp(min=1e-30)
+    # By their roots, since the small ones that mark a band's rim are else learned slowly.
+    values = (variances / total).sqrt()
+
+    steps = (patch[knn] - patch[:, None]).float()
+    if frame == "point":
+        in_space = [_along_own_axes(steps, normals.T) / total.sqrt().float(), values[knn]]
+    else:
+        in_space = [steps, patch[:, None].expand(-1, k, -1)]
+    alike = values[neighbours(values, k)] - values[:, None]
+    parts = [*in_space, alike, values[:, None].expand(-1, k, -1)]
+    return torch.cat([part.float() for part in parts], 2)
+
+
+def _along_own_axes(steps: Tensor, normals: Tensor) -> Tensor:
+    """(n, k, 3) steps along the normal, the direction in which the surface bends most, and the one
+    in which it bends least. Each axis points to the side where the neighbours lie, so that neither
+    pose nor mirroring matters.
+    """
+    heights = steps @ normals[..., None]
+    flat = steps - heights * normals[:, None]
+    # Any two directions in the tangent plane serve to measure headings from.
+    first = functional.normalize(flat[:, -1], dim=1)
+    second = torch.linalg.cross(normals, first)
+    u, v = (flat @ torch.stack([first, second], 2)).unbind(2)
+    rise = heights[..., 0] - heights.mean(1)
+    rise = rise * (rise * (u * u + v * v)).sum(1, keepdim=True).sign()
+    heading = torch.atan2((2 * rise * u * v).sum(1), (rise * (u * u - v * v)).sum(1))[:, None] / 2
+    cosine, sine = heading.cos(), heading.sin()
+    local = torch.stack([heights[..., 0], u * cosine + v * sine, v * cosine - u * sine], 2)
+    return local * local.sum(1, keepdim=True).sign()
+
+
+def squash(vectors: Tensor) -> Tensor:
+    """v = |s|^2 / (1 + |s|^2) * s / |s|, along the last axis."""
+    square = vectors.square().sum(-1, keepdim=True)
+    return vectors * (square + 1e-12).sqrt() / (1 + square)
 
 
 class EdcNet(nn.Module):
@@ -89,7 +121,7 @@ class EdcNet(nn.Module):
         """(p, k, 12) -> (p, 8, 16): four attended primary capsules, and four of local features."""
         hidden = self.convolution(rows).relu()[:, None].permute(0, 3, 1, 2)
         local, primary = (
-            nn.functional.max_pool2d(features, (1, features.shape[3])).flatten(1)
+            functional.max_pool2d(features, (1, features.shape[3])).flatten(1)
             for features in (hidden, self.primary(hidden))
         )
         attended = (
@@ -143,4 +175,4 @@ def weighted_cross_entropy(logits: Tensor, edge: Tensor) -> Tensor:
     """Each class weighs 1 / log(1.02 + its share of the points)."""
     share = edge.float().mean()
     weight = 1 / (1.02 + torch.where(edge, share, 1 - share)).log()
-    return nn.functional.binary_cross_entropy_with_logits(logits, edge.float(), weight)
+    return functional.binary_cross_entropy_with_logits(logits, edge.float(), weight)

@@ -117,6 +117,7 @@ class GcnSettings(Settings, frozen=True):
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
     waves: Annotated[int, Meta(ge=0, le=12)] = 6
     norm: Literal["batch", "layer"] = "batch"
+    optimiser: Literal["muon", "adam"] = "muon"  # the paper's is Adam
 
     @property
     def voxel(self) -> float:

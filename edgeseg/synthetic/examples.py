@@ -7,6 +7,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..classes import AERIAL, S3DIS, STREET
+from .labels import class_for
 from .part import Part
 from .rounding import Rounding
 from .sampling import nearest_on_segments
@@ -95,7 +96,9 @@ def example_street(rays: int = 600_000) -> tuple[np.ndarray, np.ndarray]:
     slant = 0.6 * (-1) ** np.arange(profiles)[:, None]
     ways = np.stack([np.cos(turn) * np.sin(slant), np.cos(turn) * np.cos(slant), np.sin(turn)], 2)
     found = terrestrial.scan(world.blocks(), Rays(poses, ways + 1e-9, 30, 0.008, 0), rng)
-    return _labelled(world, found, {entry.name: entry.code for entry in STREET}, 0)
+    places = {label: class_for(label, STREET) for label in world.labels}
+    codes = {label: STREET[place].code for label, place in places.items() if place is not None}
+    return _labelled(world, found, codes, 0)
 
 
 def example_interior(storeys: int = 1) -> tuple[np.ndarray, np.ndarray]:

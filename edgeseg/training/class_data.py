@@ -19,6 +19,7 @@ from ..io.model_file import Scene
 from ..io.spool import Spool
 from ..semantic.attributes import RAW, Calibration, raw_attributes
 from ..semantic.classes_file import Scheme
+from ..synthetic.labels import class_for
 from ..synthetic.part import log_uniform
 from .augment.corridor import add_corridor
 from .augment.drone import as_photogrammetry, tear
@@ -120,6 +121,10 @@ class ClassData:
     def site(self, rng: Rng) -> Site:
         return self.training[rng.choice(len(self.training), p=self._chances)]
 
+    def real_or_generated_site(self, rng: Rng) -> Site:
+        is_made = self.generated > 0 and rng.random() < self.generated
+        return self._generated(rng) if is_made else self.site(rng)
+
     def draw(self, rng: Rng) -> Window:
         is_land = self.generated > 0 and self.scene == "airborne"
         if is_land and rng.random() < _OPEN_LAND * self.generated:
@@ -217,12 +222,9 @@ class ClassData:
         return TerrainAugmenter(self._bit, self.voxel)
 
     def _bit(self, name: str) -> int:
-        """Of the class that takes what generated scenes call `name`: by its name, or else by its
-        role.
-        """
-        named = [index for index, entry in enumerate(self.classes) if entry.name == name]
-        in_role = [index for index, entry in enumerate(self.classes) if entry.role == name]
-        return sum(1 << index for index in (named or in_role)[:1])
+        """Of the class that takes what generated scenes call `name`, or 0."""
+        index = class_for(name, self.classes)
+        return 0 if index is None else 1 << index
 
     def _generated(self, rng: Rng) -> Site:
         return self._scene((1 + self.seed) * SCENES + _HELD_SCENES + int(rng.integers(self.scenes)))
@@ -237,7 +239,7 @@ class ClassData:
         return self._scenes[seed]
 
     def _as_points(self, scene: Generated) -> Points:
-        bits = np.array([sum(map(self._bit, names.split("|"))) for names in scene.names])
+        bits = np.array([sum(set(map(self._bit, names.split("|")))) for names in scene.names])
         return Points(scene.points / self.voxel, scene.attributes, bits[scene.classes])
 
     def _open_land(self, rng: Rng) -> Window:

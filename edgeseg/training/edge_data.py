@@ -160,35 +160,31 @@ class EdgeData:
 
     def even_patch(
         self, rng: Rng, size: int, width: float, held_out: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For EDC-Net: exactly `size` points by farthest point sampling, and which are edges."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For EDC-Net: exactly `size` points by farthest point sampling, which of them are edges,
+        and their normals, with a length of one spacing, or of 0 where they are not known.
+        """
         for _ in range(100):
             path = (
                 self.validation[rng.integers(len(self.validation))] if held_out else self._pick(rng)
             )
-            excess = (
-                6 if held_out else rng.choice([1, 6], p=(0.2, 0.8))
-            )  # 1 leaves the points random, as whole clouds have them
+            # 1 leaves the points random, as whole clouds have them.
+            excess = 6 if held_out else rng.choice([1, 6], p=(0.15, 0.85))
             if (part := _part(path)) and self.weak:
                 scan = scan_whole(part, rng, 6 * size)
             elif part:
-                noise = 0.0 if held_out or rng.random() < 0.7 else rng.uniform(0, 1) * excess**0.5
-                scan = scan_patch(
-                    part,
-                    rng,
-                    25_000 * size / 1024 * excess,
-                    int(size * excess * 1.1),
-                    "random",
-                    noise,
-                )
+                whole = 25_000 * size / 1024 * excess
+                scan = scan_patch(part, rng, whole, int(size * excess * 1.1), "random", 0.0)
             else:
                 scan = self._cloud_patch(path, rng, size * (excess if self.weak else 1))
             if len(scan.points) >= size:
                 rows = farthest_points(scan.points, size)
-                points, most = scan.points[rows], scan.distance[rows, 1]
+                points = scan.points[rows]
                 if self.weak:
-                    return points, pseudo_labels.by_eigenvalues(points, width)
-                return points, most < width * (len(scan.points) / size) ** 0.5
+                    return points, pseudo_labels.by_eigenvalues(points, width), 0 * points
+                thinning = (len(scan.points) / size) ** 0.5
+                normals = scan.normal[rows] * scan.spacing[rows, None] * thinning
+                return points, scan.distance[rows, 1] < width * thinning, np.nan_to_num(normals)
         raise EdgesegError(
             f"EDC-Net needs clouds of {size:,} points or more. Lower that with --set points=N."
         )

@@ -19,14 +19,19 @@ from ..synthetic.part import rotation_about_z
 from .class_data import ClassData
 from .class_task import set_losses, site_scores
 from .edge_data import EdgeData
-from .optimisers import warm_hold_decay
+from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Site
 
 # Points, what the network takes with or for them, and the truth.
 Batch = tuple[Tensor, Tensor, Tensor]
 Rng = np.random.Generator
-_PATCHES = 32  # in a step of EDC-Net, over all threads
+_PATCHES = 16  # in a step of EDC-Net, over all threads
+_POOL = 3000  # patches of each size, each of which is seen with many noises
+_NOISY = 0.65  # the share of them that get noise
+_MOST_NOISE = 2.2  # spacings
+_GROWN = 0.3  # the share of batches with twice the points and neighbours
 _BLOCKS = 8  # in each thread's batch of the GCN; with fewer, batch normalisation is erratic
+_SQUARE = 0.8  # the share of a room's blocks that keep to its axes
 _FEW = 50  # points with one label in a batch, under which their weight grows little more
 
 
@@ -52,24 +57,45 @@ class _Published:
 class EdcNetTask(_Published):
     def __init__(self, model: Model, data: EdgeData, learning_rate: float, tuning: bool) -> None:
         super().__init__(model, learning_rate)
-        self.data, self.tuning = data, tuning
+        self.data = data
+        self.tuning = tuning
+        self._patches: dict[tuple[int, int, bool], tuple[np.ndarray, ...]] = {}
 
     def rate(self, share: float) -> float:
         return 0.55 + 0.45 * math.cos(math.pi * share)
 
-    def _batch(self, rng: Rng, count: int, held_out: bool) -> Batch:
-        size = self.settings.points
-        patches = [
-            self.data.even_patch(rng, size, BAND * size**0.5, held_out) for _ in range(count)
-        ]
-        points, edge = (
-            torch.from_numpy(np.stack(column)).to(self.device)
-            for column in zip(*patches, strict=True)
-        )
-        return points, features_graph(points, self.settings.k), edge
+    def _patch(self, seed: int, growth: int, held_out: bool) -> tuple[np.ndarray, ...]:
+        """Each is made on first use, since sampling it costs more than learning from it."""
+        if (key := (seed, growth, held_out)) not in self._patches:
+            size = self.settings.points * growth
+            made = self.data.even_patch(
+                np.random.default_rng(key), size, BAND * size**0.5, held_out
+            )
+            self._patches[key] = tuple(column.astype(np.float32) for column in made)
+        return self._patches[key]
+
+    def _batch(self, rng: Rng, growth: int, noises: np.ndarray, held_out: bool) -> Batch:
+        """A patch for each noise, which moves points along their normals by up to so many spacings
+        of a patch that has not grown.
+        """
+        patches, edges = [], []
+        for noise in noises:
+            points, edge, normals = self._patch(int(rng.integers(_POOL)), growth, held_out)
+            moves = rng.uniform(-1, 1, (len(points), 1)) * noise * growth**0.5
+            patches.append(points + normals * moves)
+            edges.append(edge > 0)
+        places, truth = (torch.from_numpy(np.stack(c)).to(self.device) for c in (patches, edges))
+        graph = features_graph(places, self.settings.k * growth, self.settings.frame)
+        # Neighbours teach much the same, so more steps on fewer of them learn faster.
+        count = self.settings.points // (1 if held_out else 2 * growth)
+        taught = torch.from_numpy(rng.permutation(places.shape[1])[:count])
+        return places[:, taught], graph[:, taught], truth[:, taught]
 
     def draw(self, rng: Rng) -> Batch:
-        return self._batch(rng, max(_PATCHES // threads_to_use(), 1), held_out=False)
+        count = max(_PATCHES // threads_to_use(), 1)
+        noises = _MOST_NOISE * rng.random(count) ** 2 * (rng.random(count) < _NOISY)
+        is_grown = not self.tuning and rng.random() < _GROWN
+        return self._batch(rng, 2 if is_grown else 1, noises, held_out=False)
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         points, graph, edge = batch
@@ -85,7 +111,8 @@ class EdcNetTask(_Published):
 
     @cached_property
     def _held_out(self) -> list[Batch]:
-        return [self._batch(np.random.default_rng(seed), 8, held_out=True) for seed in range(12)]
+        noises = np.array([0, 0, 0, 0, 0.5, 0.5, 1.25, 1.25])
+        return [self._batch(np.random.default_rng(seed), 1, noises, True) for seed in range(16)]
 
     def validate(self) -> dict[str, float]:
         _, graphs, edges = zip(*self._held_out, strict=True)
@@ -101,34 +128,39 @@ class EdcNetTask(_Published):
 class GcnTask(_Published):
     def __init__(self, model: Model, data: ClassData, learning_rate: float, tuning: bool) -> None:
         super().__init__(model, learning_rate)
-        self.data, self.learned = data, False
+        self.data = data
+        self.learned = False
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        if self.settings.optimiser == "adam":
+            return super().optimisers()
+        return muon_and_adam(self.net, self.learning_rate, ends=("heads",))
 
     def rate(self, share: float) -> float:
         return warm_hold_decay(share)
 
-    def _batch(self, sites: list[Site], rng: Rng, turned: bool) -> Batch:
-        blocks, labels, size = [], [], self.settings.points
-        for site in sites:
-            block = site.window(
-                site.anchor(rng, balance=0.7) + np.r_[rng.uniform(-0.45, 0.45, 2) * BLOCK, 0],
-                BLOCK / 2,
-                1.0,
-            )
-            block = block[rng.permutation(max(len(block), size))[:size] % len(block)]
-            turn = rotation_about_z(rng.integers(4) * np.pi / 2) * [1, rng.choice([-1, 1]), 1]
-            turn = (
-                turn * np.r_[rng.uniform(0.9, 1.1, 2), rng.uniform(0.98, 1.02)]
-                if turned
-                else np.eye(3)
-            )
-            blocks.append(
-                as_block(
-                    torch.from_numpy(block.points @ turn),
-                    torch.zeros(3, dtype=torch.float64),
-                    BLOCK,
-                )
-            )
-            labels.append(torch.from_numpy(block.allowed))
+    def _block(self, site: Site, rng: Rng, varied: bool) -> tuple[Tensor, Tensor]:
+        """Its points as the network takes them, and their labels."""
+        centre = site.anchor(rng, balance=0.7) + np.r_[rng.uniform(-0.3, 0.3, 2) * BLOCK, 0]
+        rotation = np.eye(3)
+        reach = BLOCK / 2
+        if varied:
+            # Rooms mostly come squared to their axes, and streets never do.
+            is_square = self.data.scene == "interior" and rng.random() < _SQUARE
+            heading = rng.integers(4) * np.pi / 2 if is_square else rng.uniform(0, 2 * np.pi)
+            stretch = np.r_[rng.uniform(0.9, 1.1, 2), rng.uniform(0.98, 1.02)]
+            rotation = rotation_about_z(heading) * stretch * [1, rng.choice([-1, 1]), 1]
+            reach *= (abs(np.cos(heading)) + abs(np.sin(heading))) / 0.9
+        around = site.window(centre, reach, 1.0)
+        around.points = around.points @ rotation
+        rows = np.flatnonzero(np.abs(around.points[:, :2]).max(1) < BLOCK / 2)
+        size = self.settings.points
+        block = around[rows[rng.permutation(max(len(rows), size))[:size] % len(rows)]]
+        points = as_block(torch.from_numpy(block.points), torch.zeros(3).double(), BLOCK)
+        return points, torch.from_numpy(block.allowed)
+
+    def _batch(self, sites: list[Site], rng: Rng, varied: bool) -> Batch:
+        blocks, labels = zip(*(self._block(site, rng, varied) for site in sites), strict=True)
         points = torch.stack(blocks).to(self.device)
         return points, scaled_laplacian(points, self.settings.k), torch.cat(labels).to(self.device)
 
@@ -136,7 +168,8 @@ class GcnTask(_Published):
         """With its dropout, which thus follows the seed whichever thread runs first."""
         kept = 1 - self.settings.dropout
         dropout = torch.from_numpy(rng.random((_BLOCKS, 1, DROPPED)) < kept).to(self.device) / kept
-        return self._batch([self.data.site(rng) for _ in range(_BLOCKS)], rng, turned=True), dropout
+        sites = [self.data.real_or_generated_site(rng) for _ in range(_BLOCKS)]
+        return self._batch(sites, rng, varied=True), dropout
 
     def loss(self, net: nn.Module, batch: tuple[Batch, Tensor]) -> Tensor:
         (points, laplacian, allowed), dropout = batch
@@ -162,7 +195,7 @@ class GcnTask(_Published):
     @cached_property
     def _held_out(self) -> list[Batch]:
         rng, sites = np.random.default_rng(0), self.data.validation
-        return [self._batch([sites[index % len(sites)]], rng, turned=False) for index in range(128)]
+        return [self._batch([sites[index % len(sites)]], rng, varied=False) for index in range(128)]
 
     def validate(self) -> dict[str, float]:
         if self.learned and self.settings.norm == "batch":

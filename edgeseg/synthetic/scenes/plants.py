@@ -31,13 +31,13 @@ def tree(world: World, rng: Rng, height: float, label: str = "vegetation") -> No
             world.ball(label, (x, y, z), size, size * 1.7, 0.12 if is_bare else leaves)
 
 
-def bush(world: World, rng: Rng, label: str = "vegetation") -> None:
+def bush(world: World, rng: Rng) -> None:
     height = log_uniform(rng, 0.45, 3.5)
     leaves = log_uniform(rng, 1.5, 12) / height**0.5
     for _ in range(rng.integers(1, 6)):
         x, y = rng.normal(size=2) * height * 0.4
         top = height * rng.uniform(0.6, 1)
-        world.ball(label, (x, y, top * 0.42), top * rng.uniform(0.35, 0.8), top * 1.15, leaves)
+        world.ball("shrub", (x, y, top * 0.42), top * rng.uniform(0.35, 0.8), top * 1.15, leaves)
 
 
 def hedge(world: World, rng: Rng, length: float) -> None:
@@ -51,4 +51,4 @@ def hedge(world: World, rng: Rng, length: float) -> None:
         low = (x - 0.3, -wider, -0.3)
         high = (x + 1.8, width + wider, height * (1 + taller))
         rough = 0.02 + wildness / 4
-        world.box("vegetation", low, high, rounding=0.1 + 2 * wildness, leaves=leaves, rough=rough)
+        world.box("shrub", low, high, rounding=0.1 + 2 * wildness, leaves=leaves, rough=rough)

@@ -29,7 +29,8 @@ def random_street(rng: Rng, kind: str | None = None) -> World:
     world = World()
     kind = kind or rng.choice(list(_KINDS), p=list(_KINDS.values()))
     rough = log_uniform(rng, 0.01, 0.06) * (kind == "forest")
-    world.box("ground", (-_WIDE, -_WIDE, -5), (LENGTH + _WIDE, _WIDE, 0), rough=rough)
+    cover = "lawn" if kind == "forest" else "ground"
+    world.box(cover, (-_WIDE, -_WIDE, -5), (LENGTH + _WIDE, _WIDE, 0), rough=rough)
     if kind == "forest":
         _forest(world, rng)
         return world
@@ -182,7 +183,7 @@ def _lawn(world: World, rng: Rng, rise: float) -> Bank:
     rough = log_uniform(rng, 0.004, 0.04)
     run = rise * rng.uniform(1.3, 5)
     high = (LENGTH + _WIDE, _WIDE, rise + 0.02)
-    world.box("ground", (-_WIDE, 0, 0), high, taper=(1, 1 - 2 * run / _WIDE), rough=rough)
+    world.box("lawn", (-_WIDE, 0, 0), high, taper=(1, 1 - 2 * run / _WIDE), rough=rough)
     return lambda y: rise * min(y / (run + 1e-9), 1)
 
 
