@@ -30,10 +30,13 @@ def classify(tile: Path, meanings: Meanings, method: str, model: str) -> ClassCo
     """The tile's own classes are wiped first."""
     las = laspy.read(tile)
     allowed = meanings.allowed(np.asarray(las.classification), list(AERIAL))
-    las.points, allowed = las.points[allowed >= 0], allowed[allowed >= 0]
+    las.points = las.points[allowed >= 0]
+    allowed = allowed[allowed >= 0]
     las.classification[:] = 0
     if method == "coordinates only":
-        las.intensity[:], las.return_number[:], las.number_of_returns[:] = 0, 0, 0
+        las.intensity[:] = 0
+        las.return_number[:] = 0
+        las.number_of_returns[:] = 0
     for records in (las.vlrs, las.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
     with tempfile.TemporaryDirectory() as folder:
@@ -95,9 +98,11 @@ def main() -> None:
     )
     parser.add_argument("--model", default="aerial")
     args = parser.parse_args()
-    scheme, tiles = read_scheme(args.classes), sorted(args.tiles.glob("*/*.la[sz]"))
+    scheme = read_scheme(args.classes)
+    tiles = sorted(args.tiles.glob("*/*.la[sz]"))
 
-    rows, by_method = [], {}
+    rows = []
+    by_method = {}
     for method in ("edgeseg", "coordinates only", *(["PDAL"] if shutil.which("pdal") else [])):
         parts = defaultdict(list)
         for tile in tiles:

@@ -17,8 +17,10 @@ from edgeseg.synthetic.part import random_rotation
 from edgeseg.synthetic.sampling import distances_to, normals_of, scatter
 from edgeseg.training.pseudo_labels import by_eigenvalues
 
-SIZES, NOISES = (1024, 2048), (0.0, 0.02, 0.05, 0.08, 0.12)
-LOSSES, NEIGHBOURS = ((0.0, 1.0), (0.6, 0.4), (0.9, 0.1), (1.0, 0.0)), (10, 20, 40)
+SIZES = (1024, 2048)
+NOISES = (0.0, 0.02, 0.05, 0.08, 0.12)
+LOSSES = ((0.0, 1.0), (0.6, 0.4), (0.9, 0.1), (1.0, 0.0))
+NEIGHBOURS = (10, 20, 40)
 Clouds = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -26,14 +28,16 @@ def patches(folder: Path, size: int, noise: float = 0.0) -> Clouds:
     """Four from each part. In the paper's unit, a patch is 4,096 points that lie 0.02 apart, an
     edge reaches 0.1 to each side, and noise moves a point along its normal by up to `noise`.
     """
-    rng, made = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    made = []
     for part in parts_in(folder, 200):
         unit = np.sqrt(part.areas.sum() / 100_000) / 0.02
         dense, face = scatter(part.corners, 400_000 / part.areas.sum(), rng)
         for centre in dense[:4]:
             near = ((dense - centre) ** 2).sum(1).argpartition(4 * 4096)[: 4 * 4096]
             kept = near[farthest_points(dense[near], size)]
-            points, normals = dense[kept], normals_of(part.corners[face[kept]])
+            points = dense[kept]
+            normals = normals_of(part.corners[face[kept]])
             edge = distances_to(points, part.segments) < 0.1 * unit
             made.append(
                 (
@@ -47,7 +51,8 @@ def patches(folder: Path, size: int, noise: float = 0.0) -> Clouds:
 
 def shapes(folder: Path, size: int) -> Clouds:
     """Whole shapes. They have no truth, so the eigenvalue method stands in for it."""
-    rng, made = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    made = []
     for part in parts_in(folder, 200):
         dense = scatter(part.corners, 6 * size / part.areas.sum(), rng)[0]
         points = dense[farthest_points(dense, size)]
@@ -102,7 +107,8 @@ def noise(args: argparse.Namespace) -> None:
 
 
 def cost(args: argparse.Namespace) -> None:
-    clouds, rows = patches(args.parts / "test", SIZES[0]), []
+    clouds = patches(args.parts / "test", SIZES[0])
+    rows = []
     for model in ("edcnet", "edges"):
         found(clouds[0][0], model)
         start = time.perf_counter()
@@ -114,7 +120,8 @@ def cost(args: argparse.Namespace) -> None:
 
 
 def ablations(args: argparse.Namespace) -> None:
-    parts, whole = patches(args.parts / "test", SIZES[0]), shapes(args.shapes / "test", SIZES[0])
+    parts = patches(args.parts / "test", SIZES[0])
+    whole = shapes(args.shapes / "test", SIZES[0])
 
     def trained(alpha: float, gamma: float, k: int) -> tuple[Path, list[dict[str, float]]]:
         model = args.work / f"alpha{alpha}-k{k}.safetensors"

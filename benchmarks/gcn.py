@@ -60,7 +60,8 @@ def accuracy(args: argparse.Namespace) -> None:
 
 
 def ablations(args: argparse.Namespace) -> None:
-    figure, rows = Figure(figsize=(9, 3.2), layout="constrained"), []
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    rows = []
     losses, validations = figure.subplots(1, 2)
     for name, setting in VARIANTS.items():
         model = args.work / f"gcn-{setting.replace('=', '-')}.safetensors"
@@ -79,12 +80,12 @@ def folds(args: argparse.Namespace) -> None:
     """S3DIS as downloaded. Weights are chosen on rooms of the other areas, never on the area that
     is scored.
     """
-    areas, rows, total = sorted(args.rooms.glob("Area_*")), [], 0
+    areas = sorted(args.rooms.glob("Area_*"))
+    rows = []
+    total = 0
     for area in areas:
-        model, others = (
-            args.work / f"gcn-{area.name}.safetensors",
-            [other for other in areas if other != area],
-        )
+        model = args.work / f"gcn-{area.name}.safetensors"
+        others = [other for other in areas if other != area]
         learn(
             model,
             "train",

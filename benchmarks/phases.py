@@ -24,7 +24,8 @@ T = TypeVar("T")
 def timed(name: str, points: torch.Tensor, work: Callable[[], T]) -> T:
     seconds = []
     for _ in range(3):
-        start, result = time.perf_counter(), work()
+        start = time.perf_counter()
+        result = work()
         if points.is_cuda:
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
@@ -34,7 +35,8 @@ def timed(name: str, points: torch.Tensor, work: Callable[[], T]) -> T:
 
 def main(device: str = "auto") -> None:
     reuse_freed_memory()
-    edges, aerial = load_model("edges", device), load_model("aerial", device)
+    edges = load_model("edges", device)
+    aerial = load_model("aerial", device)
     scan = (
         torch.from_numpy(example_scan(250_000 if edges.device.type == "cpu" else 2_000_000, 0.1)[0])
         .double()

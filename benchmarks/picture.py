@@ -18,7 +18,8 @@ from edgeseg.reporting.pictures import as_png, render, render_curves
 from edgeseg.reporting.viewing import coloured, read_drawing
 from edgeseg.running.demo import run_demo
 
-WIDTH, HEIGHT = 560, 380
+WIDTH = 560
+HEIGHT = 380
 
 
 def draw_maps(tile: Path, picture: Path) -> None:

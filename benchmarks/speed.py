@@ -196,7 +196,8 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--runs", type=int, default=2, help="the fastest counts")
     parser.add_argument("--plot", type=Path, help="a PNG of time and memory against size")
-    options, runs = parser.parse_args(), []
+    options = parser.parse_args()
+    runs = []
     print("| command | points | seconds | points/s | GiB |\n| --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as work:
         generated = [

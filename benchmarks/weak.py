@@ -32,7 +32,8 @@ def cast(scan: Scan, rng: Rng) -> np.ndarray:
 
 
 def scans(folder: Path, count: int, bumpy: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-    rng, made = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    made = []
     for part in parts_in(folder, count):
         scan = scan_whole(part, rng, POINTS)
         heights = cast(scan, rng) * scan.spacing if bumpy else 0 * scan.spacing

@@ -10,6 +10,7 @@ import typer
 from edgeseg.errors import UsageError
 
 from . import options as o
+from .groups import MarkingOptions, with_group
 
 LinesName = StrEnum("LinesName", "dxf obj geojson gpkg")
 EXAMPLES = o.examples(
@@ -19,6 +20,7 @@ EXAMPLES = o.examples(
 )
 
 
+@with_group
 def detect_edges(
     inputs: o.Inputs,
     output: o.Output = None,
@@ -43,22 +45,8 @@ def detect_edges(
     borders: Annotated[
         bool, typer.Option("--borders", help="Also mark open borders, such as a roof's outline.")
     ] = False,
-    units: o.Units = None,
-    columns: o.Columns = None,
-    las_version: o.LasVersion = None,
-    format: o.Format = None,
-    overwrite: o.Overwrite = False,
-    skip_existing: o.SkipExisting = False,
-    keep_colors: o.KeepColours = False,
-    minimal: o.Minimal = False,
-    report: o.Report = False,
-    json: o.Json = False,
-    mosaic: o.Mosaic = False,
-    chunk_points: o.ChunkPoints = None,
-    device: o.Device = o.DeviceName.auto,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    quiet: o.Quiet = False,
+    *,
+    shared: MarkingOptions,
 ) -> None:
     """Find the edges of a scan or a mesh, sharp or rounded, in any pose, unit and density."""
     from edgeseg.io.model_file import reference
@@ -73,29 +61,11 @@ def detect_edges(
         borders=borders,
         only=o.parsed_codes(only, "--only"),
         offsets=lines is not None,
-        device=device.value,
-        units=units,
-        columns=columns,
+        device=shared.device.value,
+        units=shared.units,
+        columns=shared.columns,
     )
-    run(
-        job,
-        inputs,
-        output=output,
-        format=format,
-        overwrite=overwrite,
-        skip_existing=skip_existing,
-        keep_colors=keep_colors,
-        minimal=minimal,
-        report=report,
-        json=json,
-        mosaic=mosaic,
-        chunk_points=chunk_points,
-        jobs=jobs,
-        scheduler=scheduler,
-        quiet=quiet,
-        las_version=las_version,
-        lines=lines,
-    )
+    run(job, inputs, output, shared, lines)
 
 
 def _radius(text: str) -> float | None:

@@ -107,11 +107,9 @@ def evaluate(
     from .console import print_json, print_table, say, say_error
     from .marking import counting
 
-    files, truths, scheme = (
-        find_data(data),
-        find_data([truth]) if truth else [],
-        read_scheme(classes),
-    )
+    files = find_data(data)
+    truths = find_data([truth]) if truth else []
+    scheme = read_scheme(classes)
     scheme.warn_of_unused(truths or files)
     look = bool(report and report.suffix.lower() == ".html")
     if report and report.suffix.lower() not in REPORTS:
@@ -126,7 +124,8 @@ def evaluate(
         else None
     )
 
-    tallies, failed = [], False
+    tallies = []
+    failed = False
     with counting(quiet, len(files)) as (advance, finished):
         for tally in evaluate_files(
             files, trial or truths, scheme, task and task.value, look, jobs, advance

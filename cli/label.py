@@ -9,10 +9,12 @@ import typer
 from edgeseg.errors import UsageError
 
 from . import options as o
+from .groups import MarkingOptions, with_group
 
 EXAMPLES = o.examples("label scan.ply", "label scan.ply -k 40 --threshold 0.05")
 
 
+@with_group
 def label(
     inputs: o.Inputs,
     output: o.Output = None,
@@ -28,25 +30,11 @@ def label(
         ),
     ] = None,
     width: o.Width = 1.5,
-    units: o.Units = None,
-    columns: o.Columns = None,
-    las_version: o.LasVersion = None,
-    format: o.Format = None,
-    overwrite: o.Overwrite = False,
-    skip_existing: o.SkipExisting = False,
-    keep_colors: o.KeepColours = False,
-    minimal: o.Minimal = False,
-    report: o.Report = False,
-    json: o.Json = False,
-    mosaic: o.Mosaic = False,
-    chunk_points: o.ChunkPoints = None,
-    device: o.Device = o.DeviceName.auto,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    quiet: o.Quiet = False,
+    *,
+    shared: MarkingOptions,
 ) -> None:
     """Mark edges by the eigenvalue method: no model, and faster but rougher than detect-edges."""
-    if device == o.DeviceName.cuda:
+    if shared.device == o.DeviceName.cuda:
         raise UsageError(
             "label uses no network and runs on the CPU, never on CUDA. Leave out --device."
         )
@@ -54,22 +42,5 @@ def label(
 
     from .marking import run
 
-    job = LabelJob(k, threshold, width, units=units, columns=columns)
-    run(
-        job,
-        inputs,
-        output=output,
-        format=format,
-        overwrite=overwrite,
-        skip_existing=skip_existing,
-        keep_colors=keep_colors,
-        minimal=minimal,
-        report=report,
-        json=json,
-        mosaic=mosaic,
-        chunk_points=chunk_points,
-        jobs=jobs,
-        scheduler=scheduler,
-        quiet=quiet,
-        las_version=las_version,
-    )
+    job = LabelJob(k, threshold, width, units=shared.units, columns=shared.columns)
+    run(job, inputs, output, shared)

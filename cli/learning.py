@@ -2,31 +2,54 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from edgeseg.errors import UsageError
+from edgeseg.io.datasets import find_data
 from edgeseg.io.model_file import locate
 from edgeseg.running.plan import check_target
 from edgeseg.running.training_run import Request, train
-from edgeseg.training.loop import Progress, checkpoint_path, is_leader, log_path
+from edgeseg.training.loop import Budget, Progress, checkpoint_path, is_leader, log_path
 
 from .console import print_json, print_table, progress_bar, say
+from .groups import LearningOptions
 
 
-def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bool) -> None:
-    output, quiet = request.output, quiet or not is_leader()
+def request_for(
+    data: list[Path],
+    output: Path,
+    minutes: float,
+    settings: dict[str, object],
+    shared: LearningOptions,
+) -> Request:
+    return Request(
+        files=find_data(data),
+        output=output,
+        budget=Budget(minutes, shared.steps, shared.seed),
+        classes=shared.classes,
+        validate=shared.validate or [],
+        settings=settings,
+        scene=shared.scene,
+        generated=shared.generated,
+        learning_rate=shared.learning_rate,
+        intensity=not shared.no_intensity,
+        resume=shared.resume,
+        device=shared.device.value,
+        credit=shared.credit,
+    )
+
+
+def learn(request: Request, shared: LearningOptions) -> None:
+    output = request.output
+    quiet = shared.quiet or not is_leader()
     if output.suffix != ".safetensors":
         raise UsageError(f"a model's name ends in .safetensors, and {output} does not.")
     inputs = [*request.files, *([locate(request.start)] if request.start else [])]
-    for path in (
-        (
-            output,
-            checkpoint_path(output),
-            log_path(output),
-            *([output.with_suffix(".html")] if report else []),
-        )
-        if is_leader()
-        else ()
-    ):
-        check_target(path, inputs, overwrite or request.resume)
+    targets = [output, checkpoint_path(output), log_path(output)]
+    if shared.report:
+        targets.append(output.with_suffix(".html"))
+    for path in targets if is_leader() else ():
+        check_target(path, inputs, shared.overwrite or request.resume)
 
     told = 0
     with progress_bar(quiet) as bar:
@@ -51,12 +74,13 @@ def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bo
         progress = train(request, watch)
     if not is_leader():
         return
-    before, after = progress.history[0], progress.best
-    if report:
+    before = progress.history[0]
+    after = progress.best
+    if shared.report:
         from edgeseg.reporting.pages import write_training
 
         write_training(output.with_suffix(".html"), output.name, progress.history, after)
-    if json:
+    if shared.json:
         print_json({"model": str(output), "steps": progress.step, "before": before, "after": after})
     elif not quiet:
         names = [name for name in after if name not in ("step", "minutes", "loss")]
@@ -68,8 +92,7 @@ def learn(request: Request, overwrite: bool, report: bool, json: bool, quiet: bo
     if after["score"] <= before["score"] and not quiet:
         say(
             f"The result is no better on the held-out data, so {output} holds the weights that "
-            "training started "
-            "from. More data or --minutes may help.",
+            "training started from. More data or --minutes may help.",
             "yellow",
         )
     elif not quiet:

@@ -27,6 +27,7 @@ from edgeseg.running.plan import STREAM, Destination, Item, check_target, plan
 from edgeseg.running.processing import Advance, Options
 
 from .console import print_json, progress_bar, say, say_error
+from .groups import MarkingOptions
 
 INDEX = "edgeseg_index.html"
 
@@ -34,80 +35,85 @@ INDEX = "edgeseg_index.html"
 def run(
     job: Job,
     inputs: list[str],
-    *,
     output: str | None,
-    format: str | None,
-    overwrite: bool,
-    skip_existing: bool,
-    keep_colors: bool,
-    minimal: bool,
-    report: bool,
-    json: bool,
-    mosaic: bool,
-    chunk_points: int | None,
-    jobs: int | None,
-    scheduler: str | None,
-    quiet: bool,
-    las_version: str | None,
+    shared: MarkingOptions,
     lines: str | None = None,
 ) -> None:
     job.check()
+    _check_streams(inputs, output, shared)
+    products = {"lines": lines} if lines else {}
+    if lines:
+        check_writable(f".{lines}")
+    if shared.report:
+        products["report"] = WITH_PLACES if isinstance(job, SegmentJob) else ""
+    options = Options(
+        keep_colours=shared.keep_colors,
+        minimal=shared.minimal,
+        products=products,
+        format=shared.format,
+        chunk_points=shared.chunk_points,
+        las_version=shared.las_version,
+    )
+    destination = Destination(
+        output, shared.format, shared.overwrite, shared.skip_existing, products
+    )
+    with standard_input(STREAM in inputs) as piped:
+        items = plan(inputs, job.ending, destination, piped, with_results=job.needs_classes)
+        index = None
+        if shared.report and len(items) > 1:
+            index = _index_path(items, shared.overwrite or shared.skip_existing)
+        if shared.scheduler:
+            items = [_with_absolute_paths(item) for item in items]
+        start = time.monotonic()
+        outcomes = _run_and_tell(job, items, options, shared)
+    if index:
+        from edgeseg.reporting.pages import write_index
+
+        write_index(index, [vars(outcome) for outcome in outcomes])
+    if len(outcomes) > 1:
+        _sum_up(outcomes, time.monotonic() - start, index, shared.quiet)
+    if any(outcome.status == "failed" for outcome in outcomes):
+        raise typer.Exit(1)
+
+
+def _check_streams(inputs: list[str], output: str | None, shared: MarkingOptions) -> None:
     to_stream = output == STREAM or (output is None and STREAM in inputs)
-    if json and to_stream:
+    if shared.json and to_stream:
         raise UsageError(
             "--json and the cloud cannot both go to standard output. "
             "Give -o with a file or a folder."
         )
     if to_stream and sys.stdout.isatty():
         raise UsageError("standard output is a terminal. Redirect it, or give -o with a file.")
-    if scheduler and (to_stream or STREAM in inputs):
+    if shared.scheduler and (to_stream or STREAM in inputs):
         raise UsageError(
             "--scheduler needs files that the workers can see, not standard input or output."
         )
-    products = {"lines": lines} if lines else {}
-    if lines:
-        check_writable(f".{lines}")
-    if report:
-        products["report"] = WITH_PLACES if isinstance(job, SegmentJob) else ""
-    options = Options(keep_colors, minimal, products, format, chunk_points, las_version)
-    with standard_input(STREAM in inputs) as piped:
-        items = plan(
-            inputs,
-            job.ending,
-            Destination(output, format, overwrite, skip_existing, products),
-            piped,
-            with_results=job.needs_classes,
+
+
+def _with_absolute_paths(item: Item) -> Item:
+    return replace(
+        item,
+        may_replace=[path.absolute() for path in item.may_replace],
+        input=item.input.absolute(),
+        output=item.output and item.output.absolute(),
+    )
+
+
+def _run_and_tell(
+    job: Job, items: list[Item], options: Options, shared: MarkingOptions
+) -> list[Outcome]:
+    outcomes = []
+    with counting(shared.quiet, len(items)) as (advance, finished):
+        batch = run_batch(
+            job, items, options, shared.mosaic, shared.jobs, shared.scheduler, advance
         )
-        index = (
-            _index_path(items, overwrite or skip_existing) if report and len(items) > 1 else None
-        )
-        if scheduler:
-            items = [
-                replace(
-                    item,
-                    may_replace=[path.absolute() for path in item.may_replace],
-                    input=item.input.absolute(),
-                    output=item.output and item.output.absolute(),
-                )
-                for item in items
-            ]
-        start, outcomes = time.monotonic(), []
-        with (
-            counting(quiet, len(items)) as (advance, finished),
-            closing(run_batch(job, items, options, mosaic, jobs, scheduler, advance)) as batch,
-        ):
+        with closing(batch):
             for outcome in batch:
                 finished()
-                tell(outcome, json, quiet)
+                tell(outcome, shared.json, shared.quiet)
                 outcomes.append(outcome)
-    if index:
-        from edgeseg.reporting.pages import write_index
-
-        write_index(index, [vars(outcome) for outcome in outcomes])
-    if len(outcomes) > 1:
-        _sum_up(outcomes, time.monotonic() - start, index, quiet)
-    if any(outcome.status == "failed" for outcome in outcomes):
-        raise typer.Exit(1)
+    return outcomes
 
 
 @contextmanager
@@ -115,7 +121,9 @@ def counting(quiet: bool, files: int) -> Iterator[tuple[Advance, Callable[[], No
     """A progress bar over points. Files not yet opened are taken to be as large as
     those that were.
     """
-    lock, tally, start = threading.Lock(), Counter[str](), time.monotonic()
+    lock = threading.Lock()
+    tally = Counter[str]()
+    start = time.monotonic()
     with progress_bar(quiet) as bar:
         task = bar.add_task("working", total=None, status="")
 
@@ -193,10 +201,8 @@ def tell(outcome: Outcome, json: bool, quiet: bool) -> None:
 
 
 def _sum_up(outcomes: list[Outcome], seconds: float, index: Path | None, quiet: bool) -> None:
-    states, points = (
-        Counter(outcome.status for outcome in outcomes),
-        sum(outcome.points for outcome in outcomes),
-    )
+    states = Counter(outcome.status for outcome in outcomes)
+    points = sum(outcome.points for outcome in outcomes)
     if not quiet:
         where = f"; see {index}" if index else ""
         say(

@@ -11,7 +11,9 @@ import typer
 
 from edgeseg.errors import UsageError
 
-OUTPUT, RUNNING, TUNING = "Output", "Where and how it runs", "Rarely needed"
+OUTPUT = "Output"
+RUNNING = "Where and how it runs"
+TUNING = "Rarely needed"
 
 FormatName = StrEnum("FormatName", "ply las laz xyz")
 DeviceName = StrEnum("DeviceName", "auto cpu cuda")

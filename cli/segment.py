@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from . import options as o
+from .groups import MarkingOptions, with_group
 
 EXAMPLES = o.examples(
     "segment tile.las",
@@ -16,6 +17,7 @@ EXAMPLES = o.examples(
 )
 
 
+@with_group
 def segment(
     inputs: o.Inputs,
     output: o.Output = None,
@@ -27,7 +29,6 @@ def segment(
             "aerial, street or indoor, as the cloud looks.",
         ),
     ] = None,
-    units: o.Units = None,
     up: Annotated[
         str, typer.Option(metavar="auto|z|y|-y|...", help="The axis that points up.")
     ] = "auto",
@@ -56,21 +57,8 @@ def segment(
     height: Annotated[
         bool, typer.Option("--height", help="Also write each point's height over the ground.")
     ] = False,
-    columns: o.Columns = None,
-    las_version: o.LasVersion = None,
-    format: o.Format = None,
-    overwrite: o.Overwrite = False,
-    skip_existing: o.SkipExisting = False,
-    keep_colors: o.KeepColours = False,
-    minimal: o.Minimal = False,
-    report: o.Report = False,
-    json: o.Json = False,
-    mosaic: o.Mosaic = False,
-    chunk_points: o.ChunkPoints = None,
-    device: o.Device = o.DeviceName.auto,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    quiet: o.Quiet = False,
+    *,
+    shared: MarkingOptions,
 ) -> None:
     """Give every point a class: on land seen from above, in a street, or in a building."""
     from edgeseg.io.model_file import reference
@@ -79,31 +67,14 @@ def segment(
     from .marking import run
 
     job = SegmentJob(
-        model and reference(model),
-        o.parsed_codes(keep_classes, "--keep-classes"),
-        height,
-        device.value,
-        up.lower(),
-        tuple(filter(None, (name.strip() for name in without.split(",")))),
-        o.parsed_numbers(bands, "--bands"),
-        units=units,
-        columns=columns,
+        model=model and reference(model),
+        keep_classes=o.parsed_codes(keep_classes, "--keep-classes"),
+        height=height,
+        device=shared.device.value,
+        up=up.lower(),
+        without=tuple(filter(None, (name.strip() for name in without.split(",")))),
+        bands=o.parsed_numbers(bands, "--bands"),
+        units=shared.units,
+        columns=shared.columns,
     )
-    run(
-        job,
-        inputs,
-        output=output,
-        format=format,
-        overwrite=overwrite,
-        skip_existing=skip_existing,
-        keep_colors=keep_colors,
-        minimal=minimal,
-        report=report,
-        json=json,
-        mosaic=mosaic,
-        chunk_points=chunk_points,
-        jobs=jobs,
-        scheduler=scheduler,
-        quiet=quiet,
-        las_version=las_version,
-    )
+    run(job, inputs, output, shared)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from . import options as o
+from .groups import LearningOptions, with_group
 
 TaskName = StrEnum("TaskName", "edges segment")
 EXAMPLES = o.examples(
@@ -16,6 +18,7 @@ EXAMPLES = o.examples(
 )
 
 
+@with_group
 def train(
     data: o.Data,
     task: Annotated[TaskName, typer.Option(help="What the model is to do.", show_default=False)],
@@ -27,47 +30,13 @@ def train(
             help="voting or edcnet for edges; pyramid or gcn for segment. Default: the first.",
         ),
     ] = None,
-    settings: o.Settings = None,
-    scene: o.Scene = None,
     minutes: o.Minutes = 30,
-    classes: o.Classes = None,
-    validate: o.Validate = None,
-    resume: o.Resume = False,
-    overwrite: o.Overwrite = False,
-    report: o.Report = False,
-    json: o.Json = False,
-    steps: o.Steps = None,
-    seed: o.Seed = 0,
-    generated: o.Generated = None,
-    no_intensity: o.NoIntensity = False,
-    learning_rate: o.LearningRate = None,
-    credit: o.Credit = None,
-    device: o.Device = o.DeviceName.auto,
-    quiet: o.Quiet = False,
+    *,
+    shared: LearningOptions,
 ) -> None:
     """Train a model from nothing. To adapt one that exists, finetune is quicker."""
-    chosen = o.parsed_settings(settings)
-    from edgeseg.io.datasets import find_data
-    from edgeseg.running.training_run import Request
-    from edgeseg.training.loop import Budget
+    settings = o.parsed_settings(shared.settings)
+    from .learning import learn, request_for
 
-    from .learning import learn
-
-    request = Request(
-        find_data(data),
-        output,
-        Budget(minutes, steps, seed),
-        task.value,
-        arch,
-        settings=chosen,
-        scene=scene,
-        classes=classes,
-        validate=validate or [],
-        generated=generated,
-        learning_rate=learning_rate,
-        intensity=not no_intensity,
-        resume=resume,
-        device=device.value,
-        credit=credit,
-    )
-    learn(request, overwrite, report, json, quiet)
+    request = request_for(data, output, minutes, settings, shared)
+    learn(replace(request, task=task.value, arch=arch), shared)

@@ -30,7 +30,11 @@ def reuse_freed_memory(training: bool = False) -> None:
         os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "6000")
         os.environ.setdefault("LRU_CACHE_CAPACITY", "6000")
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold, mmap_max, arena_max = -1, -2, -3, -4, -8
+        trim_threshold = -1
+        top_pad = -2
+        mmap_threshold = -3
+        mmap_max = -4
+        arena_max = -8
         options = (
             {top_pad: 64 << 20, mmap_threshold: 32 << 20}
             if training

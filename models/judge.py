@@ -26,7 +26,9 @@ from edgeseg.synthetic.sensors import terrestrial
 from edgeseg.training import generated
 
 Rng = np.random.Generator
-_NETWORKS, _WIDTH, _STEPS = 5, 64, 3000
+_NETWORKS = 5
+_WIDTH = 64
+_STEPS = 3000
 _SMALLEST_CROP = {"airborne": 15.0, "street": 7.0, "interior": 2.5, "object": np.inf}  # metres
 
 
@@ -137,8 +139,10 @@ def examples(kind: str, points: np.ndarray, rng: Rng) -> Iterator[tuple[np.ndarr
 
 def train(rows: np.ndarray, kinds: np.ndarray) -> dict[str, np.ndarray]:
     """Several networks at once. Noise on the inputs keeps them from leaning on any one figure."""
-    mean, spread = rows.mean(0), rows.std(0) + 0.02
-    inputs, labels = torch.from_numpy((rows - mean) / spread).clamp(-5, 5), torch.from_numpy(kinds)
+    mean = rows.mean(0)
+    spread = rows.std(0) + 0.02
+    inputs = torch.from_numpy((rows - mean) / spread).clamp(-5, 5)
+    labels = torch.from_numpy(kinds)
     sizes = [rows.shape[1], _WIDTH, _WIDTH, len(KINDS)]
     weights = {}
     for layer in range(3):
@@ -176,7 +180,8 @@ def table(found: Iterator[tuple[str, np.ndarray, int]], rng: Rng) -> tuple[np.nd
 
 
 def main(above: str, streets: str, parts: str, output: str) -> None:
-    first, second = np.random.default_rng(0), np.random.default_rng(1)
+    first = np.random.default_rng(0)
+    second = np.random.default_rng(1)
     tables = (
         table(clouds(above, streets, parts, first), first),
         table(complete_scans(second), second),

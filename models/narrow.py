@@ -27,11 +27,13 @@ _GROUND = 25
 _CELL = 0.5  # metres
 _WIDEST_BUMP = 11  # cells
 _ON_THE_LAND = 0.18  # metres
-_TURNS, _SURE = (0.0, 2.0, 4.0), 0.75
+_TURNS = (0.0, 2.0, 4.0)
+_SURE = 0.75
 
 
 def narrowed(las: laspy.LasData, vague: dict[int, list[str]], units: str, model: str) -> np.ndarray:
-    codes, points = np.array(las.classification), las.xyz - las.header.mins
+    codes = np.array(las.classification)
+    points = las.xyz - las.header.mins
     views = [
         edgeseg.segment(
             points @ rotation_about_z(angle),

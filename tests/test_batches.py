@@ -132,7 +132,8 @@ def test_a_wrong_call_gets_one_line_and_status_2(cli, arguments, cause):
 @pytest.mark.parametrize("damage", ["cut", "foreign", "huge", "later", "nan"])
 def test_a_damaged_model_is_refused(cli, damage):
     write_ply("a.ply", POINTS)
-    data, arrays = locate("edges").read_bytes(), safetensors.numpy.load_file(locate("edges"))
+    data = locate("edges").read_bytes()
+    arrays = safetensors.numpy.load_file(locate("edges"))
     description = json.loads(safetensors.safe_open(locate("edges"), "np").metadata()["edgeseg"])
     description["settings"]["hidden"] *= 10**7 if damage == "huge" else 1
     description["format"] = FORMAT_VERSION + (damage == "later")

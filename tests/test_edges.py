@@ -85,7 +85,8 @@ def test_a_depth_cameras_blotches_and_steps_do_not_show_but_the_ridge_it_rounds_
 @METHODS
 def test_pose_unit_order_and_a_far_shift_do_not_matter(scan, method):
     points = scan[0].astype(float)
-    usual, order = method(points).edge, rng.permutation(len(points))
+    usual = method(points).edge
+    order = rng.permutation(len(points))
     assert (method(points + 5e6).edge == usual).mean() > 0.99
     assert (method(points @ random_rotation(rng) / 0.3048).edge == usual).mean() > 0.99
     assert (method(points * 1e-15).edge == usual).mean() > 0.99
@@ -94,7 +95,8 @@ def test_pose_unit_order_and_a_far_shift_do_not_matter(scan, method):
 
 @METHODS
 def test_duplicates_and_nan_rows_disturb_nothing(scan, method):
-    points, spot = scan[0], int(scan[1].argmax())
+    points = scan[0]
+    spot = int(scan[1].argmax())
     crowded = method(
         np.concatenate([np.full((7, 3), np.nan), points, points[:5000], points[[spot] * 5000]])
     )
@@ -214,7 +216,8 @@ def test_a_cylinder_gives_two_closed_loops(cli, noise):
 def test_an_open_border_is_its_own_field_and_layer(cli):
     write_ply("roof.ply", PLANE - np.abs(PLANE[:, :1] - 35) * [0, 0, 0.6])
     cli("detect-edges", "roof.ply", "--borders", "--lines", "dxf")
-    found, inset = vertices("roof_edges.ply"), 35 - np.abs(PLANE[:, :2] - 35).max(1)
+    found = vertices("roof_edges.ply")
+    inset = 35 - np.abs(PLANE[:, :2] - 35).max(1)
     assert f1(found["border"], inset < 1.6) > 0.75
     assert np.abs(PLANE[found["edge"] > 0, 0] - 35).max() < 3
     assert {line.dxf.layer for line in ezdxf.readfile("roof_edges.dxf").modelspace()} == {

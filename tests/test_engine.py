@@ -50,7 +50,8 @@ def test_edges_have_no_seams(cli, as_if_huge, command, cloud):
     cli(*command, "in.ply", "-o", "whole.ply")
     as_if_huge()
     cli(*command, "in.ply", "-o", "chunks.ply", "--chunk-points", 4000)
-    whole, chunks = vertices("whole.ply"), vertices("chunks.ply")
+    whole = vertices("whole.ply")
+    chunks = vertices("chunks.ply")
     assert whole["edge"].sum() > 1000
     assert (whole["edge"] == chunks["edge"]).mean() >= 0.999
 
@@ -136,7 +137,8 @@ def test_a_mosaic_finds_an_edge_that_lies_between_two_files(cli):
 
 def test_running_out_of_gpu_memory_halves_the_chunk():
     rows = np.zeros(9000, [("point", "f8", 3)])
-    rows["point"], sizes = cube(9000)[0], []
+    rows["point"] = cube(9000)[0]
+    sizes = []
 
     def compute(some):
         if len(some) > 4000:
@@ -199,7 +201,8 @@ def test_a_file_that_kills_its_worker_fails_alone_and_a_lost_scheduler_is_named(
     for name in "abc":
         write_ply(f"{name}.ply", cube(500)[0])
     options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "scheduler_port": 0}
-    result, deaths = distributed.Future.result, iter([True, False, True, True, False])
+    result = distributed.Future.result
+    deaths = iter([True, False, True, True, False])
 
     def killed(future):
         if next(deaths):  # a is only in the way of b, which dies alone too
@@ -226,7 +229,8 @@ def test_a_file_that_kills_its_worker_fails_alone_and_a_lost_scheduler_is_named(
 def test_no_chunk_is_much_larger_than_asked_for(cli, monkeypatch):
     from edgeseg.running.jobs import label_job
 
-    sizes, label_edges = [], label_job.label_edges
+    sizes = []
+    label_edges = label_job.label_edges
     monkeypatch.setattr(
         label_job,
         "label_edges",

@@ -38,7 +38,8 @@ def test_class_scores_are_scikit_learns_per_file_and_pooled(cli):
         write_ply(f"{folder}/a{ending}.ply", POINTS[:300], classification=codes[:300])
         write_ply(f"{folder}/b{ending}.ply", POINTS[300:], classification=codes[300:])
     found = cli("eval", "results", "--truth", "truth", "--json").json[0]
-    pooled, labels = found["pooled"], [1, 2, 6, 9]
+    pooled = found["pooled"]
+    labels = [1, 2, 6, 9]
     for key, score in (
         ("iou", metrics.jaccard_score),
         ("precision", metrics.precision_score),

@@ -36,13 +36,17 @@ def town():
     """A block round a courtyard, a house, a hill, two waters, a tree of 12 m, and noise."""
     rng = np.random.default_rng(0)
     x, y = rng.uniform(0, (130, 100), (70_000, 2)).T.round(3)
-    z, codes = land(x, y), np.full(len(x), 2)
+    z = land(x, y)
+    codes = np.full(len(x), 2)
     for area, code, height in ((BLOCK, 6, 9.0), (HOUSE, 6, 4.0), (LAKE, 9, LEVEL)):
         inside = shapely.contains_xy(area, x, y)
-        z[inside], codes[inside] = height + rng.normal(0, 0.03, inside.sum()), code
+        z[inside] = height + rng.normal(0, 0.03, inside.sum())
+        codes[inside] = code
     crown = (np.hypot(x - 118, y - 50) < 5) & (rng.random(len(x)) < 0.7)
-    z[crown], codes[crown] = z[crown] + 12 - 9 * (rng.random(crown.sum()) < 0.15), 5
-    z[:20], codes[:20] = -50, 7
+    z[crown] = z[crown] + 12 - 9 * (rng.random(crown.sum()) < 0.15)
+    codes[crown] = 5
+    z[:20] = -50
+    codes[:20] = 7
     seen = ~shapely.contains_xy(POND, x, y)
     return (np.c_[x, y, z].round(3) + CORNER)[seen], codes[seen]
 

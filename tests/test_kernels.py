@@ -107,7 +107,8 @@ def test_a_floor_follows_a_slope_under_bushes_and_over_a_low_outlier():
 
 
 def test_farthest_points_are_those_of_the_plain_algorithm():
-    points, chosen = CLOUDS["surface"], [0]
+    points = CLOUDS["surface"]
+    chosen = [0]
     for _ in range(49):
         chosen.append(np.linalg.norm(points[:, None] - points[chosen], axis=2).min(1).argmax())
     assert farthest_points(points, 50).tolist() == chosen
@@ -116,11 +117,9 @@ def test_farthest_points_are_those_of_the_plain_algorithm():
 def test_fused_messages_and_their_gradients_are_plain_torchs():
     torch.manual_seed(0)
     inputs = [torch.randn(*shape, requires_grad=True) for shape in ((50, 32), (70, 32), (8, 32))]
-    pairs, near, weights = (
-        torch.randn(50, 8, 12),
-        torch.randint(70, (50, 12), dtype=torch.int32),
-        torch.randn(50, 64),
-    )
+    pairs = torch.randn(50, 8, 12)
+    near = torch.randint(70, (50, 12), dtype=torch.int32)
+    weights = torch.randn(50, 64)
     fused = gather_messages(*inputs, pairs, near)
     with plain_torch():
         plain = gather_messages(*inputs, pairs, near)
@@ -170,7 +169,8 @@ def test_the_gpus_code_finds_the_same_edges(device):
 def test_the_gpus_code_finds_the_same_classes(tile, device):
     points = tile[0][tile[0][:, 0] < 500_040]
     attributes = np.zeros((len(points), 9), np.float32)
-    given, rules = np.zeros(len(points)), Rules(list(AERIAL))
+    given = np.zeros(len(points))
+    rules = Rules(list(AERIAL))
     compiled = classify(points, attributes, given, load_model("aerial", "cpu"), rules)
     with plain_torch():
         plain = classify(points, attributes, given, load_model("aerial", device), rules)

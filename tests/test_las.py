@@ -17,7 +17,8 @@ COLOURED = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
 
 def filled(point_format, version, channels=4):
     """Every dimension random, flag bits included."""
-    las, rng = make_las(POINTS, point_format, version), np.random.default_rng(0)
+    las = make_las(POINTS, point_format, version)
+    rng = np.random.default_rng(0)
     for dimension in list(las.point_format.dimensions)[3:]:
         top = min(dimension.max, channels - 1 if dimension.name.endswith("channel") else 120)
         las[dimension.name] = rng.integers(0, top + 1, len(POINTS))
@@ -42,7 +43,8 @@ def test_every_dimension_survives(cli, version, point_format, suffix):
         f"in{suffix}"
     )
     told = cli("label", f"in{suffix}").err
-    old, new = laspy.read(f"in{suffix}"), laspy.read(f"in_labels{suffix}")
+    old = laspy.read(f"in{suffix}")
+    new = laspy.read(f"in_labels{suffix}")
     assert new.point_format.id == COLOURED.get(point_format, point_format)
     assert ("point format" in told) == (point_format in COLOURED)
     for name in old.point_format.dimension_names:
@@ -91,7 +93,8 @@ def test_extra_bytes_records_and_the_crs_survive(cli):
 
 def test_waveforms_inside_the_file_are_still_pointed_at(cli):
     make_las(POINTS, 4, "1.3").write("in.las")
-    data, waves = bytearray(Path("in.las").read_bytes()), b"waves" * 40
+    data = bytearray(Path("in.las").read_bytes())
+    waves = b"waves" * 40
     struct.pack_into("<Q", data, 227, len(data))
     Path("in.las").write_bytes(data + waves)
     cli("label", "in.las")
@@ -276,7 +279,8 @@ def test_extra_fields_with_a_colon_or_a_results_name_come_through(cli):
     las.add_extra_dims(
         [laspy.ExtraBytesParams("nor:x", "f4"), laspy.ExtraBytesParams("edge", "3u1")]
     )
-    las["nor:x"], las["edge"] = np.full(600, 0.5), np.full((600, 3), 7)
+    las["nor:x"] = np.full(600, 0.5)
+    las["edge"] = np.full((600, 3), 7)
     las.write("in.laz")
     cli("label", "in.laz", "-o", "out.las")
     new = laspy.read("out.las")

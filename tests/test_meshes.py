@@ -2,6 +2,7 @@
 
 import struct
 from pathlib import Path
+from shlex import split
 
 import ezdxf
 import numpy as np
@@ -117,3 +118,75 @@ def test_a_padded_binary_stl_and_continued_obj_rows_are_valid(cli):
     assert [len(edgeseg.read(name).faces) for name in ("in.stl", "in.obj")] == [12, 1]
     Path("cut.stl").write_bytes(bytes(80) + struct.pack("<I", 9) + bytes(100))
     assert "2 of the 9 faces" in cli("info", "cut.stl", status=1).err
+
+
+def cylinder_as_step(radius, height):
+    """In millimetres. Its wall has a seam, which is no edge."""
+    rows = [
+        "DIRECTION('',(0.,0.,1.))",  # 1
+        "DIRECTION('',(1.,0.,0.))",
+    ]
+    for first, z in ((3, 0.0), (9, height)):
+        rows += [
+            f"CARTESIAN_POINT('',(0.,0.,{z}))",
+            f"AXIS2_PLACEMENT_3D('',#{first},#1,#2)",
+            f"CARTESIAN_POINT('',({radius},0.,{z}))",
+            f"VERTEX_POINT('',#{first + 2})",
+            f"CIRCLE('',#{first + 1},{radius})",
+            f"EDGE_CURVE('',#{first + 3},#{first + 3},#{first + 4},.T.)",  # 8 and 14
+        ]
+    rows += ["VECTOR('',#1,1.)", "LINE('',#5,#15)", "EDGE_CURVE('',#6,#12,#16,.T.)"]  # 17
+
+    def add(row):
+        rows.append(row)
+        return f"#{len(rows)}"
+
+    def face(surface, sense, *sides):
+        edges = ",".join(add(f"ORIENTED_EDGE('',*,*,#{edge},.{way}.)") for edge, way in sides)
+        loop = add(f"EDGE_LOOP('',({edges}))")
+        bound = add(f"FACE_OUTER_BOUND('',{loop},.T.)")
+        return add(f"ADVANCED_FACE('',({bound}),{add(surface)},.{sense}.)")
+
+    wall = (8, "T"), (17, "T"), (14, "F"), (17, "F")
+    faces = [
+        face("PLANE('',#4)", "F", (8, "F")),
+        face("PLANE('',#10)", "T", (14, "T")),
+        face(f"CYLINDRICAL_SURFACE('',#4,{radius})", "T", *wall),
+    ]
+    shell = add(f"CLOSED_SHELL('',({','.join(faces)}))")
+    solid = add(f"MANIFOLD_SOLID_BREP('',{shell})")
+    unit = add("(LENGTH_UNIT()NAMED_UNIT(*)SI_UNIT(.MILLI.,.METRE.))")
+    space = add(
+        f"(GEOMETRIC_REPRESENTATION_CONTEXT(3)GLOBAL_UNIT_ASSIGNED_CONTEXT(({unit}))"
+        "REPRESENTATION_CONTEXT('',''))"
+    )
+    shape = add(f"ADVANCED_BREP_SHAPE_REPRESENTATION('',({solid}),{space})")
+    field = add("APPLICATION_CONTEXT('')")
+    context = add(f"PRODUCT_CONTEXT('',{field},'')")
+    product = add(f"PRODUCT('pin','pin','',({context}))")
+    version = add(f"PRODUCT_DEFINITION_FORMATION('','',{product})")
+    stage = add(f"PRODUCT_DEFINITION_CONTEXT('',{field},'design')")
+    definition = add(f"PRODUCT_DEFINITION('','',{version},{stage})")
+    form = add(f"PRODUCT_DEFINITION_SHAPE('','',{definition})")
+    add(f"SHAPE_DEFINITION_REPRESENTATION({form},{shape})")
+    return (
+        "ISO-10303-21;\nHEADER;\nFILE_DESCRIPTION((''),'2;1');\n"
+        "FILE_NAME('','',(''),(''),'','','');\nFILE_SCHEMA(('AUTOMOTIVE_DESIGN'));\nENDSEC;\nDATA;\n"
+        + "".join(f"#{number}={row};\n" for number, row in enumerate(rows, 1))
+        + "ENDSEC;\nEND-ISO-10303-21;\n"
+    )
+
+
+def test_a_step_file_is_a_part_to_train_on_with_its_two_rims_for_edges(cli):
+    pytest.importorskip("cascadio")
+    Path("parts").mkdir()
+    Path("parts/pin.STP").write_text(cylinder_as_step(5.0, 20.0))
+    part = read_part(Path("parts/pin.STP"))
+    assert part.lengths.sum() == pytest.approx(2 * 2 * np.pi * 0.005, rel=0.005)
+    np.testing.assert_allclose(part.angles, 90, atol=0.1)
+    (result,) = cli(*split("train parts --task edges --steps 1 -o m.safetensors --json")).json
+    assert result["steps"] == 1
+
+    Path("broken.step").write_text("ISO-10303-21;")
+    with pytest.raises(edgeseg.EdgesegError, match="not a STEP file"):
+        read_part(Path("broken.step"))

@@ -72,7 +72,8 @@ def test_whatever_extra_bytes_go_in_come_out(fields, undescribed, apart, suffix)
         path.write_bytes(
             data[:-150] + np.c_[np.frombuffer(data[-150:], "u1").reshape(5, 30), extra].tobytes()
         )
-        source, output = open_source(path), Path(folder, "out" + suffix)
+        source = open_source(path)
+        output = Path(folder, "out" + suffix)
         results = ((cloud, {"edge": np.ones(5, "u1")}) for cloud in source.batches())
         write(source, output, suffix, Additions.to(source, {"edge": np.dtype("u1")}), results)
         new = laspy.read(output)
@@ -138,10 +139,8 @@ def test_an_external_waveform_file_is_named(cli):
 
 def test_e57_poses_are_read_by_name_and_turn_the_normals(cli):
     pye57 = pytest.importorskip("pye57")
-    lib, columns = (
-        pye57.libe57,
-        {"cartesianX": 1.0, "nor:normalX": 1.0, "returnIndex": 1.0, "returnCount": 2.0},
-    )
+    lib = pye57.libe57
+    columns = {"cartesianX": 1.0, "nor:normalX": 1.0, "returnIndex": 1.0, "returnCount": 2.0}
     columns |= dict.fromkeys(["cartesianY", "cartesianZ", "nor:normalY", "nor:normalZ"], 0.0)
     image = lib.ImageFile("in.e57", "w")
     image.extensionsAdd("nor", "http://www.libe57.org/E57_NOR_surface_normals.txt")
@@ -161,10 +160,8 @@ def test_e57_poses_are_read_by_name_and_turn_the_normals(cli):
     image.root().set("coordinateMetadata", lib.StringNode(image, pyproj.CRS(32632).to_wkt()))
     image.root().set("data3D", scans := lib.VectorNode(image, True))
     scans.append(node(pose=pose, points=points))
-    arrays, buffers = (
-        {name: np.full(1, value) for name, value in columns.items()},
-        lib.VectorSourceDestBuffer(),
-    )
+    arrays = {name: np.full(1, value) for name, value in columns.items()}
+    buffers = lib.VectorSourceDestBuffer()
     for name, array in arrays.items():
         buffers.append(lib.SourceDestBuffer(image, name, array, 1, True, True))
     (writer := points.writer(buffers)).write(1)
@@ -181,7 +178,8 @@ def test_a_rerun_keeps_corrections_and_leaves_nothing_stale(cli, strip):
     cli("segment", "in.las", "--model", "aerial", "--height", "-o", "once.las")
     once = laspy.read("once.las")
     np.testing.assert_array_equal(once.orig_class, strip[0][:, 2] > 205)
-    once.classification[:100], once.red[:100] = 11, 0
+    once.classification[:100] = 11
+    once.red[:100] = 0
     once.write("corrected.las")
     cli("segment", "corrected.las", "--model", "aerial", "--keep-colors", "-o", "twice.las")
     twice = laspy.read("twice.las")

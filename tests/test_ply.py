@@ -19,10 +19,8 @@ def lists(name, rows):
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_doubles_faces_other_elements_and_comments_survive(cli, encoding):
-    faces, camera = (
-        lists("vertex_indices", [[0, 1, 2], [1, 2, 3, 4]]),
-        np.array([(1.5, 7)], [("focal", "f4"), ("id", "u2")]),
-    )
+    faces = lists("vertex_indices", [[0, 1, 2], [1, 2, 3, 4]])
+    camera = np.array([(1.5, 7)], [("focal", "f4"), ("id", "u2")])
     options = ENCODINGS[encoding] | {"comments": ["by hand"], "obj_info": ["a cube"]}
     shade = np.linspace(0, 1, 500, dtype="f4")
     write_ply(
@@ -36,7 +34,8 @@ def test_doubles_faces_other_elements_and_comments_survive(cli, encoding):
         diffuse_red=shade,
     )
     cli("label", "in.ply")
-    old, new = PlyData.read("in.ply"), PlyData.read("in_labels.ply")
+    old = PlyData.read("in.ply")
+    new = PlyData.read("in_labels.ply")
     assert (new.text, new.byte_order, new.comments[0], new.obj_info) == (
         old.text,
         old.byte_order,

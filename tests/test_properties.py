@@ -41,10 +41,8 @@ def convert(source_path, path):
 )
 def test_points_and_fields_survive_any_two_formats(first, second, count, seed, shift, size, kind):
     rng = np.random.default_rng(seed)
-    points, extra = (
-        rng.normal(size=(count, 3)) * size + shift,
-        (rng.uniform(0, 120, count)).astype(kind),
-    )
+    points = rng.normal(size=(count, 3)) * size + shift
+    extra = (rng.uniform(0, 120, count)).astype(kind)
     with tempfile.TemporaryDirectory() as folder:
         edgeseg.write(
             Path(folder, "a" + first), points, extra=extra, intensity=np.arange(count, dtype="u2")
@@ -62,7 +60,8 @@ def test_points_and_fields_survive_any_two_formats(first, second, count, seed, s
 
 @pytest.fixture(scope="module")
 def originals(tmp_path_factory):
-    folder, points = tmp_path_factory.mktemp("originals"), cube(12)[0].round(3)
+    folder = tmp_path_factory.mktemp("originals")
+    points = cube(12)[0].round(3)
     faces = np.array([([0, 1, 2],), ([2, 3, 4],)], [("vertex_indices", "i4", 3)])
     for name, text in (("binary.ply", False), ("ascii.ply", True)):
         write_ply(

@@ -42,7 +42,8 @@ def visit(browser):
     """Opens a file in a narrow window. It may log no error, load nothing, and not
     scroll sideways.
     """
-    page, faults = browser.new_page(viewport={"width": 420, "height": 800}, offline=True), []
+    page = browser.new_page(viewport={"width": 420, "height": 800}, offline=True)
+    faults = []
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", faults.append)
     page.on(
@@ -147,7 +148,8 @@ def test_training_shows_its_curves(tmp_path, visit):
 
 
 def test_a_huge_cloud_stays_under_15_mb_and_keeps_its_rare_class(tmp_path):
-    preview, rng = Preview(), np.random.default_rng(0)
+    preview = Preview()
+    rng = np.random.default_rng(0)
     for _ in range(6):
         preview.add(
             rng.random((500_000, 3)),

@@ -76,7 +76,8 @@ def test_a_room_is_known_with_a_crs_and_with_y_up(cli, room):
 
 
 def test_a_unit_that_contradicts_the_geometry_is_refused_unless_the_user_names_it(cli, tile):
-    points, fields = tile[0][::3], {name: values[::3] for name, values in tile[1].items()}
+    points = tile[0][::3]
+    fields = {name: values[::3] for name, values in tile[1].items()}
     true = fields.pop("classification")
     write_ply("mm.ply", (points - points.min(0)) * 1000, **fields)
     assert "--units" in cli("segment", "mm.ply", status=1).err

@@ -23,10 +23,8 @@ def usual(tile):
 
 @pytest.mark.parametrize("bare", [False, True])
 def test_accuracy_on_a_generated_town(tile, usual, bare):
-    predicted, true = (
-        (edgeseg.segment(tile[0], model="aerial") if bare else usual).classification,
-        tile[1]["classification"],
-    )
+    predicted = (edgeseg.segment(tile[0], model="aerial") if bare else usual).classification
+    true = tile[1]["classification"]
     assert iou(predicted == 2, true == 2) > 0.9
     assert iou(np.isin(predicted, (3, 4, 5)), true == 5) > 0.92
     assert iou(predicted == 6, true == 6) > 0.85

@@ -36,7 +36,8 @@ def parts(cli):
     """One of each kind of edge data."""
     Path("data").mkdir()
     Path("data/box.obj").write_text(BOX)
-    part, (points, distance) = example_part(), cube(8000)
+    part = example_part()
+    (points, distance) = cube(8000)
     np.savez(
         "data/part.npz",
         vertices=part.corners.reshape(-1, 3),
@@ -131,7 +132,8 @@ def test_finetune_rehearses_classes_that_the_files_lack_and_scores_only_the_file
     cli, tile, monkeypatch, options
 ):
     points, fields = tile
-    rows, tasks = fields["classification"] == 2, []
+    rows = fields["classification"] == 2
+    tasks = []
     make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write(
         "bare.las"
     )
@@ -194,7 +196,8 @@ def test_a_model_heeds_intensity_once_it_is_trained_with_it(
         "edgeseg.training.class_task.PyramidTask.validate", lambda self: {"score": next(scores)}
     )
     cli(*split(f"{command} tiles -o m.safetensors --steps 3 --generated 0"))
-    points, intensity = tile[0][::9], tile[1]["intensity"][::9]
+    points = tile[0][::9]
+    intensity = tile[1]["intensity"][::9]
     plain, lit = (
         edgeseg.segment(points, model="m.safetensors", intensity=given)
         for given in (None, intensity)
@@ -215,14 +218,17 @@ def test_a_seeded_run_that_is_stopped_and_resumed_ends_as_a_whole_one(cli, parts
         cli(*options, "-o", "cut.safetensors", status=9)
     cli(*options, "-o", "cut.safetensors", status=2)
     cli(*options, "-o", "cut.safetensors", "--resume")
-    whole, resumed = weights("whole.safetensors.checkpoint"), weights("cut.safetensors.checkpoint")
+    whole = weights("whole.safetensors.checkpoint")
+    resumed = weights("cut.safetensors.checkpoint")
     assert whole.keys() == resumed.keys() and all(
         (whole[name] == resumed[name]).all() for name in whole
     )
 
 
 def test_the_model_holds_a_mean_of_the_last_steps_weights(cli, parts, monkeypatch):
-    scores, seen, follow = iter(range(9)), [], MeanWeights.follow
+    scores = iter(range(9))
+    seen = []
+    follow = MeanWeights.follow
 
     def watched(self, step):
         seen.append(self._live["heads.0.bias"].numpy().copy())
@@ -241,10 +247,8 @@ def test_the_model_holds_a_mean_of_the_last_steps_weights(cli, parts, monkeypatc
 
 
 def test_a_checkpoint_without_means_resumes_from_its_weights(cli, parts):
-    options, path = (
-        split(f"train data --task edges -o m.safetensors {SMALL}"),
-        Path("m.safetensors.checkpoint"),
-    )
+    options = split(f"train data --task edges -o m.safetensors {SMALL}")
+    path = Path("m.safetensors.checkpoint")
     cli(*options, "--steps", 30)
     old = {name: values for name, values in weights(path).items() if not name.startswith("mean/")}
     write_model(path, describe(path), old)

@@ -58,7 +58,8 @@ def test_a_stored_mesh_without_curves_gets_its_creases(tmp_path):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_flood_puts_level_water_under_all_the_land_that_is_left(seed):
     rng = np.random.default_rng(seed)
-    spots, is_tree = rng.uniform(-40, 40, (6000, 2)), rng.random(6000) < 0.3
+    spots = rng.uniform(-40, 40, (6000, 2))
+    is_tree = rng.random(6000) < 0.3
     hill = Points(
         np.c_[spots, spots[:, 0] / 2 + 15 * is_tree], np.zeros((6000, 9), np.float32), 1 + is_tree
     )
@@ -141,7 +142,8 @@ def test_a_house_stays_upright_and_above_ground_when_its_land_is_made_steep(seed
 
 
 def test_pasted_wires_follow_the_slope_and_stop_at_a_house():
-    rng, hung = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    hung = []
     line = Points(
         np.linspace((-150, 0, 8), (150, 0, 8), 3000),
         np.zeros((3000, 9), np.float32),

@@ -98,7 +98,8 @@ def _free_paths(
     away.
     """
     shape = starts.shape[:-1]
-    starts, directions = starts.reshape(-1, 3), directions.reshape(-1, 3)
+    starts = starts.reshape(-1, 3)
+    directions = directions.reshape(-1, 3)
     travelled = np.zeros(len(starts))
     paths = np.full(len(starts), np.inf)
     flying = np.arange(len(starts))

@@ -154,7 +154,8 @@ def _tangent_arc(arc: Arc, lines: dict[int, Entity], ends: np.ndarray) -> Arc | 
     def flat(points: np.ndarray) -> np.ndarray:
         return (points - origin) @ axes[:2].T / scale
 
-    centre, radius = flat(arc.centre), arc.radius / scale
+    centre = flat(arc.centre)
+    radius = arc.radius / scale
     touched = {}  # for each line, a point of it and its normal towards the centre
     for side, line in lines.items():
         start, end = flat(line.ends)
@@ -170,7 +171,8 @@ def _tangent_arc(arc: Arc, lines: dict[int, Entity], ends: np.ndarray) -> Arc | 
         ]
         terms = np.c_[slopes, -np.ones(len(slopes))] * weights[:, None]
         step = np.linalg.lstsq(terms, (radius - distances) * weights)[0]
-        centre, radius = centre + step[:2], radius + step[2]
+        centre = centre + step[:2]
+        radius = radius + step[2]
 
     spokes = [
         -touched[side][1] if side in lines else unit(flat(ends[side]) - centre) for side in (0, 1)

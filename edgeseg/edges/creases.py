@@ -43,7 +43,9 @@ def _is_facet_line(hinges: Hinges, doubtful: np.ndarray) -> np.ndarray:
     middles = segments.mean(1)
     rims = np.flatnonzero((angles > 4) & (angles < _FACETED + 1))
     order = facet[rims].ravel().argsort()
-    rim_facets, rim_hinges, rim_sides = facet[rims].ravel()[order], rims[order // 2], order % 2
+    rim_facets = facet[rims].ravel()[order]
+    rim_hinges = rims[order // 2]
+    rim_sides = order % 2
     for hinge in np.flatnonzero(doubtful).tolist():
         widths = []
         for side in (0, 1):
@@ -95,7 +97,8 @@ def _is_on_a_fillet(hinges: Hinges) -> np.ndarray:
 
 def _bulge(hinges: Hinges, hinge: int, side: int) -> np.ndarray:
     """The way in which the surface leaves the plane of one triangle beyond the hinge."""
-    own, other = hinges.wings[hinge, side], hinges.wings[hinge, 1 - side]
+    own = hinges.wings[hinge, side]
+    other = hinges.wings[hinge, 1 - side]
     return other - own * (own @ other)
 
 

@@ -267,7 +267,8 @@ class Polyline(Entity):
     def between(self, start: np.ndarray, end: np.ndarray) -> Polyline:
         first, last = self.locate(np.array([start, end]))
         if (start == end).all():
-            first, last = 0, self.length
+            first = 0
+            last = self.length
         slack = 0.5 * self.measures.scale
         inner = self.points[(self.positions > first + slack) & (self.positions < last - slack)]
         return Polyline(self.measures, np.array([start, *inner, end]))

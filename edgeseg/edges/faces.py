@@ -267,7 +267,8 @@ def _rounding(section: np.ndarray, wings: np.ndarray, noise: float, spacing: flo
     """The radius of the arc that the points at the edge lie on; 0 if it is too small to tell."""
     bisector = unit(wings.sum(0))
     half_turn = (math.pi - _enclosed(wings)) / 2
-    sine, cosine = math.sin(half_turn), math.cos(half_turn)
+    sine = math.sin(half_turn)
+    cosine = math.cos(half_turn)
     is_close = np.hypot(*section.T) < _FIRST_REACH + 1
     step = max(1, int(is_close.sum()) // 500)
     inward = section[is_close][::step] @ bisector

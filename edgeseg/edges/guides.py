@@ -60,7 +60,8 @@ def predict_where_needed(
     )
     if (need == WANTED).any():
         seen = predict(points[need != SKIP])
-        rows, own = np.flatnonzero(need == WANTED), np.flatnonzero(need[need != SKIP] == WANTED)
+        rows = np.flatnonzero(need == WANTED)
+        own = np.flatnonzero(need[need != SKIP] == WANTED)
         for name, values in vars(seen).items():
             getattr(found, name)[rows] = values[own]
     return found

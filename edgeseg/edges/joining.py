@@ -101,7 +101,8 @@ def _joined(
     if isinstance(first, Line) and _veers_off(first, second, scale):
         return None
     step = max(scale, (first.length + second.length) / 400)
-    ours, theirs = first.samples(step), second.samples(step)
+    ours = first.samples(step)
+    theirs = second.samples(step)
     positions = first.locate(theirs)
     is_on_course = first.gaps(theirs) < _SAME * scale
     is_shared = is_on_course & (first.closed | (positions > 0) & (positions < first.length))

@@ -1,4 +1,4 @@
-"""Reading a part with known edges: a CAD part in .npz, a mesh, or a mesh of the ABC data set."""
+"""Reading a part with known edges: a CAD part in STEP or .npz, a mesh, or a mesh of ABC."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import EdgesegError
+from ..io import step
 from ..io.datasets import abc_curves
 from ..io.formats import open_source
 from ..synthetic.part import Part
@@ -17,6 +18,8 @@ def read_part(path: Path) -> Part | None:
     """None for a cloud without faces, or with edge labels of its own."""
     if path.suffix.lower() == ".npz":
         part = _stored(path)
+    elif path.suffix.lower() in step.SUFFIXES:
+        part = Part.from_normals(*step.read_step(path))
     elif (
         path.suffix.lower() not in (".obj", ".stl", ".off", ".ply", ".glb")
         or (mesh := _mesh(path)) is None

@@ -31,7 +31,8 @@ def predict(points: np.ndarray, model: Model, width: float, borders: bool = Fals
     spacing = np.sqrt((radii[knn] ** 2).mean(1) * np.pi / 23) + 1e-300
     probability = _probabilities(tree.points, model, size, k)
 
-    band, inside = BAND * size**0.5, probability > 0.5
+    band = BAND * size**0.5
+    inside = probability > 0.5
     depth = np.full(len(knn), np.inf)
     for side in (inside, ~inside):
         depth[side] = cKDTree(tree.points[~side]).query(tree.points[side])[0] / spacing[side] - 0.5
@@ -53,7 +54,8 @@ def _probabilities(points: np.ndarray, model: Model, size: int, k: int) -> np.nd
         return np.zeros(len(points))
     search = cKDTree(points)
     size = min(size, len(points))
-    sums, covered = np.zeros((2, len(points))), np.zeros(len(points), bool)
+    sums = np.zeros((2, len(points)))
+    covered = np.zeros(len(points), bool)
     weights = np.linspace(1, 0.05, size)
     for centre in range(len(points)):
         if covered[centre]:

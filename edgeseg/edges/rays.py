@@ -105,11 +105,9 @@ def nearest_to_rays(
         x, y, z = points[end, 0] - x0, points[end, 1] - y0, points[end, 2] - z0
         along = weight * (u * x + v * y + w * z)
         both = weight + pull
-        xx, yy, zz = (
-            xx + both - weight * u * u,
-            yy + both - weight * v * v,
-            zz + both - weight * w * w,
-        )
+        xx = xx + both - weight * u * u
+        yy = yy + both - weight * v * v
+        zz = zz + both - weight * w * w
         xy, xz, yz = xy - weight * u * v, xz - weight * u * w, yz - weight * v * w
         rx, ry, rz = rx + both * x - along * u, ry + both * y - along * v, rz + both * z - along * w
     # The inverse of the symmetric matrix, by its cofactors.

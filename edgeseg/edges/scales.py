@@ -36,9 +36,11 @@ VOTE = np.dtype(
 
 # In spacings of the level.
 # Noise up to which a level resolves edges, and beyond which it is deaf.
-_QUIET, _HOPELESS = 0.7, 1.5
+_QUIET = 0.7
+_HOPELESS = 1.5
 # Half-widths from which an edge is rounded, and is left to the next level.
-_SHARP, _TIGHT = 0.9, 2.0
+_SHARP = 0.9
+_TIGHT = 2.0
 _SMOOTHED = 0.14  # what is left of noise that was too much for the finer level
 _NARROWEST_BAND = 0.75  # the votes are no more exact than this asks for
 _SAME_EDGE = 1.8  # how far apart two levels may put one edge, in spacings of the coarser

@@ -41,9 +41,13 @@ class Skeleton:
         tree = build_tree(nodes)
         source = np.empty(len(tree.points), int)
         source[tree.inverse] = np.arange(len(nodes))
-        nodes, local, ways, knn = tree.points, local[source], ways[source], nearest(tree, 32)
+        nodes = tree.points
+        local = local[source]
+        ways = ways[source]
+        knn = nearest(tree, 32)
 
-        rows, others = np.repeat(np.arange(len(nodes)), 8), knn[:, 1:9].ravel()
+        rows = np.repeat(np.arange(len(nodes)), 8)
+        others = knn[:, 1:9].ravel()
         steps = (nodes[others] - nodes[rows]) / local[rows, None]
         length = np.linalg.norm(steps, axis=1)
         along = np.maximum((steps * ways[rows]).sum(1) ** 2, (steps * ways[others]).sum(1) ** 2)
@@ -124,10 +128,8 @@ class Skeleton:
                 other for other in knn[end].tolist() if other not in behind and self.links[other]
             ]
             steps = (self.nodes[others] - self.nodes[end]) / self.spacing[end]
-            length, ahead = (
-                np.linalg.norm(steps, axis=1),
-                steps @ way / (np.linalg.norm(way) + 1e-300),
-            )
+            length = np.linalg.norm(steps, axis=1)
+            ahead = steps @ way / (np.linalg.norm(way) + 1e-300)
             loose = np.array([len(self.links[other]) == 1 for other in others], bool)
             cost = (
                 np.sqrt(
@@ -165,18 +167,20 @@ def _nodes(
     direction.
     """
     n = len(votes)
-    means, support, ways = np.empty((n, 3)), np.zeros(n), np.empty((n, 3))
+    means = np.empty((n, 3))
+    support = np.zeros(n)
+    ways = np.empty((n, 3))
     for i in range(n):
-        total, scatter = np.zeros(3), np.zeros((3, 3))
+        total = np.zeros(3)
+        scatter = np.zeros((3, 3))
         for j in knn[i]:
-            x, y, z = (
-                votes[j, 0] - votes[i, 0],
-                votes[j, 1] - votes[i, 1],
-                votes[j, 2] - votes[i, 2],
-            )
+            x = votes[j, 0] - votes[i, 0]
+            y = votes[j, 1] - votes[i, 1]
+            z = votes[j, 2] - votes[i, 2]
             step = (x / spacing[i], y / spacing[i], z / spacing[i])
             square = step[0] ** 2 + step[1] ** 2 + step[2] ** 2
-            weight, wide = np.exp(-square / 0.7) * copies[j], np.exp(-square / 6)
+            weight = np.exp(-square / 0.7) * copies[j]
+            wide = np.exp(-square / 6)
             support[i] += weight
             for a in range(3):
                 total[a] += weight * step[a]
@@ -189,7 +193,8 @@ def _nodes(
         ways[i] = way
         total -= way * (way * total).sum()  # along the edge, votes would bunch up and leave gaps
         means[i] = votes[i] + total / support[i] * spacing[i]
-    taken, free = np.zeros(n, np.bool_), np.ones(n, np.bool_)
+    taken = np.zeros(n, np.bool_)
+    free = np.ones(n, np.bool_)
     for i in np.argsort(-support):
         if free[i]:
             taken[i] = True

@@ -15,7 +15,8 @@ from .primitives import fit_line, fit_round
 
 _SCATTER = (0.07, 0.35)  # the least and most that nodes are taken to stray from their curve
 # In squared scatters: what an entity must save to be worth having.
-_LINE_COST, _ARC_COST = 14.0, 22.0
+_LINE_COST = 14.0
+_ARC_COST = 22.0
 WARP = 6e-4  # real edges leave their ideal by this much for each unit of length
 _MOST_CUTS = 100  # places that are tried; the ends of entities are found exactly later
 _SMALLEST_RADIUS = 1.2
@@ -133,7 +134,8 @@ def _misfits(
 
     # On a circle, the squared distance from the run's mean is linear in the coordinates of its
     # plane.
-    centre, with_squares = mean[:, :3], covariance[:, :3, 3]
+    centre = mean[:, :3]
+    with_squares = covariance[:, :3, 3]
     scatter_of_centre = np.einsum("nij,nj->ni", covariance[:, :3, :3], centre)
     own_with_squares = with_squares - 2 * scatter_of_centre
     own_variance = covariance[:, 3, 3] - 4 * (centre * (with_squares - scatter_of_centre)).sum(1)

@@ -14,8 +14,11 @@ from .tensors import compiled_as
 def _compiled_group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = len(keys)
     bits = max(int(np.ceil(np.log2(2 * n + 2))), 2)
-    table, mask = np.full(1 << bits, -1, np.int32), np.uint64((1 << bits) - 1)
-    ids, first, count = np.empty(n, np.int64), np.empty(n, np.int64), 0
+    table = np.full(1 << bits, -1, np.int32)
+    mask = np.uint64((1 << bits) - 1)
+    ids = np.empty(n, np.int64)
+    first = np.empty(n, np.int64)
+    count = 0
     for i in range(n):
         a, b, c = keys[i, 0], keys[i, 1], keys[i, 2]
         if i and a == keys[i - 1, 0] and b == keys[i - 1, 1] and c == keys[i - 1, 2]:
@@ -32,7 +35,8 @@ def _compiled_group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 break
             slot = (slot + np.uint64(1)) & mask
         if table[slot] < 0:
-            table[slot], first[count] = count, i
+            table[slot] = count
+            first[count] = i
             count += 1
         ids[i] = table[slot]
     return ids, first[:count]
@@ -86,12 +90,11 @@ def mean(values: Tensor, ids: Tensor, count: int) -> Tensor:
 
 @kernel
 def _compiled_lowest(points: np.ndarray, ids: np.ndarray, count: int, sign: float) -> np.ndarray:
-    rows, best = np.zeros(count, np.int64), np.full(count, np.inf)
+    rows = np.zeros(count, np.int64)
+    best = np.full(count, np.inf)
     for i in range(len(ids)):
-        key, row = (
-            sign * points[i, 2] + 1e-5 * points[i, 0] + 1.7e-5 * points[i, 1],
-            np.uint64(ids[i]),
-        )
+        key = sign * points[i, 2] + 1e-5 * points[i, 0] + 1.7e-5 * points[i, 1]
+        row = np.uint64(ids[i])
         rows[row] = i if key < best[row] else rows[row]
         best[row] = min(key, best[row])
     return rows

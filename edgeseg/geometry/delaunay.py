@@ -24,7 +24,8 @@ def triangulate(points: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.
     plan = points * [1, 1, 0]
     nudges = draw_lots(plan)[:, None] * [1, 4099] % 1 * _NUDGE
     places = points[:, :2] - origin + nudges
-    low, high = places.min(0), places.max(0)
+    low = places.min(0)
+    high = places.max(0)
     size = (high - low).max() + 1
     frame = (low + high) / 2 + 20 * size * np.array([[-1, -1.1], [1.2, -1], [1, 1.3], [-1.4, 1]])
     return (places := np.r_[places, frame]), _insert_all(
@@ -120,9 +121,13 @@ def _insert_all(places: np.ndarray, order: np.ndarray) -> np.ndarray:
             (used, used + 3, b, c),
             (used + 3, first, c, a),
         ):
-            starts[side], starts[side + 1], starts[side + 2] = start, end, point
+            starts[side] = start
+            starts[side + 1] = end
+            starts[side + 2] = point
             _link(twins, side + 1, following + 2)
-        suspects[0], suspects[1], suspects[2] = first, used, used + 3
+        suspects[0] = first
+        suspects[1] = used
+        suspects[2] = used + 3
         used += 6
 
         count = 3
@@ -132,22 +137,25 @@ def _insert_all(places: np.ndarray, order: np.ndarray) -> np.ndarray:
             twin = twins[side]
             if twin < 0:
                 continue
-            a, b, far = starts[side], starts[side + 1], starts[_next(_next(twin))]
+            a = starts[side]
+            b = starts[side + 1]
+            far = starts[_next(_next(twin))]
             if not _in_circle(places, a, b, point, far):
                 continue
             other = twin - twin % 3
-            beyond_a, beyond_b, beside = (
-                twins[_next(twin)],
-                twins[_next(_next(twin))],
-                twins[side + 1],
-            )
+            beyond_a = twins[_next(twin)]
+            beyond_b = twins[_next(_next(twin))]
+            beside = twins[side + 1]
             starts[side + 1] = far
-            starts[other], starts[other + 1], starts[other + 2] = far, b, point
+            starts[other] = far
+            starts[other + 1] = b
+            starts[other + 2] = point
             _link(twins, side, beyond_a)
             _link(twins, other, beyond_b)
             _link(twins, other + 1, beside)
             _link(twins, side + 1, other + 2)
-            suspects[count], suspects[count + 1] = side, other
+            suspects[count] = side
+            suspects[count + 1] = other
             count += 2
     return starts[:used].reshape(-1, 3)
 

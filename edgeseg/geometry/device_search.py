@@ -22,9 +22,11 @@ def search(points: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
     leaves = _leaves(distinct)
     real = leaves < count
     corners = distinct[leaves % count]
-    low, high = corners.amin(1), corners.amax(1)
+    low = corners.amin(1)
+    high = corners.amax(1)
     knn = torch.empty(*leaves.shape, k, dtype=torch.int64, device=points.device)
-    todo, width = torch.arange(len(leaves), device=points.device), 16 + k // 4
+    todo = torch.arange(len(leaves), device=points.device)
+    width = 16 + k // 4
     while len(todo):
         width = min(width, len(leaves))
         unsure = []
@@ -50,7 +52,8 @@ def search(points: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
             knn[these] = torch.where(best.isinf(), leaves[these, :, None], found)
             if width < len(leaves):
                 unsure.append(these[((best[..., -1] > 0.999 * gaps[:, -1:]) & real[these]).any(1)])
-        todo, width = torch.cat(unsure) if unsure else todo[:0], width * 4
+        todo = torch.cat(unsure) if unsure else todo[:0]
+        width = width * 4
     order = leaves[real]
     rank = torch.empty_like(order)
     rank[order] = torch.arange(count, device=points.device)

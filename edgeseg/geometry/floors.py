@@ -51,20 +51,16 @@ def _compiled_heights(
     for i in range(len(points)):
         c = np.uint64(column[i])
         x, y, z = points[i, 0] - low[c, 0], points[i, 1] - low[c, 1], points[i, 2] - low[c, 2]
-        out[i, 0], out[i, 1], out[i, 2] = (
-            z - planes[c, 0] - x * planes[c, 1] - y * planes[c, 2],
-            z,
-            z - planes[c, 3],
-        )
+        out[i, 0] = z - planes[c, 0] - x * planes[c, 1] - y * planes[c, 2]
+        out[i, 1] = z
+        out[i, 2] = z - planes[c, 3]
     return out
 
 
 @compiled_as(_compiled_heights)
 def _heights(points: Tensor, column: Tensor, low: Tensor, planes: Tensor) -> Tensor:
-    (x, y, z), (height, along_x, along_y, deepest) = (
-        (points - low[column]).float().T,
-        planes[column].T,
-    )
+    (x, y, z) = (points - low[column]).float().T
+    (height, along_x, along_y, deepest) = planes[column].T
     return torch.stack([z - height - x * along_x - y * along_y, z, z - deepest], 1)
 
 
@@ -74,11 +70,9 @@ def _compiled_within(points: np.ndarray, knn: np.ndarray, reach: float) -> np.nd
     for i in range(len(knn)):
         for t in range(knn.shape[1]):
             j = np.uint32(knn[i, t])
-            x, y, z = (
-                points[j, 0] - points[i, 0],
-                points[j, 1] - points[i, 1],
-                points[j, 2] - points[i, 2],
-            )
+            x = points[j, 0] - points[i, 0]
+            y = points[j, 1] - points[i, 1]
+            z = points[j, 2] - points[i, 2]
             if x * x + y * y + z * z > reach * reach:
                 out[i, t] = knn[i, 0]
     return out
@@ -97,42 +91,52 @@ def _compiled_fit_planes(
     anchors: np.ndarray, support: np.ndarray, knn: np.ndarray, tolerance: float
 ) -> np.ndarray:
     n, k = knn.shape
-    out, x, y, z, base = (
-        np.empty((n, 4), np.float32),
-        np.empty(k),
-        np.empty(k),
-        np.empty(k),
-        np.empty(k),
-    )
+    out = np.empty((n, 4), np.float32)
+    x = np.empty(k)
+    y = np.empty(k)
+    z = np.empty(k)
+    base = np.empty(k)
     for i in range(n):
-        spread, least, second = 1e-12, np.inf, np.inf
+        spread = 1e-12
+        least = np.inf
+        second = np.inf
         for t in range(k):
             j = np.uint32(knn[i, t])
-            x[t], y[t], z[t] = (
-                support[j, 0] - anchors[i, 0],
-                support[j, 1] - anchors[i, 1],
-                support[j, 2] - anchors[i, 2],
-            )
+            x[t] = support[j, 0] - anchors[i, 0]
+            y[t] = support[j, 1] - anchors[i, 1]
+            z[t] = support[j, 2] - anchors[i, 2]
             spread += (x[t] * x[t] + y[t] * y[t]) / k
             least, second = min(least, z[t]), min(second, max(least, z[t]))
         for t in range(k):
             alone = second - z[t] > np.sqrt(spread) + 4 * tolerance
             base[t] = (1e-6 if alone else 1.0) / (0.3 + (x[t] * x[t] + y[t] * y[t]) / spread)
-        height, a, b, per = 0.0, 0.0, 0.0, 0.0
+        height = 0.0
+        a = 0.0
+        b = 0.0
+        per = 0.0
         for _ in range(_PASSES):
             sw = sx = sy = sz = xx = xy = yy = xz = yz = 0.0
             for t in range(k):
                 above = max(z[t] - height - a * x[t] - b * y[t], 0.0) * per
                 w = base[t] / (1 + above * above)
-                sw, sx, sy, sz = sw + w, sx + w * x[t], sy + w * y[t], sz + w * z[t]
+                sw = sw + w
+                sx = sx + w * x[t]
+                sy = sy + w * y[t]
+                sz = sz + w * z[t]
                 xx, xy, yy = xx + w * x[t] * x[t], xy + w * x[t] * y[t], yy + w * y[t] * y[t]
                 xz, yz = xz + w * x[t] * z[t], yz + w * y[t] * z[t]
             sx, sy, sz, ridge = sx / sw, sy / sw, sz / sw, 0.01 * spread
-            xx, xy, yy = xx / sw - sx * sx + ridge, xy / sw - sx * sy, yy / sw - sy * sy + ridge
+            xx = xx / sw - sx * sx + ridge
+            xy = xy / sw - sx * sy
+            yy = yy / sw - sy * sy + ridge
             xz, yz, determinant = xz / sw - sx * sz, yz / sw - sy * sz, xx * yy - xy * xy
             a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
-            height, per = sz - a * sx - b * sy, 1 / tolerance
-        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = height, a, b, least
+            height = sz - a * sx - b * sy
+            per = 1 / tolerance
+        out[i, 0] = height
+        out[i, 1] = a
+        out[i, 2] = b
+        out[i, 3] = least
     return out
 
 

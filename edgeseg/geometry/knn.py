@@ -57,14 +57,16 @@ def closest(
 def _closest(
     points: np.ndarray, boxes: np.ndarray, links: np.ndarray, queries: np.ndarray, limit: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    gaps, rows = np.full(len(queries), np.inf), np.zeros(len(queries), np.int64)
+    gaps = np.full(len(queries), np.inf)
+    rows = np.zeros(len(queries), np.int64)
     stack = np.empty(DEPTH, np.int32)
     last = 0  # the answer to the query before is a good first bound
     for i in range(len(queries) if len(points) else 0):
         x, y, z = queries[i, 0], queries[i, 1], queries[i, 2]
         best = (points[last, 0] - x) ** 2 + (points[last, 1] - y) ** 2 + (points[last, 2] - z) ** 2
         best = min(best, limit * limit)
-        stack[0], top = 0, 1
+        stack[0] = 0
+        top = 1
         while top:
             top -= 1
             node = stack[top]
@@ -75,7 +77,8 @@ def _closest(
                 second = _gap(boxes, child + 1, x, y, z, x, y, z) < _gap(
                     boxes, child, x, y, z, x, y, z
                 )
-                stack[top], stack[top + 1] = child + 1 - second, child + second
+                stack[top] = child + 1 - second
+                stack[top + 1] = child + second
                 top += 2
                 continue
             for j in range(links[node, 1], links[node, 2]):
@@ -83,7 +86,8 @@ def _closest(
                 last = j if square < best else last
                 best = min(square, best)
         if best < limit * limit:
-            gaps[i], rows[i] = np.sqrt(best), last
+            gaps[i] = np.sqrt(best)
+            rows[i] = last
     return gaps, rows
 
 
@@ -105,9 +109,11 @@ def _walk(
 ) -> float:
     """Fill `found` for the point i, and return the squared distance to its last neighbour."""
     k = len(found)
-    found[:], best[:] = i, np.inf
+    found[:] = i
+    best[:] = np.inf
     x, y, z = points[i, 0], points[i, 1], points[i, 2]
-    stack[0], top = 0, 1
+    stack[0] = 0
+    top = 1
     while top:
         top -= 1
         node = stack[top]
@@ -116,7 +122,8 @@ def _walk(
         child = links[node, 0]
         if child:
             second = _gap(boxes, child + 1, x, y, z, x, y, z) < _gap(boxes, child, x, y, z, x, y, z)
-            stack[top], stack[top + 1] = child + 1 - second, child + second
+            stack[top] = child + 1 - second
+            stack[top + 1] = child + second
             top += 2
             continue
         for j in range(links[node, 1], links[node, 2]):
@@ -128,7 +135,8 @@ def _walk(
                 while slot and best[slot - 1] > distance:
                     best[slot], found[slot] = best[slot - 1], found[slot - 1]
                     slot -= 1
-                best[slot], found[slot] = distance, j
+                best[slot] = distance
+                found[slot] = j
     return best[k - 1]
 
 
@@ -163,30 +171,28 @@ def _gather(
     if max(x1 - x0, y1 - y0, z1 - z0) * scale > 64:  # float32 would lose the neighbours' order
         return 0
     count = np.uint64(0)
-    stack[0], top = 0, 1
+    stack[0] = 0
+    top = 1
     while top:
         top -= 1
         node = stack[top]
         if _gap(boxes, node, x0, y0, z0, x1, y1, z1) > reach:
             continue
         if links[node, 0]:
-            stack[top], stack[top + 1] = links[node, 0] + 1, links[node, 0]
+            stack[top] = links[node, 0] + 1
+            stack[top + 1] = links[node, 0]
             top += 2
             continue
         if count + 128 > len(rows):
             return 0
         for j in range(np.uint64(links[node, 1]), np.uint64(links[node, 2])):
             x, y, z = points[j, 0], points[j, 1], points[j, 2]
-            dx, dy, dz = (
-                max(x0 - x, x - x1, 0.0),
-                max(y0 - y, y - y1, 0.0),
-                max(z0 - z, z - z1, 0.0),
-            )
-            candidates[0, count], candidates[1, count], candidates[2, count] = (
-                (x - x0) * scale,
-                (y - y0) * scale,
-                (z - z0) * scale,
-            )
+            dx = max(x0 - x, x - x1, 0.0)
+            dy = max(y0 - y, y - y1, 0.0)
+            dz = max(z0 - z, z - z1, 0.0)
+            candidates[0, count] = (x - x0) * scale
+            candidates[1, count] = (y - y0) * scale
+            candidates[2, count] = (z - z0) * scale
             rows[count] = j
             count += np.uint64(dx * dx + dy * dy + dz * dz <= reach)
     candidates[0, count : count + np.uint64(4 * LANES)] = 1e4
@@ -197,17 +203,20 @@ def _gather(
 def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.ndarray) -> None:
     k = found.shape[1]
     room = _CANDIDATES * k + 256
-    candidates, rows = np.zeros((3, room), np.float32), np.empty(room, np.int32)
-    distances, keys, ranks = (
-        np.empty(room, np.float32),
-        np.empty(room, np.float32),
-        np.empty(room, np.float32),
-    )
-    distance_bits, key_bits = distances.view(np.int32), keys.view(np.int32)
-    chosen, ranked = np.empty(room, np.int32), np.empty(room, np.int32)
-    best, stack = np.empty(k), np.empty(DEPTH, np.int32)
+    candidates = np.zeros((3, room), np.float32)
+    rows = np.empty(room, np.int32)
+    distances = np.empty(room, np.float32)
+    keys = np.empty(room, np.float32)
+    ranks = np.empty(room, np.float32)
+    distance_bits = distances.view(np.int32)
+    key_bits = keys.view(np.int32)
+    chosen = np.empty(room, np.int32)
+    ranked = np.empty(room, np.int32)
+    best = np.empty(k)
+    stack = np.empty(DEPTH, np.int32)
     slots = 1 << int(np.ceil(np.log2(k + _SPARE + 1)))
-    zero, one = splat(0), splat(1)
+    zero = splat(0)
+    one = splat(1)
     typical = 0.0  # squared distance to the k-th neighbour, in the last leaf
     for leaf in range(len(links)):
         if links[leaf, 0]:
@@ -219,24 +228,26 @@ def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.
             if 0 < reach < np.inf
             else 0
         )
-        scale, limit, total = 1 / np.sqrt(reach), 0.7, 0.0
+        scale = 1 / np.sqrt(reach)
+        limit = 0.7
+        total = 0.0
         for i in range(first, last):
             x = splat((points[i, 0] - boxes[leaf, 0]) * scale)
             y = splat((points[i, 1] - boxes[leaf, 1]) * scale)
             z = splat((points[i, 2] - boxes[leaf, 2]) * scale)
             for at in range(0, (count + 63) // 64 * 64, LANES):
-                dx, dy, dz = (
-                    load(candidates, at) - x,
-                    load(candidates, room + at) - y,
-                    load(candidates, 2 * room + at) - z,
-                )
+                dx = load(candidates, at) - x
+                dy = load(candidates, room + at) - y
+                dz = load(candidates, 2 * room + at) - z
                 lean = dx * splat(SKEW[0]) + dy * splat(SKEW[1]) + dz * splat(SKEW[2])
                 skew = lean * larger(lean, zero - lean) + splat(1e-30)
                 store(distances, at, dx * dx + dy * dy + dz * dz + skew)
 
             # On a surface the count grows in step with the squared distance, so few guesses are
             # needed.
-            low, high, inside = 0.0, np.inf, 0
+            low = 0.0
+            high = np.inf
+            inside = 0
             for attempt in range(12):
                 inside = 0
                 for at in range(0, count, LANES):

@@ -23,17 +23,17 @@ def moments(points: np.ndarray, knn: np.ndarray) -> np.ndarray:
             j = np.uint32(knn[i, t])
             x, y, z = points[j, 0] - px, points[j, 1] - py, points[j, 2] - pz
             sx, sy, sz = sx + x, sy + y, sz + z
-            xx, yy, zz, xy, xz, yz = (
-                xx + x * x,
-                yy + y * y,
-                zz + z * z,
-                xy + x * y,
-                xz + x * z,
-                yz + y * z,
-            )
+            xx = xx + x * x
+            yy = yy + y * y
+            zz = zz + z * z
+            xy = xy + x * y
+            xz = xz + x * z
+            yz = yz + y * z
         share = 1 / k
         x, y, z = sx * share, sy * share, sz * share
-        out[i, 0], out[i, 1], out[i, 2] = x, y, z
+        out[i, 0] = x
+        out[i, 1] = y
+        out[i, 2] = z
         out[i, 3], out[i, 4], out[i, 5] = xx * share - x * x, yy * share - y * y, zz * share - z * z
         out[i, 6], out[i, 7], out[i, 8] = xy * share - x * y, xz * share - x * z, yz * share - y * z
     return out
@@ -61,15 +61,14 @@ def eigen(moment: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cos(acos(r) / 3), so that the loop has no calls and is vectorised.
     """
     n = len(moment)
-    values, normals = np.empty((3, n), np.float32), np.empty((3, n), np.float32)
+    values = np.empty((3, n), np.float32)
+    normals = np.empty((3, n), np.float32)
     for i in range(n):
         trace = np.float64(moment[i, 3]) + moment[i, 4] + moment[i, 5] + 1e-37
         unit = 1 / trace
-        a, b, c = (
-            moment[i, 3] * unit - 1 / 3,
-            moment[i, 4] * unit - 1 / 3,
-            moment[i, 5] * unit - 1 / 3,
-        )
+        a = moment[i, 3] * unit - 1 / 3
+        b = moment[i, 4] * unit - 1 / 3
+        c = moment[i, 5] * unit - 1 / 3
         d, e, f = moment[i, 6] * unit, moment[i, 7] * unit, moment[i, 8] * unit
         p = np.sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6) + 1e-30
         r = -(a * (b * c - f * f) - d * (d * c - f * e) + e * (d * f - b * e)) / (2 * p * p * p)

@@ -207,7 +207,8 @@ def _shape(points: Tensor, knn: Tensor, size: float) -> tuple[Tensor, Tensor, Te
     values, normals = eigen(moment)
     normals = (normals * torch.ones_like(normals[2]).copysign(normals[2])).T.contiguous()
     extent = values.sum(0).sqrt() + 1e-3
-    spread, centre = values.sqrt() / extent, moment[:, :3].T / extent
+    spread = values.sqrt() / extent
+    centre = moment[:, :3].T / extent
     figures = [
         (spread[0] + 0.01).log() / 2 + 1,
         3 * spread[0],
@@ -227,10 +228,13 @@ def _shape(points: Tensor, knn: Tensor, size: float) -> tuple[Tensor, Tensor, Te
 
 
 def _columns(squares: Tensor, floors: list[Floor]) -> list[Level]:
-    levels, finer = [], torch.arange(len(squares), device=squares.device)
-    low, top = squares[:, Overview.LOWEST].contiguous(), squares[:, [0, 1, Overview.TOP]]
+    levels = []
+    finer = torch.arange(len(squares), device=squares.device)
+    low = squares[:, Overview.LOWEST].contiguous()
+    top = squares[:, [0, 1, Overview.TOP]]
     for floor, size in zip(floors, COLUMN_SIZES, strict=True):
-        ids, count = floor.column, len(floor.points)
+        ids = floor.column
+        count = len(floor.points)
         heights = [other.heights(floor.points, other.column[floor.row])[:, ::2] for other in floors]
         lows, tops = (floor.heights(points, ids)[:, :1] for points in (low, top))
         extremes = [
@@ -240,10 +244,8 @@ def _columns(squares: Tensor, floors: list[Floor]) -> list[Level]:
         ]
         depth = log_scaled(tops - lows)
         sums = total(squares[:, Overview.SUMS], ids, count).float()
-        density, full = (
-            (sums[:, :1] / sizes(ids, count)).log(),
-            sizes(ids, count) / (size / _SQUARE) ** 2,
-        )
+        density = (sums[:, :1] / sizes(ids, count)).log()
+        full = sizes(ids, count) / (size / _SQUARE) ** 2
         shape, calm, normals = _shape(floor.points, floor.knn, size)
         columns = [
             log_scaled(
@@ -283,17 +285,13 @@ def _compiled_pairs(
     for i in range(n):
         for t in range(k):
             j = np.uint32(knn[i, t])
-            x, y, z = (
-                points[j, 0] - points[i, 0],
-                points[j, 1] - points[i, 1],
-                points[j, 2] - points[i, 2],
-            )
-            out[i, 0, t], out[i, 1, t], out[i, 2, t], out[i, 7, t] = (
-                x,
-                y,
-                z,
-                heights[j] - heights[i],
-            )
+            x = points[j, 0] - points[i, 0]
+            y = points[j, 1] - points[i, 1]
+            z = points[j, 2] - points[i, 2]
+            out[i, 0, t] = x
+            out[i, 1, t] = y
+            out[i, 2, t] = z
+            out[i, 7, t] = heights[j] - heights[i]
             out[i, 5, t] = x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2]
             out[i, 6, t] = x * normals[j, 0] + y * normals[j, 1] + z * normals[j, 2]
         extent = f(0)
@@ -303,7 +301,8 @@ def _compiled_pairs(
                 np.sqrt(out[i, 0, t] ** 2 + out[i, 1, t] ** 2),
             )
             extent += out[i, 4, t]
-        per, fine = f(1 / (0.5 * size + 0.6 * extent / k)), f(4 / size)
+        per = f(1 / (0.5 * size + 0.6 * extent / k))
+        fine = f(4 / size)
         for c in range(PAIR):
             for t in range(k):
                 value = out[i, c, t] * (per if c < 3 or c == 4 else fine)
@@ -323,7 +322,8 @@ def pairs(points: Tensor, knn: Tensor, normals: Tensor, heights: Tensor, size: f
     step = (points[knn] - points[:, None]).float()
     x, y, z = step.unbind(2)
     across = torch.hypot(x, y)
-    per, fine = 1 / (0.5 * size + 0.6 * across.mean(1, keepdim=True)), 4 / size
+    per = 1 / (0.5 * size + 0.6 * across.mean(1, keepdim=True))
+    fine = 4 / size
 
     def soft(value: Tensor) -> Tensor:
         return (value / (value.abs() + 0.25).sqrt()).clamp(-6, 6)

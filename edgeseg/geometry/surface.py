@@ -202,7 +202,9 @@ def _frames(
     ).T
     scatter = torch.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz]).view(3, 3, -1)
     along_u = _in_frame(scatter, u)
-    uu, uv, vv = (along_u * u).sum(0), (along_u * v).sum(0), (_in_frame(scatter, v) * v).sum(0)
+    uu = (along_u * u).sum(0)
+    uv = (along_u * v).sum(0)
+    vv = (_in_frame(scatter, v) * v).sum(0)
     angle = torch.atan2(2 * uv, uu - vv) / 2
     x = u * angle.cos() + v * angle.sin()
 
@@ -245,8 +247,11 @@ _RANKS = (1, 2, 4, 8, 16, 24, 31)
 @kernel
 def _compiled_rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = len(points)
-    radii, far = np.empty((len(_RANKS), n), np.float32), np.zeros((n, 16), np.int32)
-    steps, lengths, longest = np.empty(16, np.int32), np.empty(16), np.empty(16)
+    radii = np.empty((len(_RANKS), n), np.float32)
+    far = np.zeros((n, 16), np.int32)
+    steps = np.empty(16, np.int32)
+    lengths = np.empty(16)
+    longest = np.empty(16)
     for i in range(n):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         for t in range(len(_RANKS)):
@@ -258,9 +263,9 @@ def _compiled_rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np
         for s in range(26, 32):
             for t in range(16):
                 j = np.uint32(knn[np.uint32(knn[i, 16 + t]), s])
-                steps[t], lengths[t] = (
-                    j,
-                    (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2,
+                steps[t] = j
+                lengths[t] = (
+                    (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
                 )
             # Arithmetic, since a branch here would be mispredicted half the time.
             for t in range(16):
@@ -275,14 +280,13 @@ def _rings(points: Tensor, knn: Tensor) -> tuple[Tensor, Tensor]:
     steps away.
     """
     radii = (points[knn[:, list(_RANKS)]] - points[:, None]).norm(dim=2).float().T
-    far, longest = knn[:, 16:], torch.full_like(points[:, :1], -1)
+    far = knn[:, 16:]
+    longest = torch.full_like(points[:, :1], -1)
     for rank in range(26, 32):
         step = knn[:, rank][knn[:, 16:]]
         length = (points[step] - points[:, None]).square().sum(2)
-        far, longest = (
-            torch.where(length > longest * 1.0001, step, far),
-            torch.maximum(length, longest),
-        )
+        far = torch.where(length > longest * 1.0001, step, far)
+        longest = torch.maximum(length, longest)
     return radii, far
 
 
@@ -295,9 +299,11 @@ def _compiled_flattest(
     normals: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     n, k = knn.shape
-    facet, misfit = np.empty((n, 3), np.float32), np.empty(n, np.float32)
+    facet = np.empty((n, 3), np.float32)
+    misfit = np.empty(n, np.float32)
     for i in range(n):
-        best, least = np.uint32(i), np.inf
+        best = np.uint32(i)
+        least = np.inf
         for t in range(k):
             j = np.uint32(knn[i, t])
             height = 0.0

@@ -117,18 +117,17 @@ def average(values: Tensor, knn: Tensor) -> Tensor:
 def eigen(moment: Tensor) -> tuple[Tensor, Tensor]:
     xx, yy, zz, d, e, f = moment[:, 3:].double().T
     trace = xx + yy + zz + 1e-37
-    a, b, c, d, e, f = (
-        xx / trace - 1 / 3,
-        yy / trace - 1 / 3,
-        zz / trace - 1 / 3,
-        d / trace,
-        e / trace,
-        f / trace,
-    )
+    a = xx / trace - 1 / 3
+    b = yy / trace - 1 / 3
+    c = zz / trace - 1 / 3
+    d = d / trace
+    e = e / trace
+    f = f / trace
     p = ((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6).sqrt() + 1e-30
     r = -(a * (b * c - f * f) - d * (d * c - f * e) + e * (d * f - b * e)) / (2 * p**3)
     angle = r.clamp(-1, 1).acos() / 3
-    least, spread = -2 * p * angle.cos(), 3**0.5 * p * angle.sin()
+    least = -2 * p * angle.cos()
+    spread = 3**0.5 * p * angle.sin()
     values = (torch.stack([least, -least / 2 - spread, -least / 2 + spread]) + 1 / 3).clamp(
         min=0
     ) * trace

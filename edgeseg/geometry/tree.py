@@ -46,7 +46,8 @@ def _partition(key: np.ndarray, a: np.ndarray, b: np.ndarray, ids: np.ndarray, l
     j = np.uint64(0)
     for i in range(np.uint64(len(key))):
         value = key[i]
-        key[i], key[j] = key[j], value
+        key[i] = key[j]
+        key[j] = value
         a[i], a[j] = a[j], a[i]
         b[i], b[j] = b[j], b[i]
         ids[i], ids[j] = ids[j], ids[i]
@@ -58,8 +59,10 @@ def _partition(key: np.ndarray, a: np.ndarray, b: np.ndarray, ids: np.ndarray, l
 def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     n = axes.shape[1]
     ids = np.arange(n, dtype=np.int32)
-    points, inverse = np.empty((n, 3)), np.empty(n, np.int32)
-    boxes, links = np.empty((2 * n + 1, 6)), np.empty((2 * n + 1, 3), np.int32)
+    points = np.empty((n, 3))
+    inverse = np.empty(n, np.int32)
+    boxes = np.empty((2 * n + 1, 6))
+    links = np.empty((2 * n + 1, 3), np.int32)
     stack = np.zeros((DEPTH, 3), np.int64)
     stack[0, 2] = n
     top = nodes = min(n, 1)
@@ -67,20 +70,27 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
     while top:
         top -= 1
         node, start, end = stack[top, 0], stack[top, 1], stack[top, 2]
-        axis, longest = 0, 0.0
+        axis = 0
+        longest = 0.0
         for a in range(3):
             low, high = _extent(axes[a, start:end])
-            boxes[node, a], boxes[node, a + 3] = low, high
+            boxes[node, a] = low
+            boxes[node, a + 3] = high
             if high - low > longest:
-                axis, longest = a, high - low
+                axis = a
+                longest = high - low
         if end - start > LEAF and longest > 0:
             middle = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
             limit = middle if middle < boxes[node, axis + 3] else boxes[node, axis]
             second, third = axes[(axis + 1) % 3, start:end], axes[(axis + 2) % 3, start:end]
             cut = start + _partition(axes[axis, start:end], second, third, ids[start:end], limit)
             links[node, 0] = nodes
-            stack[top, 0], stack[top, 1], stack[top, 2] = nodes + 1, cut, end
-            stack[top + 1, 0], stack[top + 1, 1], stack[top + 1, 2] = nodes, start, cut
+            stack[top, 0] = nodes + 1
+            stack[top, 1] = cut
+            stack[top, 2] = end
+            stack[top + 1, 0] = nodes
+            stack[top + 1, 1] = start
+            stack[top + 1, 2] = cut
             top, nodes = top + 2, nodes + 2
             continue
         first = kept
@@ -92,8 +102,12 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
             ):
                 row += 1
             if row == kept:
-                points[row, 0], points[row, 1], points[row, 2] = x, y, z
+                points[row, 0] = x
+                points[row, 1] = y
+                points[row, 2] = z
                 kept += 1
             inverse[ids[i]] = row
-        links[node, 0], links[node, 1], links[node, 2] = 0, first, kept
+        links[node, 0] = 0
+        links[node, 1] = first
+        links[node, 2] = kept
     return points[:kept], inverse, boxes[:nodes].copy(), links[:nodes].copy()

@@ -57,40 +57,44 @@ def _compiled_votes(
         ax, ay, az = frame[i, 0, 0], frame[i, 0, 1], frame[i, 0, 2]
         bx, by, bz = frame[i, 1, 0], frame[i, 1, 1], frame[i, 1, 2]
         cx, cy, cz = frame[i, 2, 0], frame[i, 2, 1], frame[i, 2, 2]
-        nx, ny, nz = beliefs[i, _NORMAL], beliefs[i, _NORMAL + 1], beliefs[i, _NORMAL + 2]
-        fx, fy, fz = beliefs[i, _FOOT], beliefs[i, _FOOT + 1], beliefs[i, _FOOT + 2]
-        per, third = f(1) / unit[i], f(1 / 3) / unit[i]
+        nx = beliefs[i, _NORMAL]
+        ny = beliefs[i, _NORMAL + 1]
+        nz = beliefs[i, _NORMAL + 2]
+        fx = beliefs[i, _FOOT]
+        fy = beliefs[i, _FOOT + 1]
+        fz = beliefs[i, _FOOT + 2]
+        per = f(1) / unit[i]
+        third = f(1 / 3) / unit[i]
         for t in range(LANES):
             x, y, z = steps[0, t], steps[1, t], steps[2, t]
             out[row, 0, t] = _clip((ax * x + ay * y + az * z) * third)
             out[row, 1, t] = _clip((bx * x + by * y + bz * z) * third)
             out[row, 2, t] = _clip((cx * x + cy * y + cz * z) * third)
             height = _clip(_soft((nx * (x - fx) + ny * (y - fy) + nz * (z - fz)) * per))
-            out[row, 3, t], out[row, 4, t] = height, abs(height)
+            out[row, 3, t] = height
+            out[row, 4, t] = abs(height)
 
-            mx, my, mz = theirs[_NORMAL, t], theirs[_NORMAL + 1, t], theirs[_NORMAL + 2, t]
+            mx = theirs[_NORMAL, t]
+            my = theirs[_NORMAL + 1, t]
+            mz = theirs[_NORMAL + 2, t]
             cosine = mx * nx + my * ny + mz * nz
             sign = f(1) if cosine >= 0 else f(-1)
             mx, my, mz, cosine = mx * sign, my * sign, mz * sign, cosine * sign
             tx, ty, tz = mx - cosine * nx, my - cosine * ny, mz - cosine * nz
-            across, along, sine2 = (
-                ax * tx + ay * ty + az * tz,
-                bx * tx + by * ty + bz * tz,
-                tx * tx + ty * ty + tz * tz,
-            )
-            out[row, 5, t], out[row, 6, t], out[row, 7, t] = (
-                f(2) * across,
-                f(2) * along,
-                f(2) * np.sqrt(sine2),
-            )
-            gx, gy, gz = x + theirs[_FOOT, t], y + theirs[_FOOT + 1, t], z + theirs[_FOOT + 2, t]
+            across = ax * tx + ay * ty + az * tz
+            along = bx * tx + by * ty + bz * tz
+            sine2 = tx * tx + ty * ty + tz * tz
+            out[row, 5, t] = f(2) * across
+            out[row, 6, t] = f(2) * along
+            out[row, 7, t] = f(2) * np.sqrt(sine2)
+            gx = x + theirs[_FOOT, t]
+            gy = y + theirs[_FOOT + 1, t]
+            gz = z + theirs[_FOOT + 2, t]
             gap = (mx * (gx - fx) + my * (gy - fy) + mz * (gz - fz)) * per
             meet = f(0.5) * gap / (sine2 + f(0.02))
-            out[row, 8, t], out[row, 9, t], out[row, 10, t] = (
-                _clip(_soft(gap)),
-                _clip(meet * across),
-                _clip(meet * along),
-            )
+            out[row, 8, t] = _clip(_soft(gap))
+            out[row, 9, t] = _clip(meet * across)
+            out[row, 10, t] = _clip(meet * along)
 
             x, y, z = x + theirs[_EDGE, t], y + theirs[_EDGE + 1, t], z + theirs[_EDGE + 2, t]
             confidence = theirs[_CONFIDENCE, t]
@@ -98,10 +102,8 @@ def _compiled_votes(
             out[row, 11, t] = _clip((ax * x + ay * y + az * z) * weight)
             out[row, 12, t] = _clip((bx * x + by * y + bz * z) * weight)
             out[row, 13, t] = _clip((cx * x + cy * y + cz * z) * weight)
-            out[row, 14, t], out[row, 15, t] = (
-                _clip(np.sqrt(x * x + y * y + z * z) * weight),
-                confidence,
-            )
+            out[row, 14, t] = _clip(np.sqrt(x * x + y * y + z * z) * weight)
+            out[row, 15, t] = confidence
     return out
 
 
@@ -120,7 +122,9 @@ def votes(
     def soft(value: Tensor) -> Tensor:
         return value / (value.abs() + 0.05).sqrt()
 
-    own, theirs, per = beliefs[rows, None], beliefs[knn], 1 / unit[rows, None, None]
+    own = beliefs[rows, None]
+    theirs = beliefs[knn]
+    per = 1 / unit[rows, None, None]
     step = (points[knn] - points[rows, None]).float()
     normal, foot = own[..., Belief.NORMAL], own[..., Belief.FOOT]
     confidence = theirs[:, None, :, Belief.CONFIDENCE]
@@ -128,9 +132,11 @@ def votes(
     cosine = (theirs[..., Belief.NORMAL] * normal).sum(2, keepdim=True)
     other = torch.where(cosine >= 0, theirs[..., Belief.NORMAL], -theirs[..., Belief.NORMAL])
     tilt = other - cosine.abs() * normal
-    sideways, sine2 = turned(tilt)[:, :2], tilt.square().sum(2)[:, None]
+    sideways = turned(tilt)[:, :2]
+    sine2 = tilt.square().sum(2)[:, None]
     gap = (other * (step + theirs[..., Belief.FOOT] - foot)).sum(2)[:, None] * per
-    edge, weight = step + theirs[..., Belief.EDGE], 0.5 * per * confidence
+    edge = step + theirs[..., Belief.EDGE]
+    weight = 0.5 * per * confidence
     figures = [
         turned(step) * per / 3,
         height,

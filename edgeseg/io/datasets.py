@@ -12,6 +12,7 @@ import numpy as np
 from ..classes import S3DIS
 from ..cloud import COLOURS, Cloud
 from ..errors import EdgesegError
+from . import step
 from .folders import expanded, walk
 from .formats import READABLE, open_source
 from .source import Loaded, Source
@@ -27,6 +28,7 @@ SEMANTIC3D = [
     "scanning artefacts",
     "cars",
 ]
+_DATA_SUFFIXES = (*READABLE, ".npz", *step.SUFFIXES)
 _NOT_DATA = ("readme", "synsetoffset2category", "alignmentangle")
 
 
@@ -56,7 +58,7 @@ def _data_under(folder: Path) -> list[Path]:
                 for name in names
                 if not any(word in name.lower() for word in _NOT_DATA)
             )
-            found += [file for file in files if file.suffix.lower() in (*READABLE, ".npz")]
+            found += [file for file in files if file.suffix.lower() in _DATA_SUFFIXES]
     return found
 
 

@@ -59,7 +59,8 @@ def new_dxf(georeference: Georeference) -> Any:
 
 
 def set_extents(drawing: Any, points: np.ndarray) -> None:
-    low, high = points.min(0), points.max(0)
+    low = points.min(0)
+    high = points.max(0)
     drawing.modelspace().reset_extents(low.tolist(), high.tolist())
     drawing.header["$EXTMIN"] = low.tolist()
     drawing.header["$EXTMAX"] = high.tolist()

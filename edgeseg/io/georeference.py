@@ -12,15 +12,14 @@ from ..errors import EdgesegError, UsageError
 from ..geometry.upright import as_it_lay, upright
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048, "us-ft": 1200 / 3937}
-_GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = (
-    2048,
-    3072,
-    3076,
-    4096,
-    4099,
-)
+_GEOGRAPHIC_CRS = 2048
+_PROJECTED_CRS = 3072
+_LINEAR_UNIT = 3076
+_VERTICAL_CRS = 4096
+_VERTICAL_UNIT = 4099
 _UNKNOWN_HEIGHT = 'VERT_CS["unknown",VERT_DATUM["unknown",2005],UNIT["metre",1],AXIS["Up",UP]]'
-_MODEL_TYPE, _MODEL_GEOGRAPHIC = 1024, 2
+_MODEL_TYPE = 1024
+_MODEL_GEOGRAPHIC = 2
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ class LasFields(Mapping[str, np.ndarray]):
     def __init__(
         self, record: laspy.ScaleAwarePointRecord, places: dict[str, tuple[str, int | None]]
     ) -> None:
-        self.record, self._places = record, places
+        self.record = record
+        self._places = places
 
     def __getitem__(self, name: str) -> np.ndarray:
         dimension, element = self._places[name]
@@ -66,10 +67,8 @@ class LasSource(Source):
             empty = LasFields(laspy.ScaleAwarePointRecord.zeros(2, header=header), self._places)
             self.types = {name: values.dtype for name, values in empty.items()}
             self._read_records([*header.vlrs, *(header.evlrs or [])])
-        self.format, self.count = (
-            "laz" if header.are_points_compressed else "las",
-            header.point_count,
-        )
+        self.format = "laz" if header.are_points_compressed else "las"
+        self.count = header.point_count
         if header.global_encoding.waveform_data_packets_external:
             self.notes.append(
                 f"its waveforms lie in {path.with_suffix('.wdp').name}; "
@@ -100,7 +99,9 @@ class LasSource(Source):
         self._spool = Spool() if self.format == "laz" else None
 
     def _records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
-        header, done, pieces = self.header, 0, []
+        header = self.header
+        done = 0
+        pieces = []
         if self._spool and self._decoded:
             for array in map(self._spool.get, self._decoded):
                 yield laspy.ScaleAwarePointRecord(
@@ -141,7 +142,8 @@ class LasSource(Source):
         header.point_format.dimensions[:] = point_format_with(number, self.descriptions).dimensions
 
     def _read_records(self, records: list[Any]) -> None:
-        wkt, keys = None, {}
+        wkt = None
+        keys = {}
         for record in records:
             if (record.user_id, record.record_id) == MARK_RECORD:
                 self.read_comments([record.record_data.decode("ascii", "replace")])

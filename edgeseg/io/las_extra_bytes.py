@@ -13,7 +13,10 @@ from .source import unique_name
 
 _SIZE = 192
 MOST_FIELDS = 65535 // _SIZE
-_TYPE, _OPTIONS, _NAME, _TEXT = 2, 3, slice(4, 36), slice(160, 192)
+_TYPE = 2
+_OPTIONS = 3
+_NAME = slice(4, 36)
+_TEXT = slice(160, 192)
 _UNTYPED = 0  # its options byte holds the number of bytes
 _MOST_UNTYPED = 7  # laspy takes the bits of a larger number for options, and fails
 _LAST_TYPE = 30

@@ -132,11 +132,14 @@ class Fitted:
         """The bounds, the numbers of decimals that hold each axis exactly, and the count of NaN
         points. Fields whose values LAS's own dimension cannot hold lose their claim to it.
         """
-        low, high, missing = np.full(3, np.inf), np.full(3, -np.inf), 0
+        low = np.full(3, np.inf)
+        high = np.full(3, -np.inf)
+        missing = 0
         decimals = [set(_DECIMALS) for _ in "xyz"]
         self._largest: dict[str, float] = {}
         self._least: dict[str, float] = {}
-        middles, claims = [], dict(self.native)
+        middles = []
+        claims = dict(self.native)
         for cloud in source.batches():
             points = cloud.points[is_finite(cloud.points)]
             middles += (
@@ -145,17 +148,16 @@ class Fitted:
                 else []
             )
             missing += len(cloud) - len(points)
-            low, high = (
-                np.minimum(low, points.min(0, initial=np.inf)),
-                np.maximum(high, points.max(0, initial=-np.inf)),
-            )
+            low = np.minimum(low, points.min(0, initial=np.inf))
+            high = np.maximum(high, points.max(0, initial=-np.inf))
             for axis, exact in zip(points.T, decimals, strict=True):
                 while (
                     exact and (np.abs(axis.round(min(exact)) - axis) > 4e-16 * np.abs(axis)).any()
                 ):
                     exact.remove(min(exact))
             for dimension, name in claims.items():
-                values, limits = cloud.fields[name], point_format.dimension_by_name(dimension)
+                values = cloud.fields[name]
+                limits = point_format.dimension_by_name(dimension)
                 known = values[np.isfinite(values)]
                 self._largest[dimension] = max(
                     self._largest.get(dimension, 0), float(known.max(initial=0))
@@ -177,7 +179,8 @@ class Fitted:
 
     def _intensity_range(self) -> tuple[float, float]:
         """A usual range where one fits, so that the tiles of a survey are scaled alike."""
-        least, largest = self._least.get("intensity", 0), self._largest.get("intensity", 0)
+        least = self._least.get("intensity", 0)
+        largest = self._largest.get("intensity", 0)
         usual = ((0, 1), (-1, 1), (0, 255), (-_PTS_INTENSITY, _PTS_INTENSITY - 1), (0, 65535))
         return next(
             ((low, high) for low, high in usual if low <= least and largest <= high),

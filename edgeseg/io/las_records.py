@@ -21,7 +21,10 @@ HIDDEN_USER = "hidden"  # in place of an extra-bytes record's user id: `las_extr
 _LASZIP_RECORD = (b"laszip encoded", 22204)
 _POINTWISE = 1  # LASzip's first compressor, from before chunks
 _HEADER_SIZES = {2: 227, 3: 235, 4: 375}  # by minor version
-_MINOR_VERSION, _HEADER_SIZE, _EXTENDED_RECORDS = 25, 94, 235  # places in the header
+# Places in the header.
+_MINOR_VERSION = 25
+_HEADER_SIZE = 94
+_EXTENDED_RECORDS = 235
 _USER_ID = 16  # bytes
 
 
@@ -162,7 +165,8 @@ class _Patched(io.RawIOBase):
         start = self._file.tell()
         size = self._file.readinto(buffer) or 0
         for at, patch in self._patches.items():
-            first, last = max(at, start), min(at + len(patch), start + size)
+            first = max(at, start)
+            last = min(at + len(patch), start + size)
             if first < last:
                 memoryview(buffer).cast("B")[first - start : last - start] = patch[
                     first - at : last - at

@@ -28,7 +28,8 @@ from .source import Source, unique_name
 _WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
 _WITH_WIDE_CLASSES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
 _PROJECTION = "LASF_Projection"
-_WAVEFORM_RECORD, _WAVEFORM_POINTER = ("LASF_Spec", 65535), 227
+_WAVEFORM_RECORD = ("LASF_Spec", 65535)
+_WAVEFORM_POINTER = 227
 
 
 def write_las(
@@ -61,7 +62,8 @@ def write_las(
 def _extend(
     source: LasSource, path: Path, additions: Additions, results: Results, compress: bool
 ) -> None:
-    header, old = copy.deepcopy(source.header), source.header.point_format
+    header = copy.deepcopy(source.header)
+    old = source.header.point_format
     standard = set(old.standard_dimension_names)
     point_format = _point_format(source, additions)
     least_minor = 4 if point_format > 5 else 3 if point_format > 3 else 2 if point_format > 1 else 1
@@ -219,7 +221,8 @@ def _write(
     plain = np.dtype(
         [(name.replace(":", "\t"), *rest) for name, *rest in header.point_format.dtype().descr]
     )
-    extended, header.evlrs = _lasting(header.evlrs or []), None
+    extended = _lasting(header.evlrs or [])
+    header.evlrs = None
 
     with (
         open(path, "wb") as file,

@@ -32,7 +32,8 @@ class MeshSource(Loaded):
         self.format = format = path.suffix.lower()[1:]
         if format == "stl" and self._is_binary_stl():
             table = self._binary_stl()
-            corners, sizes = np.arange(len(table)), np.full(len(table) // 3, 3)
+            corners = np.arange(len(table))
+            sizes = np.full(len(table) // 3, 3)
         else:
             with self._rows() as rows:
                 vertices, faces = {"obj": self._obj, "off": self._off, "stl": self._stl}[format](
@@ -73,7 +74,8 @@ class MeshSource(Loaded):
     @contextmanager
     def _rows(self) -> Iterator[Rows]:
         """The words of each line that has any. An error in the block names the line last read."""
-        number, line = 0, ""
+        number = 0
+        line = ""
 
         def words() -> Rows:
             nonlocal number, line
@@ -93,7 +95,9 @@ class MeshSource(Loaded):
                 ) from error
 
     def _obj(self, rows: Rows) -> Mesh:
-        vertices, faces, kinds = list[list[float]](), [], set()
+        vertices = list[list[float]]()
+        faces = []
+        kinds = set()
         for kind, *cells in rows:
             if kind == "v":
                 vertices.append(_vertex(cells, cells[3:6]))
@@ -130,7 +134,8 @@ class MeshSource(Loaded):
         return vertices, faces
 
     def _stl(self, rows: Rows) -> Mesh:
-        vertices, last = [], ""
+        vertices = []
+        last = ""
         for kind, *cells in rows:
             if (last := kind.lower()) == "vertex":
                 vertices.append(_vertex(cells, []))

@@ -44,10 +44,8 @@ class PcdSource(Loaded):
                 if not (line := file.readline(MOST_HEADER)) or file.tell() > MOST_HEADER:
                     raise ValueError("no DATA line")
                 key, *header[key] = line.decode("ascii", "replace").split() or ["#"]
-            count, counts = (
-                int(header["POINTS"][0]),
-                list(map(int, header.get("COUNT", ["1"] * len(header["FIELDS"])))),
-            )
+            count = int(header["POINTS"][0])
+            counts = list(map(int, header.get("COUNT", ["1"] * len(header["FIELDS"]))))
             self.check_limits(count, sum(map(abs, counts)))
             columns: dict[str, str] = {}
             for name, letter, size, n in zip(

@@ -58,7 +58,8 @@ class PlySource(Source):
         super().__init__(path, name)
         self.elements: list[Element] = []
         self.info: list[str] = []
-        self._spool, self._pieces = Spool(), list[Piece]()
+        self._spool = Spool()
+        self._pieces = list[Piece]()
         with open(path, "rb") as file:
             self._read_header(file)
             self.vertex = next(
@@ -181,10 +182,8 @@ class PlySource(Source):
         return "points" if element is self.vertex else f"{element.name} elements"
 
     def _pass_text(self, file: BinaryIO, element: Element) -> None:
-        lines, size = (
-            filter(bytes.strip, iter(lambda: file.readline(MOST_HEADER), b"")),
-            self.batch_size(),
-        )
+        lines = filter(bytes.strip, iter(lambda: file.readline(MOST_HEADER), b""))
+        size = self.batch_size()
         for start in range(0, element.count if element.types else 0, size):
             rows = list(islice(lines, min(size, element.count - start)))
             if start + len(rows) < min(start + size, element.count):
@@ -220,10 +219,8 @@ class PlySource(Source):
         left = self.path.stat().st_size - element.start
         if not element.lengths:
             size = self._row(element).itemsize
-            found, length = (
-                min(element.count, left // size) if size else element.count,
-                element.count * size,
-            )
+            found = min(element.count, left // size) if size else element.count
+            length = element.count * size
         else:
             from .ply_lists import measure_rows
 

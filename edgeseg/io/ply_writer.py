@@ -55,7 +55,8 @@ def write_ply(
                 columns = {new: cloud.fields[name] for name, new in names.items()} | values
                 file.write(_encode(columns, types, lengths, encoding))
         faces = np.empty(len(triangles), [("count", "u1"), ("corners", "<i4", 3)])
-        faces["count"], faces["corners"] = 3, triangles
+        faces["count"] = 3
+        faces["corners"] = triangles
         file.write(faces.tobytes())
 
 

@@ -32,7 +32,8 @@ class Source:
     axes: tuple[str, ...] = ("x", "y", "z")  # the fields that hold the coordinates
 
     def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name = path, name  # `name` is what messages call it
+        self.path = path
+        self.name = name  # what messages call it
         self.georeference = Georeference()
         self.written: set[str] = set()  # the fields that an earlier edgeseg run wrote
         self.scheme: SchemeName | None = None  # of its classes, if an earlier run named it
@@ -122,7 +123,8 @@ class Loaded(Source):
 
     def hold(self, fields: dict[str, np.ndarray], triangles: np.ndarray | None = None) -> None:
         self.find_axes(fields)
-        self.fields, self.count = fields, len(fields[self.axes[0]])
+        self.fields = fields
+        self.count = len(fields[self.axes[0]])
         self.types = {name: values.dtype for name, values in fields.items()}
         self.check_limits(self.count, len(fields))
         self._triangles = np.empty((0, 3), np.int64) if triangles is None else triangles

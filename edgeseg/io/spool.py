@@ -29,7 +29,9 @@ class Spool:
     """Safe across threads. The file has no name, so it goes with the process, however that ends."""
 
     def __init__(self, memory: int = 32 << 20) -> None:
-        self._room, self._lock, self._files = memory, threading.Lock(), ExitStack()
+        self._room = memory
+        self._lock = threading.Lock()
+        self._files = ExitStack()
         self.close = weakref.finalize(self, self._files.close)
 
     @cached_property

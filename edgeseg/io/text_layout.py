@@ -218,7 +218,8 @@ def _read_preamble(layout: Layout, lines: list[str], width: int) -> list[str]:
             )
         ):
             # A row with a fault or a gap: the reader will deal with it.
-            layout.start, layout.titles = index, []
+            layout.start = index
+            layout.titles = []
         else:
             layout.titles.insert(0, line.strip(" \t\r\n,;").lstrip("#/ "))
     return header

@@ -22,7 +22,10 @@ T = TypeVar("T")
 U = TypeVar("U")
 Key = tuple[int, int]
 ROW = np.dtype([("point", "f8", 3), ("code", "i2")])
-GROUND, BUILDING, WATER, WIRE = 2, 6, 9, 14
+GROUND = 2
+BUILDING = 6
+WATER = 9
+WIRE = 14
 VEGETATION = (3, 4, 5)
 _SQUARES = 8  # along a block. Points are filed by these, so that a margin reads few others.
 
@@ -73,7 +76,8 @@ class Window(NamedTuple):
 
     def keys(self, size: int) -> list[Key]:
         """Of the blocks of `size` cells that it meets."""
-        first, last = self.low // size, (self.high - 1) // size
+        first = self.low // size
+        last = (self.high - 1) // size
         return list(product(range(first[0], last[0] + 1), range(first[1], last[1] + 1)))
 
 
@@ -151,7 +155,8 @@ class Raster:
         heights = np.full(window.shape, np.nan, np.float32)
         for key in set(window.keys(self.grid.block)) & self._blocks.keys():
             block = self.grid.window(key)
-            low, high = np.maximum(block.low, window.low), np.minimum(block.high, window.high)
+            low = np.maximum(block.low, window.low)
+            high = np.minimum(block.high, window.high)
             target, source = (
                 tuple(map(slice, low - own, high - own)) for own in (window.low, block.low)
             )

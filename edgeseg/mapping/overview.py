@@ -40,7 +40,8 @@ class Overview:
             """Blocks are whole cells, so no two threads meet."""
             rows = points.within(grid.window(key))
             cells = window.cells_of(rows["point"])
-            codes, heights = rows["code"], rows["point"][:, 2].astype(np.float32)
+            codes = rows["code"]
+            heights = rows["point"][:, 2].astype(np.float32)
             has_points.ravel()[cells] = True
             is_dry.ravel()[cells[(codes == GROUND) | (codes == BUILDING)]] = True
             np.minimum.at(ground.ravel(), cells[codes == GROUND], heights[codes == GROUND])

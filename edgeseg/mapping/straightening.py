@@ -72,13 +72,18 @@ def _cheapest_walls(ring: np.ndarray, directions: np.ndarray) -> tuple[np.ndarra
     costs = np.zeros(len(ring))
     starts = np.zeros(len(ring), np.int64)
     angles = np.zeros(len(ring))
-    cosines, sines = np.cos(2 * directions), np.sin(2 * directions)
+    cosines = np.cos(2 * directions)
+    sines = np.sin(2 * directions)
     for end in range(1, len(ring)):
         costs[end] = np.inf
         sx = sy = sxx = sxy = syy = 0.0
         for start in range(end - 1, max(end - _LONGEST, -1), -1):
             x, y = ring[start, 0] - ring[end, 0], ring[start, 1] - ring[end, 1]
-            sx, sy, sxx, sxy, syy = sx + x, sy + y, sxx + x * x, sxy + x * y, syy + y * y
+            sx = sx + x
+            sy = sy + y
+            sxx = sxx + x * x
+            sxy = sxy + x * y
+            syy = syy + y * y
             count = end - start + 1
             xx, xy, yy = sxx - sx * sx / count, sxy - sx * sy / count, syy - sy * sy / count
             middle = (start + end) // 2
@@ -88,10 +93,12 @@ def _cheapest_walls(ring: np.ndarray, directions: np.ndarray) -> tuple[np.ndarra
             base = costs[start] + (xx + yy) / 2
             free_cost = base - free_lean + _WALL_COST * (1 if np.isnan(lean) else _ASKEW_COST)
             if free_cost < costs[end]:
-                costs[end], starts[end] = free_cost, start
+                costs[end] = free_cost
+                starts[end] = start
                 angles[end] = np.arctan2(2 * xy, xx - yy) / 2
             if base - abs(lean) + _WALL_COST < costs[end]:
-                costs[end], starts[end] = base - abs(lean) + _WALL_COST, start
+                costs[end] = base - abs(lean) + _WALL_COST
+                starts[end] = start
                 angles[end] = directions[middle] + (np.pi / 2 if lean < 0 else 0)
     return starts, angles
 
@@ -116,7 +123,8 @@ def _corners(ring: np.ndarray, walls: _Walls) -> np.ndarray:
     ways = np.c_[np.cos(walls.angles), np.sin(walls.angles)]
     corners = []
     for index, joint in enumerate(ring[walls.breaks[:-1]]):
-        way, middle = ways[[index - 1, index]], walls.middles[[index - 1, index]]
+        way = ways[[index - 1, index]]
+        middle = walls.middles[[index - 1, index]]
         if abs(np.linalg.det(way)) > np.sin(_LEAST_TURN):
             corner = middle[0] + way[0] * np.linalg.solve(way.T, middle[1] - middle[0])[0]
             if np.linalg.norm(corner - joint) < _FARTHEST_CORNER:

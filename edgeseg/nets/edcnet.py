@@ -16,7 +16,8 @@ from .settings import Neighbours, PatchSize, Rounds, Settings
 
 # An edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024.
 BAND = 5 / 64
-_CAPSULES, _POSE = 4, 16
+_CAPSULES = 4
+_POSE = 16
 _BLOCK = 512  # points whose activations stay in a processor's cache
 
 
@@ -82,7 +83,8 @@ def _along_own_axes(steps: Tensor, normals: Tensor) -> Tensor:
     rise = heights[..., 0] - heights.mean(1)
     rise = rise * (rise * (u * u + v * v)).sum(1, keepdim=True).sign()
     heading = torch.atan2((2 * rise * u * v).sum(1), (rise * (u * u - v * v)).sum(1))[:, None] / 2
-    cosine, sine = heading.cos(), heading.sin()
+    cosine = heading.cos()
+    sine = heading.sin()
     local = torch.stack([heights[..., 0], u * cosine + v * sine, v * cosine - u * sine], 2)
     return local * local.sum(1, keepdim=True).sign()
 

@@ -28,7 +28,8 @@ def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
     symmetric, with sigma the mean distance to the k-th; L = I - D^-1/2 W D^-1/2. Its eigenvalues
     lie in [0, 2], so L - I has them in [-1, 1].
     """
-    total, size = blocks.shape[0] * blocks.shape[1], blocks.shape[1]
+    total = blocks.shape[0] * blocks.shape[1]
+    size = blocks.shape[1]
     knn = torch.cat(
         [
             neighbours(block.double(), k + 1)[:, 1:] + index * size
@@ -97,7 +98,8 @@ class Chebyshev(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, order: int) -> None:
         super().__init__()
-        self.order, self.mix = order, nn.Linear(inputs * order, outputs)
+        self.order = order
+        self.mix = nn.Linear(inputs * order, outputs)
 
     def forward(self, values: Tensor, laplacian: Tensor) -> Tensor:
         terms = [values.float()]
@@ -159,7 +161,8 @@ class SpatialGcn(nn.Module):
         """(b, n, 3) coordinates in block widths -> (b, n, classes) logits. `dropout` is (b, 1,
         DROPPED) factors, for the block's global features and for its points' last ones.
         """
-        size, points = blocks.shape[:2], blocks.float().flatten(0, 1)
+        size = blocks.shape[:2]
+        points = blocks.float().flatten(0, 1)
         for_whole, for_last = (1, 1) if dropout is None else dropout.split([256, 128], 2)
         phases = (
             points[:, None]

@@ -67,24 +67,16 @@ def _four(
     """Sixteen channels from c of the messages of four neighbours from t, before the relu."""
     width = own.shape[1]
     base = load(own, np.int64(i) * width + c)
-    h0, h1 = (
-        base + load(sent, knn[i, t] * width + c),
-        base + load(sent, knn[i, t + _U(1)] * width + c),
-    )
-    h2, h3 = (
-        base + load(sent, knn[i, t + _U(2)] * width + c),
-        base + load(sent, knn[i, t + _U(3)] * width + c),
-    )
+    h0 = base + load(sent, knn[i, t] * width + c)
+    h1 = base + load(sent, knn[i, t + _U(1)] * width + c)
+    h2 = base + load(sent, knn[i, t + _U(2)] * width + c)
+    h3 = base + load(sent, knn[i, t + _U(3)] * width + c)
     for g in range(_U(len(weight))):
         w = load(weight, np.int64(g) * width + c)
-        h0, h1 = (
-            multiply_add(splat(pairs[i, g, t]), w, h0),
-            multiply_add(splat(pairs[i, g, t + _U(1)]), w, h1),
-        )
-        h2, h3 = (
-            multiply_add(splat(pairs[i, g, t + _U(2)]), w, h2),
-            multiply_add(splat(pairs[i, g, t + _U(3)]), w, h3),
-        )
+        h0 = multiply_add(splat(pairs[i, g, t]), w, h0)
+        h1 = multiply_add(splat(pairs[i, g, t + _U(1)]), w, h1)
+        h2 = multiply_add(splat(pairs[i, g, t + _U(2)]), w, h2)
+        h3 = multiply_add(splat(pairs[i, g, t + _U(3)]), w, h3)
     return h0, h1, h2, h3
 
 
@@ -97,13 +89,16 @@ def _forward(
     knn: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    width, k, zero = own.shape[1], knn.shape[1], splat(0)
+    width = own.shape[1]
+    k = knn.shape[1]
+    zero = splat(0)
     for i in range(_U(len(own))):
         for c in range(0, width, LANES):
             total = peak = zero
             for t in range(_U(0), _U(k), _U(4)):
                 for h in _four(own, sent, weight, pairs, knn, i, t, c):
-                    total, peak = total + larger(h, zero), larger(h, peak)
+                    total = total + larger(h, zero)
+                    peak = larger(h, peak)
             store(out, 2 * np.int64(i) * width + c, total * splat(1 / k))
             store(out, (2 * np.int64(i) + 1) * width + c, peak)
 
@@ -121,7 +116,9 @@ def _backward(
     by_sent: np.ndarray,
     by_weight: np.ndarray,
 ) -> None:
-    width, k, zero = own.shape[1], knn.shape[1], splat(0)
+    width = own.shape[1]
+    k = knn.shape[1]
+    zero = splat(0)
     for i in range(_U(len(own))):
         for c in range(0, width, LANES):
             by_mean = load(by_out, 2 * np.int64(i) * width + c) * splat(1 / k)

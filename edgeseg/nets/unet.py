@@ -32,7 +32,8 @@ class _Stage(nn.Module):
 class _UNet(nn.Module):
     def __init__(self, features: int, widths: list[int], beside: int = 0) -> None:
         super().__init__()
-        finer, coarser = [0, *widths[:-1]], [*widths[1:], 0]
+        finer = [0, *widths[:-1]]
+        coarser = [*widths[1:], 0]
         self.stages = nn.ModuleList(
             _Stage(features, *sizes, beside) for sizes in zip(widths, finer, coarser, strict=True)
         )
@@ -95,13 +96,12 @@ class PyramidSettings(Settings, frozen=True):
 class PyramidNet(nn.Module):
     def __init__(self, settings: PyramidSettings, classes: int) -> None:
         super().__init__()
-        voxel_widths, column_widths = list(settings.voxel_widths), list(settings.column_widths)
+        voxel_widths = list(settings.voxel_widths)
+        column_widths = list(settings.column_widths)
         self.columns = _UNet(ColumnFeature.COUNT, column_widths)
         self.voxels = _UNet(VOXEL_FEATURES, voxel_widths, beside=column_widths[0])
-        self.lift, self.look = (
-            nn.Linear(voxel_widths[0], 48),
-            nn.Linear(PointFeature.COUNT, 48, bias=False),
-        )
+        self.lift = nn.Linear(voxel_widths[0], 48)
+        self.look = nn.Linear(PointFeature.COUNT, 48, bias=False)
         self.heads = nn.ModuleDict(
             {
                 "voxel": nn.Linear(voxel_widths[0], classes),
@@ -136,8 +136,10 @@ class PyramidNet(nn.Module):
         """
         context = self.columns(pyramid.columns)
         state = self.voxels(pyramid.voxels, context, pyramid.column_of_voxel)
-        lifted, shared = _apply(self.lift, state), _apply(self.heads["voxel"], state)
-        features, owner = padded_rows(pyramid.features), padded_rows(pyramid.voxels[0].owner)
+        lifted = _apply(self.lift, state)
+        shared = _apply(self.heads["voxel"], state)
+        features = padded_rows(pyramid.features)
+        owner = padded_rows(pyramid.voxels[0].owner)
 
         def decide(part: slice) -> Tensor:
             hidden = torch.relu(lifted.index_select(0, owner[part]) + self.look(features[part]))

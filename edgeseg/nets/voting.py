@@ -91,12 +91,10 @@ class VotingNet(nn.Module):
 
     def __init__(self, settings: VotingSettings, classes: int = 0) -> None:
         super().__init__()
-        width, message, hidden, rounds = (
-            settings.width,
-            settings.message,
-            settings.hidden,
-            settings.rounds,
-        )
+        width = settings.width
+        message = settings.message
+        hidden = settings.hidden
+        rounds = settings.rounds
         self.graphs = rounds
         self.embed = perceptron(FEATURES, hidden, width)
         self.rounds = nn.ModuleList(Exchange(width, message, VOTE, hidden) for _ in rounds)

@@ -64,7 +64,8 @@ def _as_raster(make: Callable[[PointStore, Each], Raster]) -> Callable[[Mapping]
 def _write_raster(
     raster: Raster, mapping: Mapping, number: int, path: Path
 ) -> tuple[dict[str, Any], list[str]]:
-    sheet, place = mapping.sheets[number], mapping.georeference
+    sheet = mapping.sheets[number]
+    place = mapping.georeference
     columns, rows = sheet.shape
 
     def tiles() -> Iterator[tuple[int, int, np.ndarray]]:

@@ -41,7 +41,8 @@ class Report(Product[None]):
     def write(self, whole: None, paths: list[Path], drafts: list[Path]) -> None:
         from ..reporting.pages import write_result
 
-        subject, outcome = self.subject, self.subject.outcome
+        subject = self.subject
+        outcome = self.subject.outcome
         outcome.thumbnail, spots = write_result(
             drafts[0],
             self.preview,

@@ -36,7 +36,8 @@ def doubt_map(
     cell = max(np.sqrt(np.prod(high - low) * 3 / len(points)), (high - low).max() / 600, 1e-9)
     shape = ((high - low) / cell).astype(int) + 1
     at = tuple(((points[:, :2] - low) / cell).astype(int).clip(0, shape - 1).T)
-    order, top = points[:, 2].argsort(), np.full(shape, -1)
+    order = points[:, 2].argsort()
+    top = np.full(shape, -1)
     np.maximum.at(top, (at[0][order], at[1][order]), np.arange(len(order)))
     picture = np.r_[colours[order], [[255, 255, 255]]][top].astype(np.uint8)
     sums = np.zeros((2, *shape))

@@ -24,13 +24,12 @@ from ..machine import threads_to_use
 def about_cloud(source: Source) -> dict[str, Any]:
     classes = Counter[int]()
     edges = missing = 0
-    low, high = np.full(3, np.inf), np.full(3, -np.inf)
+    low = np.full(3, np.inf)
+    high = np.full(3, -np.inf)
     for cloud in source.batches():
         points = cloud.points[np.isfinite(cloud.points).all(1)]
-        low, high = (
-            np.minimum(low, points.min(0, initial=np.inf)),
-            np.maximum(high, points.max(0, initial=-np.inf)),
-        )
+        low = np.minimum(low, points.min(0, initial=np.inf))
+        high = np.maximum(high, points.max(0, initial=-np.inf))
         missing += len(cloud) - len(points)
         if (codes := cloud.codes()) is not None:
             classes.update(
@@ -42,7 +41,8 @@ def about_cloud(source: Source) -> dict[str, Any]:
                 )
             )
         edges += 0 if (edge := cloud.get("edge")) is None else int((edge > 0).sum())
-    place, any_points = source.georeference, source.count > missing
+    place = source.georeference
+    any_points = source.count > missing
     layout = (
         f" {source.header.version}, point format {source.header.point_format.id}"
         if isinstance(source, LasSource)

@@ -19,7 +19,8 @@ def hillshade(heights: np.ndarray, cell: float) -> np.ndarray:
     if np.isnan(heights).all():
         return np.ones((*heights.shape, 3))
     south, east = (slope[1:-1, 1:-1] for slope in np.gradient(np.pad(heights, 1, "edge"), cell))
-    east, south = np.nan_to_num(east), np.nan_to_num(south)
+    east = np.nan_to_num(east)
+    south = np.nan_to_num(south)
     # Flat land is drawn steeper, or it would show nothing.
     steepening = np.clip(0.3 / (np.percentile(np.hypot(east, south), 90) + 1e-9), 1, 5)
     normals = np.stack([-east * steepening, south * steepening, np.ones_like(east)], 2)

@@ -90,11 +90,9 @@ class ClassCounts:
         len(names). `times` says for how many points each entry stands.
         """
         times = np.ones((allowed > 0).sum()) if times is None else times[allowed > 0]
-        size, predicted, allowed = (
-            len(names),
-            predicted[allowed > 0].astype(np.int64),
-            allowed[allowed > 0],
-        )
+        size = len(names)
+        predicted = predicted[allowed > 0].astype(np.int64)
+        allowed = allowed[allowed > 0]
         certain = allowed & (allowed - 1) == 0
         true = np.log2(allowed[certain]).round().astype(int)
         confusion = np.bincount(
@@ -111,7 +109,8 @@ class ClassCounts:
 
     def scores(self) -> dict[str, Any]:
         """The means are over the classes that the truth holds."""
-        hits, true = np.diag(self.confusion), self.confusion.sum(1)
+        hits = np.diag(self.confusion)
+        true = self.confusion.sum(1)
         predicted = (self.confusion.sum(0) + self.vague[1])[:-1]
         classes = {
             name: {

@@ -44,10 +44,8 @@ def write_result(
     """With a `place`, the cloud is a tile and gets a map. Returns a thumbnail, and the least sure
     places with their confidence.
     """
-    rows, total = (
-        preview.rows,
-        max(sum(count for name, count in counts.items() if name != "border"), 1),
-    )
+    rows = preview.rows
+    total = max(sum(count for name, count in counts.items() if name != "border"), 1)
     tables: list[Any] = [
         (
             "Counts",
@@ -129,7 +127,8 @@ def _entity_table(entities: Sequence[dict[str, Any]]) -> tuple[str, list[str], l
 def write_index(path: Path, outcomes: list[dict[str, Any]]) -> None:
     """Failures come first, and then doubtful results."""
     outcomes = sorted(outcomes, key=lambda one: (one["status"] != "failed", not one["doubtful"]))
-    cards, room = [], _THUMBNAIL_BYTES
+    cards = []
+    room = _THUMBNAIL_BYTES
     for outcome in outcomes[:_MOST_CARDS]:
         report = Path(outcome["output"]).with_suffix(".html") if outcome["output"] else None
         link = (
@@ -156,7 +155,8 @@ def write_index(path: Path, outcomes: list[dict[str, Any]]) -> None:
 
 
 def write_evaluation(path: Path, scores: Scores) -> None:
-    tables, pooled = scores.tables(scores.worst()[:200]), scores.pooled
+    tables = scores.tables(scores.worst()[:200])
+    pooled = scores.pooled
     tables[0] = ("Files, worst first", *tables[0][1:])
     figures: list[tuple[str, str | None, bytes]]
     if scores.curve:

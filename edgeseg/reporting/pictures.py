@@ -89,7 +89,8 @@ def render(
 
     drawn = nearest >= 0
     depth = np.where(drawn, np.r_[seen[order, 2], 0][nearest] * scale, -np.inf)
-    step, shadow = int(radius) + 2, np.zeros(depth.shape)
+    step = int(radius) + 2
+    shadow = np.zeros(depth.shape)
     for shift in ((step, 0), (-step, 0), (0, step), (0, -step), (step, -step)):
         shadow[drawn] += np.clip(np.roll(depth, shift, (0, 1))[drawn] - depth[drawn], 0, 6 * step)
     light = 0.45 + 0.6 * np.exp(-ndimage.uniform_filter(shadow, step) / (7 * step))

@@ -43,12 +43,10 @@ class Preview:
         chance = self.rng.random(len(points), np.float32)
         kept = (chance < self.limits[code]) & (np.abs(points) < 1e18).all(1)
         rows = np.zeros(kept.sum(), ROW)
-        rows["point"], rows["code"], rows["confidence"], rows["chance"] = (
-            points[kept],
-            code[kept],
-            confidence[kept],
-            chance[kept],
-        )
+        rows["point"] = points[kept]
+        rows["code"] = code[kept]
+        rows["confidence"] = confidence[kept]
+        rows["chance"] = chance[kept]
         for channel, values in enumerate(colours or ()):
             rows["colour"][:, channel] = values[kept]
         self.rows = np.concatenate([self.rows, rows])

@@ -71,7 +71,8 @@ class Scores:
         if self.task == "segment":
             classes, matrix = self.pooled["classes"], self.pooled["confusion"]
             counts = np.array(matrix["counts"])
-            true, predicted = np.flatnonzero(counts.any(1)), np.flatnonzero(counts.any(0))
+            true = np.flatnonzero(counts.any(1))
+            predicted = np.flatnonzero(counts.any(0))
             tables.append(
                 (
                     "Classes",

@@ -119,7 +119,8 @@ def coloured(path: Path, most: int) -> tuple[np.ndarray, np.ndarray, dict[str, n
     """Thinned points, their colours and a legend. Colours are those of a result if the file holds
     one, or else its own, or those of its classes, or of height.
     """
-    source, preview = open_source(path), Preview(most)
+    source = open_source(path)
+    preview = Preview(most)
     own = [
         name
         for colour in COLOURS
@@ -146,10 +147,8 @@ def coloured(path: Path, most: int) -> tuple[np.ndarray, np.ndarray, dict[str, n
         raise source.error("has no points to show.")
     present, first = np.unique(rows["code"], return_index=True)
     if edges:
-        colours, names = (
-            EDGE_COLOURS[rows["code"].clip(max=2)],
-            {0: "not edge", 1: "edge", 2: "border"},
-        )
+        colours = EDGE_COLOURS[rows["code"].clip(max=2)]
+        names = {0: "not edge", 1: "edge", 2: "border"}
     elif "classification" not in source.written and rows["colour"].any():
         return rows["point"], to_bytes(rows["colour"]), {}
     elif "classification" in source.written or len(present) > 1:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Generic
 
 from ..errors import EdgesegError, UsageError
 from ..machine import reuse_freed_memory
@@ -74,23 +74,24 @@ def on_cluster(address: str, jobs: int | None) -> Iterator[Each]:
             ) from error
 
 
-class _Opaque:
+class _Opaque(Generic[T]):
     """Keeps Dask from looking into a value for tasks."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: T) -> None:
         self.value = value
 
 
-def _same(value: _Opaque) -> _Opaque:
+def _same(value: T) -> T:
     return value
 
 
-def _on_worker(function: _Opaque, item: _Opaque, threads: int) -> Any:
+def _on_worker(function: _Opaque[Work[T]], item: _Opaque[Item], threads: int) -> T:
     from distributed import get_client, get_worker
 
     reuse_freed_memory()
     # The scheduler outlives the workers, so it keeps the note that this task has begun.
-    client, key = get_client(), ["edgeseg begun", get_worker().get_current_task()]
+    client = get_client()
+    key = ["edgeseg begun", get_worker().get_current_task()]
     if "LOCAL_RANK" not in os.environ:  # so that the workers of a machine share out its GPUs
         workers = client.scheduler_info(n_workers=-1)["workers"]
         address = get_worker().address

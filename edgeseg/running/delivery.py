@@ -32,7 +32,7 @@ class Delivery:
         self.products = {
             name: kind(subject, order[name]) for name, kind in PRODUCTS.items() if name in order
         }
-        self.parts: dict[str, list[Any]] = {name: [] for name in self.products}
+        self.parts: dict[str, list[object]] = {name: [] for name in self.products}
         self.surveys: dict[str, Survey] = {}
 
     def add(self, batch: Batch) -> None:
@@ -45,7 +45,7 @@ class Delivery:
         else:
             self.surveys.setdefault(name, Survey(rows[:0])).add(rows, self.work.spool)
 
-    def write(self, output: Path, drafts: Drafts) -> dict[str, Any]:
+    def write(self, output: Path, drafts: Drafts) -> dict[str, object]:
         """Returns each product's merged parts."""
         wholes = {}
         for name, product in self.products.items():

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -46,7 +45,7 @@ class Request:
     start: str | None = None  # the model to fine-tune instead
     classes: Path | None = None
     validate: list[str] = field(default_factory=list)  # patterns of the files to hold out
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, object] = field(default_factory=dict)
     scene: Scene | None = None
     generated: float | None = None  # the share of generated data
     learning_rate: float | None = None
@@ -134,7 +133,7 @@ def _description(request: Request, start: Model | None) -> Description:
     return description
 
 
-def _as_stored(settings: msgspec.Struct) -> dict[str, Any]:
+def _as_stored(settings: msgspec.Struct) -> dict[str, object]:
     return msgspec.json.decode(msgspec.json.encode(settings))
 
 

@@ -29,7 +29,8 @@ from ..classes import (
 from ..errors import EdgesegError, UsageError
 from ..io.georeference import UNITS
 
-IGNORE, DROP = "ignore", "drop"
+IGNORE = "ignore"
+DROP = "drop"
 
 
 class _ClassEntry(msgspec.Struct, forbid_unknown_fields=True):

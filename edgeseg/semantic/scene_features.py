@@ -15,7 +15,8 @@ from ..geometry.vectors import lengths
 _SAMPLE = 60_000
 _WHOLE = 12_000  # points that stand for the cloud
 # A long drive or a large building looks like its kind only from close by.
-_PATCHES, _PATCH = 3, 2500
+_PATCHES = 3
+_PATCH = 2500
 _NEIGHBOURS = 12
 _IN_COLUMN = 10  # points, on average
 _LAYERS = 8

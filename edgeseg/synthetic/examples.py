@@ -72,7 +72,8 @@ def rounded_scan(
     """The part with its edges rounded by `radius` millimetres, and whether each point is on an
     edge.
     """
-    part, rng = example_part(), np.random.default_rng(seed)
+    part = example_part()
+    rng = np.random.default_rng(seed)
     scan = scan_whole(part, rng, count)
     spacing = scan.spacing[0]
     rounding = Rounding.fillets(

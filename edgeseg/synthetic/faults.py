@@ -62,7 +62,8 @@ def filmed(points: np.ndarray, ray: np.ndarray, rng: Rng) -> np.ndarray:
     """A depth camera: depths are blurred, wander in blotches, and come in steps."""
     depth = points @ ray
     tree = build_tree(points - 0.8 * np.outer(depth, ray))
-    near, fields = nearest(tree, 9), np.empty((len(tree.points), 2), np.float32)
+    near = nearest(tree, 9)
+    fields = np.empty((len(tree.points), 2), np.float32)
     fields[tree.inverse] = np.c_[depth, rng.normal(size=len(depth))]
     for _ in range(rng.integers(1, 10)):
         fields = average(fields, near)
@@ -92,7 +93,8 @@ def loose_points(points: np.ndarray, rng: Rng) -> np.ndarray:
 
 def _twigs(rng: Rng) -> np.ndarray:
     """Clumps of leaves about a crown, and a branch or wire."""
-    count, reach = rng.integers(200, 1200), rng.uniform(4, 14)
+    count = rng.integers(200, 1200)
+    reach = rng.uniform(4, 14)
     clumps = unit(rng.normal(size=(rng.integers(5, 80), 3))) * reach * rng.uniform(0.4, 1.2, 3)
     leaves = clumps[rng.integers(len(clumps), size=count)] + rng.normal(
         size=(count, 3)
@@ -106,7 +108,8 @@ def _twigs(rng: Rng) -> np.ndarray:
 def _canopy(rng: Rng) -> np.ndarray:
     """Lumpy crowns seen from one side, with beams that go some way into them."""
     spots = rng.uniform(-17, 17, (1200, 2))
-    crowns, radii = rng.uniform(-13, 13, (8, 2)), rng.uniform(2, 11, 8)
+    crowns = rng.uniform(-13, 13, (8, 2))
+    radii = rng.uniform(2, 11, 8)
     inside = (radii**2 - ((spots[:, None] - crowns) ** 2).sum(2)).clip(0)
     top = np.where(
         inside > 0, np.sqrt(inside) * rng.uniform(0.7, 1.6) + rng.uniform(0, 8, 8), np.nan

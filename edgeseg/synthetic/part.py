@@ -10,9 +10,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..geometry.hinges import Hinges, triangle_areas
-from ..geometry.vectors import lengths
+from ..geometry.vectors import dot, lengths, unit
 
 SHARP = 25.0  # degrees between two faces of a mesh, from which their common side is an edge
+_SHARP_BY_NORMALS = 18.0  # the same where the surface's own normals are known
 
 
 @dataclass
@@ -31,6 +32,20 @@ class Part:
         return cls(
             hinges.vertices[hinges.triangles], hinges.segments[is_sharp], hinges.angles[is_sharp]
         )
+
+    @classmethod
+    def from_normals(cls, corners: np.ndarray, normals: np.ndarray) -> Part:
+        """Edges where the exact (t, 3, 3) normals jump, so that a coarse fillet is none."""
+        places = np.unique(corners.reshape(-1, 3), axis=0, return_inverse=True)[1].reshape(-1, 3)
+        ends = np.sort(np.stack([places, np.roll(places, -1, 1)], 2).reshape(-1, 2))
+        segments = np.stack([corners, np.roll(corners, -1, 1)], 2).reshape(-1, 2, 3)
+        side_normals = unit((normals + np.roll(normals, -1, 1)).reshape(-1, 3))
+        order = np.lexsort(ends.T)
+        is_shared = (ends[order[:-1]] == ends[order[1:]]).all(1)
+        one, other = order[:-1][is_shared], order[1:][is_shared]
+        angles = np.degrees(np.arccos(dot(side_normals[one], side_normals[other]).clip(-1, 1)))
+        is_sharp = angles > _SHARP_BY_NORMALS
+        return cls(corners, segments[one[is_sharp]], angles[is_sharp])
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -73,7 +88,8 @@ def random_rotation(rng: np.random.Generator) -> np.ndarray:
 
 
 def rotation_about_z(angle: float) -> np.ndarray:
-    cosine, sine = np.cos(angle), np.sin(angle)
+    cosine = np.cos(angle)
+    sine = np.sin(angle)
     return np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])
 
 
@@ -85,7 +101,8 @@ def undulation(
     rng: np.random.Generator, wavenumber: float, axes: int = 2
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A smooth random function, of unit spread, of the first `axes` coordinates of points."""
-    waves, phases = rng.normal(size=(axes, 4 * axes)) * wavenumber, rng.uniform(0, 7, 4 * axes)
+    waves = rng.normal(size=(axes, 4 * axes)) * wavenumber
+    phases = rng.uniform(0, 7, 4 * axes)
     return lambda points: (
         np.sin((points[:, :axes] @ waves + phases).astype(np.float32)).sum(1) / (2 * axes) ** 0.5
     )

@@ -81,7 +81,9 @@ def _pulls(segments: np.ndarray, corners: np.ndarray) -> np.ndarray:
     spots = 0.381 * segments[:, 0] + 0.619 * segments[:, 1]  # where no halved triangle has a corner
     for triangle in corners:
         for side in range(3):
-            start, end, apex = triangle[side], triangle[(side + 1) % 3], triangle[(side + 2) % 3]
+            start = triangle[side]
+            end = triangle[(side + 1) % 3]
+            apex = triangle[(side + 2) % 3]
             for s in range(len(spots)):
                 if _squared_gap(spots[s], start, end) < 1e-5:
                     along = end - start

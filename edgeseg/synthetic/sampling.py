@@ -50,16 +50,22 @@ def crop(shapes: np.ndarray, radius: float, longest: float) -> np.ndarray:
     longer than `longest`.
     """
     sides = shapes.shape[1]
-    kept, stack, count = np.empty((1024, sides, 3)), np.empty((256, sides, 3)), 0
+    kept = np.empty((1024, sides, 3))
+    stack = np.empty((256, sides, 3))
+    count = 0
     for shape in shapes:
-        stack[0], top = shape, 1
+        stack[0] = shape
+        top = 1
         while top:
             top -= 1
-            a, length, gap = 0, 0.0, 0.0
+            a = 0
+            length = 0.0
+            gap = 0.0
             for c in range(3):
                 low = high = stack[top, 0, c]
                 for s in range(1, sides):
-                    low, high = min(low, stack[top, s, c]), max(high, stack[top, s, c])
+                    low = min(low, stack[top, s, c])
+                    high = max(high, stack[top, s, c])
                 gap += max(low, -high, 0.0) ** 2
             if gap > radius * radius:
                 continue
@@ -68,7 +74,8 @@ def crop(shapes: np.ndarray, radius: float, longest: float) -> np.ndarray:
                 for c in range(3):
                     side += (stack[top, s, c] - stack[top, (s + 1) % sides, c]) ** 2
                 if side > length:
-                    a, length = s, side
+                    a = s
+                    length = side
             if length > longest * longest and top < 250:
                 b = (a + 1) % sides
                 stack[top + 1] = stack[top]
@@ -96,23 +103,24 @@ def keep_apart(
     """
     taken = np.zeros(len(points), np.bool_)
     gap = np.full(len(points), np.inf)
-    size, cell = 1 << 16, radii.max() * passes.max()
+    size = 1 << 16
+    cell = radii.max() * passes.max()
     cells = np.floor(points / cell).astype(np.int64)
-    first, following = np.full(size, -1, np.int32), np.empty(len(points), np.int32)
+    first = np.full(size, -1, np.int32)
+    following = np.empty(len(points), np.int32)
     for i in range(len(points)):
         key = (cells[i, 0] * 1601 + cells[i, 1] * 41 + cells[i, 2]) % size
-        following[i], first[key] = first[key], i
+        following[i] = first[key]
+        first[key] = i
     for factor in passes:
         for i in range(len(points)):
             if taken[i] or (i >= fixed and gap[i] < (radii[i] * factor) ** 2):
                 continue
             taken[i] = True
             for step in range(27):
-                x, y, z = (
-                    cells[i, 0] + step // 9 - 1,
-                    cells[i, 1] + step // 3 % 3 - 1,
-                    cells[i, 2] + step % 3 - 1,
-                )
+                x = cells[i, 0] + step // 9 - 1
+                y = cells[i, 1] + step // 3 % 3 - 1
+                z = cells[i, 2] + step % 3 - 1
                 j = first[(x * 1601 + y * 41 + z) % size]
                 while j >= 0:
                     distance = facing = 0.0
@@ -131,20 +139,17 @@ def cast_rays(corners: np.ndarray, reach: int, hidden: bool) -> tuple[np.ndarray
     """
     side = 2 * reach + 1
     room = side * side * (6 if hidden else 1)
-    points, face = np.full((room, 3), -np.inf), np.full(room, -1)
+    points = np.full((room, 3), -np.inf)
+    face = np.full(room, -1)
     count = 0
     for t, (a, b, c) in enumerate(corners):
         area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
         if area == 0:
             continue
-        x0, x1 = (
-            max(np.ceil(min(a[0], b[0], c[0])), -reach),
-            min(np.floor(max(a[0], b[0], c[0])), reach),
-        )
-        y0, y1 = (
-            max(np.ceil(min(a[1], b[1], c[1])), -reach),
-            min(np.floor(max(a[1], b[1], c[1])), reach),
-        )
+        x0 = max(np.ceil(min(a[0], b[0], c[0])), -reach)
+        x1 = min(np.floor(max(a[0], b[0], c[0])), reach)
+        y0 = max(np.ceil(min(a[1], b[1], c[1])), -reach)
+        y1 = min(np.floor(max(a[1], b[1], c[1])), reach)
         for x in range(int(x0), int(x1) + 1):
             for y in range(int(y0), int(y1) + 1):
                 u = ((x - a[0]) * (c[1] - a[1]) - (y - a[1]) * (c[0] - a[0])) / area
@@ -155,7 +160,10 @@ def cast_rays(corners: np.ndarray, reach: int, hidden: bool) -> tuple[np.ndarray
                 slot = min(count, room - 1) if hidden else (x + reach) * side + y + reach
                 count += 1
                 if z > points[slot, 2]:
-                    points[slot, 0], points[slot, 1], points[slot, 2], face[slot] = x, y, z, t
+                    points[slot, 0] = x
+                    points[slot, 1] = y
+                    points[slot, 2] = z
+                    face[slot] = t
     return points[face >= 0], face[face >= 0]
 
 
@@ -164,21 +172,18 @@ def nearest_on_segments(points: np.ndarray, segments: np.ndarray) -> tuple[np.nd
     """(n, 3) the nearest point on any of the segments, infinite where there are none; and (n,) its
     segment.
     """
-    x, y, z = (
-        points[:, 0].astype(np.float32),
-        points[:, 1].astype(np.float32),
-        points[:, 2].astype(np.float32),
-    )
-    best, owner = np.full(len(points), np.inf, np.float32), np.zeros(len(points), np.int32)
+    x = points[:, 0].astype(np.float32)
+    y = points[:, 1].astype(np.float32)
+    z = points[:, 2].astype(np.float32)
+    best = np.full(len(points), np.inf, np.float32)
+    owner = np.zeros(len(points), np.int32)
     for s, (start, end) in enumerate(segments.astype(np.float32)):
-        sx, sy, sz, dx, dy, dz = (
-            start[0],
-            start[1],
-            start[2],
-            end[0] - start[0],
-            end[1] - start[1],
-            end[2] - start[2],
-        )
+        sx = start[0]
+        sy = start[1]
+        sz = start[2]
+        dx = end[0] - start[0]
+        dy = end[1] - start[1]
+        dz = end[2] - start[2]
         per = np.float32(1 / (dx * dx + dy * dy + dz * dz + 1e-20))
         for i in range(len(x)):
             px, py, pz = x[i] - sx, y[i] - sy, z[i] - sz
@@ -192,10 +197,8 @@ def nearest_on_segments(points: np.ndarray, segments: np.ndarray) -> tuple[np.nd
         along = length = 0.0
         for c in range(3):
             step = segments[owner[i], 1, c] - segments[owner[i], 0, c]
-            along, length = (
-                along + (points[i, c] - segments[owner[i], 0, c]) * step,
-                length + step * step,
-            )
+            along = along + (points[i, c] - segments[owner[i], 0, c]) * step
+            length = length + step * step
         share = min(max(along / (length + 1e-20), 0.0), 1.0)
         for c in range(3):
             out[i, c] = segments[owner[i], 0, c] * (1 - share) + segments[owner[i], 1, c] * share

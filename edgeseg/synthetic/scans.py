@@ -197,7 +197,8 @@ def _spread(
     corners: np.ndarray, segments: np.ndarray, radius: float, sampling: str, rng: Rng, uneven: bool
 ) -> _Sample:
     """Random points, evenly spread ones, or the vertices of a mesher that starts from the edges."""
-    way, contrast = unit(rng.normal(size=3)), rng.uniform(0, 0.45) * uneven
+    way = unit(rng.normal(size=3))
+    contrast = rng.uniform(0, 0.45) * uneven
     blur = radius if sampling != "random" or rng.random() < 0.8 else 0.1
 
     def spacing_at(points: np.ndarray) -> np.ndarray:
@@ -239,10 +240,8 @@ def _meshed(
         curve, local = curve[kept], local[kept]
     front = distances_to(dense.points, segments) if len(curve) else dense.points[:, 0]
     dense = dense[np.argsort(front + rng.random(len(front)) * log_uniform(rng, 0.05, 2))]
-    points, normals = (
-        np.concatenate([curve, dense.points]),
-        np.concatenate([0 * curve, dense.normals]),
-    )
+    points = np.concatenate([curve, dense.points])
+    normals = np.concatenate([0 * curve, dense.normals])
     both = _Sample(
         points, np.concatenate([np.nan * curve, dense.normals]), np.r_[local, dense.spacing]
     )
@@ -255,7 +254,8 @@ def _cast(
     corners: np.ndarray, axes: np.ndarray, pitch: np.ndarray, radius: float, hidden: bool, rng: Rng
 ) -> _Sample:
     """Hits of rays along -axes[2], `pitch` apart along the other two axes."""
-    size, phase = np.r_[pitch, 1], np.r_[rng.random(2), 0]
+    size = np.r_[pitch, 1]
+    phase = np.r_[rng.random(2), 0]
     hits, face = cast_rays(corners @ axes.T / size + phase, int(radius / pitch.min()) + 1, hidden)
     normals = normals_of(corners)[face]
     spacing = np.sqrt(pitch.prod() / np.maximum(np.abs(normals @ axes[2]), 0.05))
@@ -284,11 +284,14 @@ def _framed(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
 
 def _scanned(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     """One view, or a few that overlap: scan lines, shadows, and no returns at grazing angles."""
-    sight, count = _sight(corners, rng), rng.choice([1, 2, 3], p=(0.6, 0.27, 0.13))
+    sight = _sight(corners, rng)
+    count = rng.choice([1, 2, 3], p=(0.6, 0.27, 0.13))
     rays = unit(sight + rng.normal(size=(count, 3)) * 0.2 * (count > 1))
     stretch = log_uniform(rng, 1, rng.choice([1, 3, 4.5], p=(0.42, 0.45, 0.13)))
-    pitch, along = 0.8 * count**0.5 * np.array([stretch, 1 / stretch]), rng.normal(size=3)
-    returned, grazing = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1), rng.uniform(0.08, 0.3)
+    pitch = 0.8 * count**0.5 * np.array([stretch, 1 / stretch])
+    along = rng.normal(size=3)
+    returned = 1.0 if rng.random() < 0.6 else rng.uniform(0.6, 1)
+    grazing = rng.uniform(0.08, 0.3)
     views = []
     for ray in rays:
         across = unit(np.cross(ray, along + rng.normal(size=3) * rng.choice([0.03, 1])))
@@ -306,7 +309,8 @@ def _scanned(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
 
 def _gridded(corners: np.ndarray, radius: float, rng: Rng) -> _Sample:
     """A regular grid on every side, as voxel filters and tomography leave."""
-    axes, views = np.eye(3) if rng.random() < 0.5 else random_rotation(rng), []
+    axes = np.eye(3) if rng.random() < 0.5 else random_rotation(rng)
+    views = []
     for turn in range(3):
         view = _cast(corners, np.roll(axes, turn, 0), np.ones(2), radius, True, rng)
         views.append(view[np.abs(view.normals @ np.roll(axes, turn, 0).T).argmax(1) == 2])

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .part import Part, log_uniform, random_rotation, rotation_about_z
+from .part import Part, log_uniform, random_rotation, rotation_about_z, undulation
 from .solids import box, plane, union
 
 Rng = np.random.Generator
@@ -46,7 +46,8 @@ def revolve(outline: np.ndarray, steps: int = 72) -> Part:
 
 def _outline(rng: Rng) -> np.ndarray:
     """An open line that heads along y, with corners, shallow bends, fillets and arcs."""
-    points, heading = [np.zeros(2)], 0.0
+    points = [np.zeros(2)]
+    heading = 0.0
     for _ in range(rng.integers(3, 10)):
         points.append(
             points[-1] + log_uniform(rng, 0.05, 1) * np.array([np.sin(heading), np.cos(heading)])
@@ -99,7 +100,9 @@ def house(rng: Rng) -> list[np.ndarray]:
     """The wings and dormers of a house, in metres, with gabled, hipped, mansard, shed or flat
     roofs.
     """
-    wings, pitch, eaves = [], rng.uniform(12, 55), rng.uniform(3, 8)
+    wings = []
+    pitch = rng.uniform(12, 55)
+    eaves = rng.uniform(3, 8)
     for index in range(rng.integers(1, 6)):
         small = 0.3 if index > 2 else 1.0
         size = np.array([rng.uniform(8, 22), rng.uniform(5, 12) * small, 60])
@@ -182,10 +185,9 @@ def rolling(rng: Rng) -> Part:
         part = revolve(np.c_[np.sin(angle) + (turns - 1) * rng.uniform(1.2, 4), np.cos(angle)])
     else:
         grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 60)] * 2), -1)
-        waves = rng.normal(size=(2, 8)) * log_uniform(rng, 3, 14)
-        height = (np.sin(grid @ waves + rng.uniform(0, 7, 8)) / (np.hypot(*waves) + 5)).sum(
-            -1
-        ) * rng.uniform(0, 0.7)
+        wavenumber = log_uniform(rng, 3, 14)
+        height = undulation(rng, wavenumber)(grid.reshape(-1, 2)).reshape(grid.shape[:2])
+        height *= rng.uniform(0, 1.4) / (1.25 * wavenumber + 5)
         part = from_grid(np.dstack([grid, height]))
     return Part(part.corners, part.segments[:0], part.angles[:0])
 
@@ -193,7 +195,8 @@ def rolling(rng: Rng) -> Part:
 def facade(rng: Rng) -> Part:
     """A wall on a pavement, in metres, with window reveals, door frames, sills and a cornice."""
     depth = rng.uniform(0.08, 0.4)
-    bay, storey = rng.uniform(1.8, 3.5), rng.uniform(2.6, 3.6)
+    bay = rng.uniform(1.8, 3.5)
+    storey = rng.uniform(2.6, 3.6)
     pier, spandrel = bay * rng.uniform(0.3, 0.6), storey * rng.uniform(0.3, 0.55)
     solids = [
         box(np.array([bay, -0.5, storey]), np.array([2 * bay, 1, 2 * storey + 0.01])),

@@ -30,13 +30,16 @@ from .generated import GENERATORS, Generated, open_land
 from .sites import Points, Site, Window
 
 Rng = np.random.Generator
-_POINTS, _MOST_POINTS = 3500, 24_000  # in a window
+_POINTS = 3500  # in a window
+_MOST_POINTS = 24_000
 # Of a window, in voxels. That of a street must hold a lorry, and the front of a house behind it.
 _LEAST_REACH = {"any": 20, "airborne": 20, "street": 28, "interior": 20}
 _MOST_REACH = 110
 _AROUND = 110  # how much farther its surroundings reach
-_THINNEST, _AROUND_DENSITY = 0.025, 0.35  # points per square voxel
-SCENES, _HELD_SCENES = 280, 16  # generated ones: at most to train on, and to validate on
+_THINNEST = 0.025  # points per square voxel
+_AROUND_DENSITY = 0.35  # of the surroundings, likewise
+SCENES = 280  # generated ones to train on, at most
+_HELD_SCENES = 16  # and to validate on
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
 _OPEN_LAND = 0.3  # of the generated share, added as windows of fields, quarries and giant halls
@@ -63,7 +66,8 @@ def read_sites(
     sites: dict[str, Site] = {}
     rng = np.random.default_rng(0)
     for path in paths:
-        meanings, source = scheme.meanings(path), open_labelled(path)
+        meanings = scheme.meanings(path)
+        source = open_labelled(path)
         name = meanings.site or str(path)
         site = sites.setdefault(name, Site(name, spool, meanings.weight))
         step = max(1, source.count // 100_000)
@@ -81,7 +85,8 @@ def read_sites(
                 raise EdgesegError(
                     f"{path} has no classes to learn from. They go in a field named classification."
                 )
-            allowed, withheld = meanings.allowed(codes, classes), cloud.get("withheld")
+            allowed = meanings.allowed(codes, classes)
+            withheld = cloud.get("withheld")
             usable = (
                 (allowed >= 0)
                 & is_finite(cloud.points)
@@ -293,7 +298,8 @@ class ClassData:
 
     def _varied(self, window: Window, rng: Rng) -> Window:
         if self.scene == "airborne":
-            ground, water = self._bit("ground"), self._bit("water")
+            ground = self._bit("ground")
+            water = self._bit("water")
         else:
             ground = water = 0
         return varied(window, rng, ground, water, self.colour, self.intensity)

@@ -158,7 +158,8 @@ class PyramidTask:
         return [(site, window) for site, window in self.data.held_out() if len(window.inner)]
 
     def validate(self) -> dict[str, float]:
-        names, counts = [entry.name for entry in self.data.classes], dict[str, ClassCounts]()
+        names = [entry.name for entry in self.data.classes]
+        counts = dict[str, ClassCounts]()
         for site, window in self._held_out:
             batch = Batch.of([window], self.device, self.cap)
             with mixed_precision(self.device):

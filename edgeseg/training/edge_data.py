@@ -124,11 +124,10 @@ class EdgeData:
                 return scan
 
     def held_out(self) -> dict[str, list[Scan]]:
-        rng, paths = np.random.default_rng(0), self.validation[:_VALIDATION_FILES]
-        parts, clouds = (
-            [part for path in paths if (part := _part(path))],
-            [path for path in paths if path in self._clouds],
-        )
+        rng = np.random.default_rng(0)
+        paths = self.validation[:_VALIDATION_FILES]
+        parts = [part for path in paths if (part := _part(path))]
+        clouds = [path for path in paths if path in self._clouds]
         parts, clouds = parts * (16 // len(paths) or 1), clouds * (32 // len(paths) or 1)
         sets = {
             name: [scan_patch(part, rng, 50_000, 4000, *how) for part in parts]
@@ -140,10 +139,8 @@ class EdgeData:
             sets[name] = [scan_patch(part, rng, 40_000, 2500, "random", *how) for part in parts]
         # pseudo-labels cannot show a gain, and weights that forgot ordinary parts must not be kept.
         if self.weak:
-            shapes, swatches = (
-                [_shape(_SHAPES + seed) for seed in range(32)],
-                self._measured(self.validation),
-            )
+            shapes = [_shape(_SHAPES + seed) for seed in range(32)]
+            swatches = self._measured(self.validation)
             sets["generated"] = [
                 scan_patch(shape, rng, 10_000, 3000, "random", 0.0) for shape in shapes
             ]
@@ -201,7 +198,8 @@ class EdgeData:
         """Each is the smoothest of several from one cloud, so that it is unlikely to
         hold an edge.
         """
-        rng, clouds = np.random.default_rng(0), [path for path in paths if path in self._clouds]
+        rng = np.random.default_rng(0)
+        clouds = [path for path in paths if path in self._clouds]
         picks = [clouds[index * len(clouds) // 64] for index in range(64)] if clouds else []
         return [
             min(
@@ -226,7 +224,8 @@ class EdgeData:
         )
 
     def _read_cloud(self, path: Path) -> np.ndarray:
-        source, batches = open_source(path), [np.empty((0, 4))]
+        source = open_source(path)
+        batches = [np.empty((0, 4))]
         place = source.georeference
         for cloud in source.batches():
             edge = np.zeros(len(cloud)) if self.weak else cloud.get("edge")

@@ -45,7 +45,8 @@ def split(paths: list[Path], patterns: list[str], share: float) -> tuple[list[Pa
     elif len(paths) == 1:
         return paths, paths
     else:
-        names, held = families(paths), set()
+        names = families(paths)
+        held = set()
         for name in sorted(set(names), key=lambda name: zlib.crc32(Path(name).name.encode())):
             members = {path for path, family in zip(paths, names, strict=True) if family == name}
             if len(held) + len(members) <= max(1, share * len(paths)):

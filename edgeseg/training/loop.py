@@ -95,7 +95,8 @@ def fit(
     watch: Callable[[Progress], None] | None = None,
 ) -> Progress:
     """Train until the budget is spent. `output` always holds the best weights so far."""
-    optimisers, mean = task.optimisers(), MeanWeights(task.net)
+    optimisers = task.optimisers()
+    mean = MeanWeights(task.net)
     progress = _restore(task, optimisers, mean, checkpoint_path(output)) if resume else Progress()
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     net, rank, threads = _spread(task.net)
@@ -122,7 +123,8 @@ def fit(
     with ThreadPoolExecutor(threads) as pool:
         batches = [pool.submit(draw, progress.step, thread) for thread in range(threads)]
         while progress.share < 1:
-            start, before = time.monotonic(), progress.share
+            start = time.monotonic()
+            before = progress.share
             task.net.train()
             losses = [pool.submit(learn, batch) for batch in batches]
             batches = [pool.submit(draw, progress.step + 1, thread) for thread in range(threads)]
@@ -185,7 +187,8 @@ def _validate(
         return
     task.net.eval()
     with torch.no_grad(), mean.in_use():
-        scores, weights = task.validate(), _arrays(task.net.state_dict())
+        scores = task.validate()
+        weights = _arrays(task.net.state_dict())
     row = {
         "step": progress.step,
         "minutes": round(progress.seconds / 60, 2),
@@ -221,7 +224,8 @@ def _restore(
         raise EdgesegError(
             f"there is no checkpoint {path} to resume from. Leave out --resume to start anew."
         )
-    stored, wanted = describe(path), task.description
+    stored = describe(path)
+    wanted = task.description
     if (stored.arch, stored.settings, stored.classes) != (
         wanted.arch,
         wanted.settings,

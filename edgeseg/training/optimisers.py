@@ -7,7 +7,8 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-_MOMENTUM, _DECAY = 0.95, 0.02
+_MOMENTUM = 0.95
+_DECAY = 0.02
 
 
 def warm_hold_decay(share: float) -> float:
@@ -36,7 +37,8 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        (group,), by_shape = self.param_groups, defaultdict(list)
+        (group,) = self.param_groups
+        by_shape = defaultdict(list)
         for weight in group["params"]:
             if weight.grad is not None:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))

@@ -49,7 +49,8 @@ def by_agreement(points: np.ndarray, model: Model) -> np.ndarray:
     the long curves of both there is none. Where only the fine view has a long curve, nothing is
     taught.
     """
-    tree, spacing = build_tree(points), spacing_of(points)
+    tree = build_tree(points)
+    spacing = spacing_of(points)
     chosen = np.random.default_rng(0).random(len(tree.points)) < 1 / _THINNING
     coarse = tree.points[nearest(tree, 2 * _THINNING)[chosen]].mean(1)
     fine_curves, coarse_curves = (_long_curves(cloud, model) for cloud in (points, coarse))

@@ -117,7 +117,8 @@ class EdcNetTask(_Published):
     def validate(self) -> dict[str, float]:
         _, graphs, edges = zip(*self._held_out, strict=True)
         with mixed_precision(self.device):
-            predicted, true = torch.cat([self.net(graph) > 0 for graph in graphs]), torch.cat(edges)
+            predicted = torch.cat([self.net(graph) > 0 for graph in graphs])
+            true = torch.cat(edges)
         return {
             "score": round(
                 2 * int((predicted & true).sum()) / max(int(predicted.sum() + true.sum()), 1), 4
@@ -194,7 +195,8 @@ class GcnTask(_Published):
 
     @cached_property
     def _held_out(self) -> list[Batch]:
-        rng, sites = np.random.default_rng(0), self.data.validation
+        rng = np.random.default_rng(0)
+        sites = self.data.validation
         return [self._batch([sites[index % len(sites)]], rng, varied=False) for index in range(128)]
 
     def validate(self) -> dict[str, float]:

@@ -44,7 +44,8 @@ class Roughness:
 
     def over(self, scan: Scan, rng: np.random.Generator) -> Scan:
         """`scan` with each point moved along its normal. The swatch is repeated in mirror image."""
-        turn, normals = random_rotation(rng), np.nan_to_num(scan.normal)
+        turn = random_rotation(rng)
+        normals = np.nan_to_num(scan.normal)
         facing = np.abs(normals @ turn).argmax(1)[:, None]
         spots = (
             np.take_along_axis(scan.points @ turn, (facing + [1, 2]) % 3, 1)

@@ -73,7 +73,8 @@ class Tally:
                 found.append(points[predicted])
                 true.append(points[actual])
             else:
-                actual, predicted = actual.clip(-1, 256), predicted.astype(np.int64).clip(-1, 256)
+                actual = actual.clip(-1, 256)
+                predicted = predicted.astype(np.int64).clip(-1, 256)
                 sizes = np.bincount((actual + 1) * PAIRS + predicted + 1)
                 tally.pairs.update(
                     {
@@ -119,7 +120,8 @@ def truth_for(result: Path, truths: list[Path], only: bool) -> Path:
 
 
 def compare(result_path: Path, truth_path: Path, task: str | None, look: bool) -> Tally:
-    result, truth = open_labelled(result_path), open_labelled(truth_path)
+    result = open_labelled(result_path)
+    truth = open_labelled(truth_path)
     if result.count != truth.count:
         raise result.error(
             f"has {result.count:,} points and its truth {truth.name} has {truth.count:,}. "
@@ -252,7 +254,8 @@ class Trial:
         for cloud in source.batches():
             _labels(source, cloud, self.task)
             break
-        spool, main = Spool(), "edge" if self.task == "edges" else "classification"
+        spool = Spool()
+        main = "edge" if self.task == "edges" else "classification"
         marked = Marking.start(job, source, spool, pool, advance).batches
         batches = (
             (_scored(cloud), _labels(source, cloud, self.task), new[main], new.get("edge_score"))

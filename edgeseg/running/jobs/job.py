@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -79,7 +79,7 @@ class Marker(Stage):
     left_out: tuple[int, ...] = ()  # the codes of points that take no part
 
     def __init__(self) -> None:
-        self.details: dict[str, Any] = {}  # the model and settings, for the record
+        self.details: dict[str, object] = {}  # the model and settings, for the record
         self.notes: list[str] = []
         # Notes that decide the result, which --quiet does not hide.
         self.assumptions: list[str] = []
@@ -191,7 +191,8 @@ class Job:
 
     def rows(self, source: Source, cloud: Cloud, georeference: Georeference) -> np.ndarray:
         """Withheld points become NaN, which no stage uses."""
-        rows, codes = np.empty(len(cloud), self.row), cloud.codes()
+        rows = np.empty(len(cloud), self.row)
+        codes = cloud.codes()
         rows["point"] = georeference.to_metres(cloud.points)
         rows["code"] = -1 if codes is None else np.minimum(codes, 256)
         if (withheld := cloud.get("withheld")) is not None:

@@ -13,7 +13,8 @@ from ...geometry.halo import Halo
 from ...geometry.knn import nearest
 from ...geometry.tree import DEPTH, Tree, build_tree
 
-_K, _RUN = 8, 16
+_K = 8
+_RUN = 16
 
 
 @dataclass
@@ -49,15 +50,12 @@ class Chunks:
         tree = build_tree(sample)
         leaves = np.flatnonzero(tree.links[:, 0] == 0)
         leaves = leaves[:: -(-len(leaves) // probes)]
-        centres, half = (
-            tree.points[tree.links[leaves, 1:].sum(1) // 2],
-            _sample_spacing(tree)[leaves, None] * (share * size) ** 0.5 / 2,
-        )
-        zone, reach = (
-            np.full(len(tree.links), -1),
-            np.tile([np.inf] * 3 + [-np.inf] * 3, (len(tree.links), 1)),
-        )
-        zone[leaves], reach[leaves] = np.arange(len(leaves)), np.c_[centres - half, centres + half]
+        centres = tree.points[tree.links[leaves, 1:].sum(1) // 2]
+        half = _sample_spacing(tree)[leaves, None] * (share * size) ** 0.5 / 2
+        zone = np.full(len(tree.links), -1)
+        reach = np.tile([np.inf] * 3 + [-np.inf] * 3, (len(tree.links), 1))
+        zone[leaves] = np.arange(len(leaves))
+        reach[leaves] = np.c_[centres - half, centres + half]
         _unite(tree.links, reach)
         return cls(tree, zone, reach, len(leaves), False), centres
 
@@ -113,7 +111,9 @@ def _cut(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A leaf's points lie in its cell, and within `unseen` of its sample's box."""
     nodes = len(links)
-    spans, cells, reach = links[:, 1:].copy(), np.full((nodes, 6), np.inf), np.empty((nodes, 6))
+    spans = links[:, 1:].copy()
+    cells = np.full((nodes, 6), np.inf)
+    reach = np.empty((nodes, 6))
     cells[:, :3] = -np.inf
     for node in range(nodes - 1, -1, -1):
         child = links[node, 0]
@@ -142,7 +142,8 @@ def _cut(
 def _owners(
     points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.ndarray
 ) -> np.ndarray:
-    axes, limits = np.empty(len(links), np.uint8), np.empty(len(links))
+    axes = np.empty(len(links), np.uint8)
+    limits = np.empty(len(links))
     for node in range(len(links)):
         if zone[node] < 0:
             axes[node], limits[node] = _split(boxes, node)
@@ -171,8 +172,11 @@ def _reaching(
     """List up to `most` zones, the owner aside, that reach the box. `last` holds the last query
     that each met.
     """
-    last[owner], last[-1] = query, -1
-    stack[0], top, count = 0, 1, 0
+    last[owner] = query
+    last[-1] = -1
+    stack[0] = 0
+    top = 1
+    count = 0
     while top and count < most:
         top -= 1
         node = stack[top]
@@ -180,10 +184,12 @@ def _reaching(
         for a in range(3):
             meets &= (reach[node, a] <= box[a + 3]) & (box[a] <= reach[node, a + 3])
         if meets and links[node, 0]:
-            stack[top], stack[top + 1] = links[node, 0], links[node, 0] + 1
+            stack[top] = links[node, 0]
+            stack[top + 1] = links[node, 0] + 1
             top += 2
         elif meets:
-            last[zone[node]], found[count] = query, zone[node]
+            last[zone[node]] = query
+            found[count] = zone[node]
             count += 1
     return count
 
@@ -203,10 +209,13 @@ def _halo_pairs(
     """
     rows, seen_by = [np.int32(0)][:0], [np.int32(0)][:0]
     # The last entry stands for zone -1.
-    last, stack = np.full(zones + 1, -1), np.empty(DEPTH, np.int32)
-    box, found = np.zeros(6), np.empty(zones, np.int32)
+    last = np.full(zones + 1, -1)
+    stack = np.empty(DEPTH, np.int32)
+    box = np.zeros(6)
+    found = np.empty(zones, np.int32)
     for start in range(0, len(points), _RUN):
-        end, alike = min(start + _RUN, len(points)), True
+        end = min(start + _RUN, len(points))
+        alike = True
         for a in range(2 if flat else 3):
             box[a] = box[a + 3] = points[start, a]
             for i in range(start, end):
@@ -236,7 +245,8 @@ def by_zone(zones: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     for zone in zones:
         starts[zone + 1] += 1
     starts = starts.cumsum()
-    order, at = np.empty(len(zones), np.int64), starts.copy()
+    order = np.empty(len(zones), np.int64)
+    at = starts.copy()
     for i, zone in enumerate(zones):
         order[at[zone]] = i
         at[zone] += 1

@@ -51,10 +51,8 @@ class Survey:
 
     @classmethod
     def merged(cls, surveys: list[Survey]) -> Survey:
-        share, sample = (
-            min(survey.share for survey in surveys),
-            np.concatenate([survey.sample for survey in surveys]),
-        )
+        share = min(survey.share for survey in surveys)
+        sample = np.concatenate([survey.sample for survey in surveys])
         return cls(
             take(sample, draw_lots(sample["point"]) < share),
             share,

@@ -55,7 +55,8 @@ class Landscape:
             ((np.arange(low[a], high[a]) + 0.5) * CELL - centre[a]).astype(np.float32)
             for a in (0, 1)
         )
-        cosine, sine = float(np.cos(angle)), float(np.sin(angle))
+        cosine = float(np.cos(angle))
+        sine = float(np.sin(angle))
         return (
             (slice(low[0], high[0]), slice(low[1], high[1])),
             x[:, None] * cosine + y * sine,
@@ -84,7 +85,9 @@ class Landscape:
         )
         if not inside.any():
             return
-        u, v, first = u[inside], v[inside], len(self.planes)
+        u = u[inside]
+        v = v[inside]
+        first = len(self.planes)
         heights = np.array([a * u + b * v + c for a, b, c in tops])
         for a, b, c in tops:
             slope = np.array([a, b, 0]) @ rotation_about_z(angle)
@@ -106,7 +109,8 @@ def noise(rng: Rng, cells: int, wavelength: float) -> np.ndarray:
     coarse = rng.normal(size=(count, count)).astype(np.float32)
     if count > 200:
         at = np.linspace(0, count - 1.001, cells, dtype=np.float32)
-        row, share = at.astype(int), (at % 1)[:, None]
+        row = at.astype(int)
+        share = (at % 1)[:, None]
         for _ in range(2):
             coarse = (coarse[row] * (1 - share) + coarse[row + 1] * share).T
         return coarse * 1.5
@@ -184,10 +188,8 @@ def add_water(land: Landscape, rng: Rng) -> Route | None:
     n = len(land.terrain)
     bank = log_uniform(rng, 0.15, 8)
     if rng.random() < 0.4:
-        shore, route = (
-            (noise(rng, n, log_uniform(rng, 40, 200)) - float(rng.uniform(-0.2, 1.3))) * -50,
-            None,
-        )
+        shore = (noise(rng, n, log_uniform(rng, 40, 200)) - float(rng.uniform(-0.2, 1.3))) * -50
+        route = None
     else:
         route = Route(
             rng.uniform(0.25, 0.75, 2) * land.side, rng.uniform(0, np.pi), log_uniform(rng, 3, 50)
@@ -216,27 +218,24 @@ def add_road(land: Landscape, rng: Rng, crossing: Route | None = None) -> Route:
     )
     lift = rng.choice([0, rng.uniform(-5, 6)], p=(0.7, 0.3))
     if crossing:
-        route.centre, route.angle = (
-            crossing.at(rng.uniform(-0.2, 0.2) * land.side),
-            crossing.angle + rng.uniform(0.9, 2.2),
-        )
+        route.centre = crossing.at(rng.uniform(-0.2, 0.2) * land.side)
+        route.angle = crossing.angle + rng.uniform(0.9, 2.2)
         route.width = log_uniform(rng, 2.5, 26)
         over_water = np.isfinite(
             land.water[tuple(np.clip(route.centre / CELL, 0, len(land.water) - 1).astype(int))]
         )
         lift = log_uniform(rng, 1.2, 9) if over_water else rng.uniform(4.5, 9)
     _, along, across = land.window(route.centre, 2 * land.side, route.angle)
-    level, beside = _profile(land, route, along, 20), np.abs(across) - route.width / 2
+    level = _profile(land, route, along, 20)
+    beside = np.abs(across) - route.width / 2
     open_ = np.isfinite(land.water)
     if crossing:
         span = crossing.width / np.sin(route.angle - crossing.angle) + log_uniform(rng, 4, 70)
         ends = [land.height(route.at(sign * span / 2)) for sign in (-1, 1)]
         if (open_ & (beside < 0) & (np.abs(along) > span / 2)).any():
             return route  # a bridge would end in the water
-        deck, grade = (
-            max(np.mean(ends) + 0.2, land.height(route.centre) + lift),
-            np.clip((ends[1] - ends[0]) / span, -0.05, 0.05),
-        )
+        deck = max(np.mean(ends) + 0.2, land.height(route.centre) + lift)
+        grade = np.clip((ends[1] - ends[0]) / span, -0.05, 0.05)
         ramp = np.clip((np.abs(along) - span / 2) / (15 + 14 * lift), 0, 1)
         level = (deck + grade * along) * (1 - ramp) + level * ramp
         beside = np.maximum(beside, (span / 2 - np.abs(along)) * log_uniform(rng, 1, 10))

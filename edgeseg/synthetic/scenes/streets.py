@@ -147,7 +147,8 @@ def _city(world: World, rng: Rng) -> None:
 def _suburb(world: World, rng: Rng) -> None:
     width = rng.uniform(0.6, 4)
     kerb = _pavement(world, rng, width)
-    fenced, hedged = rng.uniform(-0.2, 1.2), rng.uniform(0, 0.7)
+    fenced = rng.uniform(-0.2, 1.2)
+    hedged = rng.uniform(0, 0.7)
     with world.at(0, width, kerb):
         bank = _lawn(world, rng, rng.choice([0, rng.uniform(0.3, 1.5)], p=(0.75, 0.25)))
         x = -15.0

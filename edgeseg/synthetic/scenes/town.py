@@ -22,15 +22,14 @@ from .power_lines import add_power_line
 
 
 def random_town(rng: Rng, side: float) -> Landscape:
-    land, hectares = bare_land(rng, side), side * side / 1e4
+    land = bare_land(rng, side)
+    hectares = side * side / 1e4
     river = add_water(land, rng) if rng.random() < 0.45 else None
     roads = [add_road(land, rng) for _ in range(rng.integers(1, 4))]
     if (river and rng.random() < 0.8) or rng.random() < 0.25:
         roads.append(add_road(land, rng, river or roads[0]))
-    built, grandeur = (
-        rng.choice([1, 6, 22, 70], p=(0.15, 0.3, 0.33, 0.22)),
-        rng.choice([0.01, 0.1, 0.5]),
-    )
+    built = rng.choice([1, 6, 22, 70], p=(0.15, 0.3, 0.33, 0.22))
+    grandeur = rng.choice([0.01, 0.1, 0.5])
     for _ in range(rng.poisson(hectares * grandeur * 3)):
         _add_hall(land, rng, rng.uniform(0, side, 2), roads[0].angle)
     for _ in range(rng.poisson(hectares * built)):
@@ -115,7 +114,8 @@ def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> N
     angle += np.pi / 2 * rng.integers(2)
     if (floor := _site(land, rng, centre, size, angle)) is None:
         return
-    pitch, shine = np.tan(np.radians(rng.uniform(12, 55))), log_uniform(rng, 0.2, 1.8)
+    pitch = np.tan(np.radians(rng.uniform(12, 55)))
+    shine = log_uniform(rng, 0.2, 1.8)
     tops = _roof(rng, size, floor + height, pitch)
     land.add_solid(
         centre, size, angle, tops, BUILDING, shine, round_=kind == 3 and rng.random() < 0.4
@@ -155,7 +155,8 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
         land.taken[cells] &= ~inside | (land.solid[cells] > 0) | np.isfinite(land.water[cells])
     if (floor := _site(land, rng, centre, size, angle)) is None:
         return
-    eaves, shine = floor + log_uniform(rng, 3.5, 22), log_uniform(rng, 0.2, 1.8)
+    eaves = floor + log_uniform(rng, 3.5, 22)
+    shine = log_uniform(rng, 0.2, 1.8)
     if rng.random() < 0.3 and size[1] > 28:
         depth = rng.uniform(8, 13)
         for turn in range(4):
@@ -198,16 +199,16 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
 
 def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
     """A row of cars or a lorry, a fence, a hedge, or a lamp post."""
-    kind, spot = rng.choice(4, p=(0.35, 0.25, 0.25, 0.15)), rng.uniform(0, land.side, 2)
+    kind = rng.choice(4, p=(0.35, 0.25, 0.25, 0.15))
+    spot = rng.uniform(0, land.side, 2)
     angle = road.angle + np.pi / 2 * int(rng.integers(2))
     if kind == 0:
         if rng.random() < 0.6:
-            spot, angle = (
-                road.at(rng.uniform(-0.5, 0.5) * land.side, rng.uniform(-0.4, 0.4) * road.width),
-                road.angle,
-            )
+            spot = road.at(rng.uniform(-0.5, 0.5) * land.side, rng.uniform(-0.4, 0.4) * road.width)
+            angle = road.angle
         for index in range(rng.choice([1, 1, 2, 6, 12])):
-            at, lorry = _offset(spot, angle, np.array([0, 2.6 * index])), rng.random() < 0.05
+            at = _offset(spot, angle, np.array([0, 2.6 * index]))
+            lorry = rng.random() < 0.05
             cells = land.window(at, 2.5)[0]
             if index or not (land.solid[cells].any() or np.isfinite(land.water[cells]).any()):
                 roof = land.height(at) + (rng.uniform(2, 3.3) if lorry else rng.uniform(1.35, 1.8))
@@ -288,20 +289,22 @@ def _grow(
 
 
 def _add_plants(land: Landscape, rng: Rng) -> None:
-    n, hectares = len(land.terrain), land.side**2 / 1e4
+    n = len(land.terrain)
+    hectares = land.side**2 / 1e4
     lumps = noise(rng, n, 1.1) * 0.6 + noise(rng, n, 0.4) * 0.4
-    wood, cover = noise(rng, n, 45), rng.choice([3, 1, 0.3, -0.7], p=(0.25, 0.35, 0.25, 0.15))
-    tall, leaves, conifers = (
-        log_uniform(rng, 7, 30),
-        log_uniform(rng, 0.15, 1.5),
-        rng.choice([0, 0.3, 0.9]),
-    )
-    lone, most = rng.uniform(2, 35) * hectares, hectares * 4000 / tall
+    wood = noise(rng, n, 45)
+    cover = rng.choice([3, 1, 0.3, -0.7], p=(0.25, 0.35, 0.25, 0.15))
+    tall = log_uniform(rng, 7, 30)
+    leaves = log_uniform(rng, 0.15, 1.5)
+    conifers = rng.choice([0, 0.3, 0.9])
+    lone = rng.uniform(2, 35) * hectares
+    most = hectares * 4000 / tall
     for spot in rng.uniform(0, land.side, (int(most), 2)):
         at = tuple((spot / CELL).astype(int).clip(0, n - 1))
         if land.taken[at] or (wood[at] < cover and rng.random() > lone / most):
             continue
-        height, conifer = tall * rng.uniform(0.35, 1.2), rng.random() < conifers
+        height = tall * rng.uniform(0.35, 1.2)
+        conifer = rng.random() < conifers
         radius = (
             (0.8 + height * rng.uniform(0.08, 0.16))
             if conifer
@@ -309,7 +312,8 @@ def _add_plants(land: Landscape, rng: Rng) -> None:
         )
         cells, u, v = land.window(spot, 1.4 * radius)
         out = np.hypot(u, v) / radius + 0.13 * lumps[cells]
-        foot, crown = land.height(spot), height * rng.uniform(0.5, 0.9)
+        foot = land.height(spot)
+        crown = height * rng.uniform(0.5, 0.9)
         dome = np.sqrt(np.maximum(1 - out**2, 0))
         top = (
             foot

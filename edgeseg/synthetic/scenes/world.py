@@ -55,7 +55,8 @@ class World:
     ) -> Iterator[None]:
         """A frame at this spot, turned about z, and then tilted so that its x rises."""
         before = self._origin, self._axes
-        cosine, sine = math.cos(tilt), math.sin(tilt)
+        cosine = math.cos(tilt)
+        sine = math.sin(tilt)
         tilted = np.array([[cosine, 0, sine], [0, 1, 0], [-sine, 0, cosine]])
         self._origin = self._origin + (x, y, z) @ self._axes
         self._axes = tilted @ rotation_about_z(turn) @ self._axes

@@ -25,9 +25,14 @@ class Survey:
 
 def fly(land: Landscape, density: float, rng: Rng) -> Survey:
     """Overlapping strips with `density` pulses per square metre in all."""
-    planes, strips = np.array(land.planes), rng.integers(1, 4 if density > 3 else 3)
-    ceiling, wet, split = _ceiling(land, planes), log_uniform(rng, 0.02, 4), rng.uniform(0.15, 0.85)
-    heading, footprint, parts = rng.uniform(0, np.pi), log_uniform(rng, 0.05, 0.6), []
+    planes = np.array(land.planes)
+    strips = rng.integers(1, 4 if density > 3 else 3)
+    ceiling = _ceiling(land, planes)
+    wet = log_uniform(rng, 0.02, 4)
+    split = rng.uniform(0.15, 0.85)
+    heading = rng.uniform(0, np.pi)
+    footprint = log_uniform(rng, 0.05, 0.6)
+    parts = []
     for _ in range(strips):
         origins, ways = _pulses(land.side, density / strips, heading + rng.normal() * 0.05, rng)
         hits = _trace(
@@ -72,7 +77,8 @@ def fly(land: Landscape, density: float, rng: Rng) -> Survey:
 def _ceiling(land: Landscape, planes: np.ndarray) -> np.ndarray:
     """For each 4 m square, a height above everything that a slanted ray to it could meet."""
     axis = (np.arange(len(land.terrain))[::2] + 0.5) * CELL
-    slab, foliage = planes[land.solid[::2, ::2]], land.foliage[:, :, ::2, ::2]
+    slab = planes[land.solid[::2, ::2]]
+    foliage = land.foliage[:, :, ::2, ::2]
     solid = np.where(
         land.solid[::2, ::2] > 0,
         slab[..., 0] * axis[:, None] + slab[..., 1] * axis + slab[..., 2],
@@ -89,11 +95,13 @@ def _pulses(side: float, density: float, heading: float, rng: Rng) -> tuple[np.n
     """Where the pulses of one strip meet the ground, in lines, zigzags or arcs, and
     their slants.
     """
-    stretch, reach = log_uniform(rng, 0.45, 1.6), side * 0.72
+    stretch = log_uniform(rng, 0.45, 1.6)
+    reach = side * 0.72
     along, across = np.meshgrid(
         *(np.arange(-reach, reach, s / density**0.5) for s in (1 / stretch, stretch)), indexing="ij"
     )
-    pitch, pattern = 1 / stretch / density**0.5, rng.integers(3)
+    pitch = 1 / stretch / density**0.5
+    pattern = rng.integers(3)
     if pattern == 1:
         along = along + (-1) ** np.arange(len(along))[:, None] * pitch * (
             across / reach * 0.2 + rng.uniform(-0.3, 0.3)
@@ -134,7 +142,9 @@ def _trace(
     goes on past a leaf with the chance `split`, and past the edge of a roof or a deck that is
     within its `footprint`. Water returns about a share `wet` of the pulses, or all.
     """
-    hits, count, last = np.empty((len(origins) * _MOST_RETURNS, 7)), 0, len(terrain) - 1.001
+    hits = np.empty((len(origins) * _MOST_RETURNS, 7))
+    count = 0
+    last = len(terrain) - 1.001
     for pulse in range(len(origins)):
         x0, y0, dx, dy = origins[pulse, 0], origins[pulse, 1], ways[pulse, 0], ways[pulse, 1]
         base = terrain[int(min(x0 / CELL, last)), int(min(y0 / CELL, last))]
@@ -142,30 +152,39 @@ def _trace(
             ceiling[min(int(x0 / 4), len(ceiling) - 1), min(int(y0 / 4), len(ceiling) - 1)]
             + rng.random() * _STEP
         )
-        first, energy, blind, depth = count, 1.0, np.inf, -np.log(rng.random() + 1e-12)
+        first = count
+        energy = 1.0
+        blind = np.inf
+        depth = -np.log(rng.random() + 1e-12)
         while count - first < _MOST_RETURNS:
             z -= _STEP
             x, y = x0 + dx * (z - base), y0 + dy * (z - base)
             u, v = min(max(x / CELL, 0.0), last), min(max(y / CELL, 0.0), last)
-            i, j, kind, shine, level = int(u), int(v), -1, 1.0, z
+            i = int(u)
+            j = int(v)
+            kind = -1
+            shine = 1.0
+            level = z
             slab = solid[i, j]
             top = planes[slab, 0] * x + planes[slab, 1] * y + planes[slab, 2]
             if slab and top - planes[slab, 3] - _STEP < z <= top:
-                kind, shine, level = (
-                    int(planes[slab, 4]),
-                    planes[slab, 5],
-                    top if top - z < 2.2 * _STEP else z,
-                )
+                kind = int(planes[slab, 4])
+                shine = planes[slab, 5]
+                level = top if top - z < 2.2 * _STEP else z
             elif z <= water[i, j]:
                 if rng.random() > wet * (1.3 - 2.5 * min(abs(dy) + abs(dx), 0.45)):
                     break
-                kind, shine, level = WATER, 0.15 * np.exp(rng.standard_normal() * 0.9), water[i, j]
+                kind = WATER
+                shine = 0.15 * np.exp(rng.standard_normal() * 0.9)
+                level = water[i, j]
             elif z <= terrain[i, j]:
                 a, b = u - i, v - j
                 top = (terrain[i, j] * (1 - b) + terrain[i, j + 1] * b) * (1 - a) + (
                     terrain[i + 1, j] * (1 - b) + terrain[i + 1, j + 1] * b
                 ) * a
-                kind, shine, level = GROUND, shade[i, j], top if top - z < 3 * _STEP else z
+                kind = GROUND
+                shine = shade[i, j]
+                level = top if top - z < 3 * _STEP else z
             else:
                 for layer in range(2):
                     if (
@@ -174,7 +193,8 @@ def _trace(
                     ):
                         depth -= foliage[layer, 2, i, j] * _STEP
                 if depth < 0 and z < blind:
-                    kind, shine = VEGETATION, 0.25 + 0.7 * rng.random()
+                    kind = VEGETATION
+                    shine = 0.25 + 0.7 * rng.random()
             if kind < 0:
                 continue
             goes_on = kind == VEGETATION and rng.random() < split
@@ -190,12 +210,17 @@ def _trace(
                 x0, y0 = x0 + a, y0 + b
             share = 0.2 + 0.4 * rng.random() if goes_on else 1.0
             if level < blind:
-                hits[count, 0], hits[count, 1], hits[count, 2], hits[count, 3] = x, y, level, kind
+                hits[count, 0] = x
+                hits[count, 1] = y
+                hits[count, 2] = level
+                hits[count, 3] = kind
                 hits[count, 4], hits[count, 5] = shine * energy * share, count - first + 1
                 count += 1
             if not goes_on:
                 break
-            energy, blind, depth = energy * (1 - share), z - 0.9, -np.log(rng.random() + 1e-12)
+            energy = energy * (1 - share)
+            blind = z - 0.9
+            depth = -np.log(rng.random() + 1e-12)
         hits[first:count, 6] = count - first
     return hits[:count].copy()
 
@@ -214,11 +239,9 @@ def _hits_on_line(
     at = along_line(line, width * density, rng)
     hits = np.ones((len(at), 7))
     hits[:, :3] = at + rng.normal(size=at.shape) * 0.03
-    hits[:, 3], hits[:, 4], hits[:, 6] = (
-        kind,
-        rng.uniform(0.03, 0.4, len(at)),
-        rng.choice([1, 2, 3], len(at), p=(0.15, 0.7, 0.15)),
-    )
+    hits[:, 3] = kind
+    hits[:, 4] = rng.uniform(0.03, 0.4, len(at))
+    hits[:, 6] = rng.choice([1, 2, 3], len(at), p=(0.15, 0.7, 0.15))
     return hits
 
 

@@ -45,8 +45,10 @@ def _hierarchy(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             order[start:end] = order[start:end][own[:, widest].argsort()]
             middle = (start + end) // 2
             spans[node, 2] = count
-            spans[count, 0], spans[count, 1] = start, middle
-            spans[count + 1, 0], spans[count + 1, 1] = middle, end
+            spans[count, 0] = start
+            spans[count, 1] = middle
+            spans[count + 1, 0] = middle
+            spans[count + 1, 1] = end
             count += 2
         node += 1
     return order, boxes, spans
@@ -69,7 +71,8 @@ def _gap(block: np.void, x: float, y: float, z: float) -> float:
     u, v = abs(x) - wide + corner, abs(y) - deep + corner
     side = np.sqrt(max(u, 0) ** 2 + max(v, 0) ** 2) + min(max(u, v), 0) - corner
     slope = max(half[0] * (1 - taper[0]), half[1] * (1 - taper[1])) / (2 * half[2])
-    u, v = side / np.sqrt(1 + slope * slope) + rounding, abs(z) - half[2] + rounding
+    u = side / np.sqrt(1 + slope * slope) + rounding
+    v = abs(z) - half[2] + rounding
     return np.sqrt(max(u, 0) ** 2 + max(v, 0) ** 2) + min(max(u, v), 0) - rounding
 
 

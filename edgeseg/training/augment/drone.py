@@ -46,7 +46,8 @@ def as_photogrammetry(window: Window, bit: Callable[[str], int], voxel: float, r
     density = min(log_uniform(rng, 4, 100), _MOST_POINTS / area)
     points, source = reconstruct(tops.points[rows, 2] * voxel, is_leafy[rows], cell, density, rng)
     covered = gaps.ravel()[source] < _GAP
-    points, source = points[covered], rows.ravel()[source[covered]]
+    points = points[covered]
+    source = rows.ravel()[source[covered]]
 
     skin = tops[source]
     skin.points = points / voxel + np.r_[corner, 0]
@@ -58,7 +59,8 @@ def as_photogrammetry(window: Window, bit: Callable[[str], int], voxel: float, r
     for part in (skin, around):
         part.attributes[:, Attribute.OF_INTENSITY] = 0
         part.attributes[:, Attribute.OF_RETURNS] = 0
-    window.inner, window.around = skin, around
+    window.inner = skin
+    window.around = around
     window.around_weight = density * (4 * voxel) ** 2
 
 
@@ -85,4 +87,5 @@ def tear(window: Window, rng: Rng) -> None:
         return part[(inward > 0) & (inward < width) & (holes(part.points) < rarity)]
 
     if ((inner := torn(window.inner)).allowed > 0).sum() > 200:
-        window.inner, window.around = inner, torn(window.around)
+        window.inner = inner
+        window.around = torn(window.around)

@@ -58,12 +58,11 @@ class ObjectAugmenter:
         ground = window.inner[window.inner.allowed == self.bit("ground")]
         if len(ground) < len(window.inner) / 3 or self.has_water(window):
             return
-        rough, contrast = log_uniform(rng, 0.008, 0.06), rng.uniform(0.2, 1)
+        rough = log_uniform(rng, 0.008, 0.06)
+        contrast = rng.uniform(0.2, 1)
         relief = rng.choice([0, log_uniform(rng, 0.03, 0.4)], p=(0.45, 0.55))
-        fall, built = (
-            rng.normal(size=2) * rng.choice([0, 0.004]),
-            self.bit("building") * (rng.random() < 0.6),
-        )
+        fall = rng.normal(size=2) * rng.choice([0, 0.004])
+        built = self.bit("building") * (rng.random() < 0.6)
         floor = np.median(ground.points[:, 2])
         swell = self._waves(rng, 25, 200)
 
@@ -95,7 +94,8 @@ class ObjectAugmenter:
                 + part[stands]
             )
 
-        window.inner, window.around = levelled(window.inner), levelled(window.around)
+        window.inner = levelled(window.inner)
+        window.around = levelled(window.around)
         for _ in range(rng.choice(4, p=(0.5, 0.3, 0.1, 0.1)) if self.bit("building") else 0):
             self._raise_hall(window, rng)
 
@@ -104,14 +104,10 @@ class ObjectAugmenter:
         half = (
             log_uniform(rng, 5, 60) * np.array([1, rng.uniform(0.35, 1)]) / self.voxel
         )  # any slimmer is like a bridge
-        centre, axes = (
-            rng.uniform(-1, 1, 2) * (window.reach + half),
-            rotation_about_z(rng.uniform(0, 7))[:2, :2],
-        )
-        height, pitch = (
-            log_uniform(rng, 3.5, 20) / self.voxel,
-            rng.choice([0, log_uniform(rng, 0.01, 0.3)]),
-        )
+        centre = rng.uniform(-1, 1, 2) * (window.reach + half)
+        axes = rotation_about_z(rng.uniform(0, 7))[:2, :2]
+        height = log_uniform(rng, 3.5, 20) / self.voxel
+        pitch = rng.choice([0, log_uniform(rng, 0.01, 0.3)])
         footprint = rng.uniform(-0.1, 0.5) / self.voxel
         for part in (window.inner, window.around):
             inward = half - np.abs((part.points[:, :2] - centre) @ axes)
@@ -145,27 +141,25 @@ class ObjectAugmenter:
         shore = float(np.quantile(inner[:, 2], rng.uniform(0.1, 0.8))) if shore is None else shore
         # Flat land needs a bank.
         level = min(shore - rng.choice([0.05, log_uniform(rng, 0.1, 2)]) / self.voxel, top)
-        returned, patchy = min(log_uniform(rng, 0.04, 5), 1.0), rng.choice([0, rng.uniform(0, 1.5)])
-        rough, waves = (
-            log_uniform(rng, 0.01, 0.07),
-            rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.65, 0.35)),
-        )
+        returned = min(log_uniform(rng, 0.04, 5), 1.0)
+        patchy = rng.choice([0, rng.uniform(0, 1.5)])
+        rough = log_uniform(rng, 0.01, 0.07)
+        waves = rng.choice([0, log_uniform(rng, 0.02, 0.2)], p=(0.65, 0.35))
         # Waves turn most pulses away. What is uneven and returns them all is land.
         returned = min(returned, rng.uniform(0.3, 0.8)) if waves > 0.05 else returned
-        swell, patches, fall = self._waves(rng, 3, 25), self._waves(rng, 15, 150), np.zeros(2)
-        shade, glitter = rng.uniform(-2, -0.3), rng.uniform(0.15, 0.7)
+        swell = self._waves(rng, 3, 25)
+        patches = self._waves(rng, 15, 150)
+        fall = np.zeros(2)
+        shade = rng.uniform(-2, -0.3)
+        glitter = rng.uniform(0.15, 0.7)
         if dry:
-            returned, patchy, swell, waves = (
-                1.0,
-                0.0,
-                self._waves(rng, 8, 120),
-                log_uniform(rng, 0.03, 0.25),
-            )
-            fall, shade, glitter = (
-                rng.normal(size=2) * log_uniform(rng, 0.003, 0.02),
-                shade + rng.random(),
-                glitter / 2,
-            )
+            returned = 1.0
+            patchy = 0.0
+            swell = self._waves(rng, 8, 120)
+            waves = log_uniform(rng, 0.03, 0.25)
+            fall = rng.normal(size=2) * log_uniform(rng, 0.003, 0.02)
+            shade = shade + rng.random()
+            glitter = glitter / 2
         search = cKDTree(ground[:, :2])
 
         def flooded(part: Points) -> Points:
@@ -181,15 +175,14 @@ class ObjectAugmenter:
             water.attributes[:, Attribute.INTENSITY] = (
                 shade + rng.normal(size=len(water)) * glitter
             ).clip(-2.5) * water.attributes[:, Attribute.HAS_INTENSITY]
-            water.attributes[:, Attribute.SEVERAL_RETURNS], water.allowed[:] = (
-                0,
-                self.bit("ground" if dry else "water"),
-            )
+            water.attributes[:, Attribute.SEVERAL_RETURNS] = 0
+            water.allowed[:] = self.bit("ground" if dry else "water")
             return part[~wet & (part.points[:, 2] > level)] + water
 
         land = flooded(window.inner)
         if (land.allowed > 0).sum() >= 100:
-            window.inner, window.around = land, flooded(window.around)
+            window.inner = land
+            window.around = flooded(window.around)
 
     def add_strays(self, window: Window, rng: Rng) -> None:
         """Echoes far below the ground and far above it: alone, in clumps, and whole clouds."""
@@ -205,7 +198,8 @@ class ObjectAugmenter:
             return part
 
         if self.bit("noise"):
-            window.inner, window.around = with_strays(window.inner), with_strays(window.around)
+            window.inner = with_strays(window.inner)
+            window.around = with_strays(window.around)
 
     def paste(self, window: Window, town: Site, density: float, rng: Rng) -> None:
         """Put a generated town's wires, buildings, or cars, fences and pylons on it."""
@@ -216,7 +210,8 @@ class ObjectAugmenter:
         made = town.window(
             rng.choice(town.anchors[self.bit(name)]), window.reach, min(1, density / town.density)
         )
-        real, things = window.inner, made[made.allowed == self.bit(name)]
+        real = window.inner
+        things = made[made.allowed == self.bit(name)]
         floors = [points.points[points.allowed == ground] for points in (real, made)]
         if not len(things) or min(map(len, floors)) < 30 or self.has_water(window):
             return

@@ -58,7 +58,8 @@ def without_top(window: Window, bit: Callable[[str], int], voxel: float, rng: Rn
         def lower(part: Points) -> Points:
             return part[part.points[:, 2] < limit]
 
-        window.inner, window.around = lower(window.inner), lower(window.around)
+        window.inner = lower(window.inner)
+        window.around = lower(window.around)
 
 
 def _joined(first: Window, second: Window) -> Window:

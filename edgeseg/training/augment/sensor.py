@@ -27,7 +27,8 @@ def varied(
     # Land slopes, a scanner on the ground is a few degrees off level, and water is level.
     tilt = rng.choice([0, 0.04, 0.2], p=(0.55, 0.33, 0.12)) if ground else rng.choice([0, 0.025])
     tilt = 0.0007 if has_water else tilt
-    turn[:2, 2], shift = rng.normal(size=2) * tilt, rng.uniform(0, 64, 3)
+    turn[:2, 2] = rng.normal(size=2) * tilt
+    shift = rng.uniform(0, 64, 3)
     jitter = rng.choice([0, rng.uniform(0, 0.08)])
     jitter = log_uniform(rng, 0.03, 0.3) if old and not has_water else jitter
 
@@ -54,7 +55,8 @@ def varied(
     # One for each kind of label.
     shades = rng.normal(size=61) * 0.4 * (bool(ground) and rng.random() < 0.35)
     darkening = rng.uniform(0.5, 2) * (bool(ground) and rng.random() < 0.25)
-    patches, cover = undulation(rng, log_uniform(rng, 0.015, 0.15)), rng.uniform(-1.2, 1)
+    patches = undulation(rng, log_uniform(rng, 0.015, 0.15))
+    cover = rng.uniform(-1.2, 1)
 
     def vary(points: Points) -> Points:
         if (

@@ -39,7 +39,8 @@ class Crossing:
         """
         along, across = self.axes @ (points[:, :2] - self.centre[:2]).T
         aside = across - self.bend * along**2
-        beside, on = np.abs(aside) - self.width / 2, aside.clip(-self.width / 2, self.width / 2)
+        beside = np.abs(aside) - self.width / 2
+        on = aside.clip(-self.width / 2, self.width / 2)
         inward = self.span / 2 - np.abs(along + self.skew * across)
         arch = (
             self.crest * (1 - (2 * along / self.span) ** 2).clip(-2)
@@ -60,7 +61,8 @@ class TerrainAugmenter(ObjectAugmenter):
             for name in ("water", "bridge", "wire")
         ):
             return
-        spots, slope = points.points[:, :2] * self.voxel, log_uniform(rng, 0.08, 0.7)
+        spots = points.points[:, :2] * self.voxel
+        slope = log_uniform(rng, 0.08, 0.7)
         rise = spots @ rng.normal(size=2) * slope * 0.6
         for wavelength in (log_uniform(rng, 60, 200), log_uniform(rng, 15, 50)):
             hills = (
@@ -68,7 +70,8 @@ class TerrainAugmenter(ObjectAugmenter):
             )
             rise += np.abs(hills) * rng.choice([-1, 1]) if rng.random() < 0.3 else hills
         if rng.random() < 0.5:
-            step, wall = log_uniform(rng, 1.5, 14), log_uniform(rng, 0.04, 0.4)
+            step = log_uniform(rng, 1.5, 14)
+            wall = log_uniform(rng, 0.04, 0.4)
             stairs = (rise // step + (rise / step % 1 / wall).clip(0, 1)) * step
             rise += (stairs - rise) * min(rng.uniform(0.5, 1.5), 1)
         built = (points.allowed == self.bit("building")) & (self.bit("building") > 0)
@@ -97,13 +100,12 @@ class TerrainAugmenter(ObjectAugmenter):
             return
         ground.points *= self.voxel
         search = cKDTree(ground.points[:, :2], balanced_tree=False)
-        road, dam = (
-            _crossing(ground.points, search, window.reach * self.voxel, rng),
-            rng.random() < 0.2,
-        )
+        road = _crossing(ground.points, search, window.reach * self.voxel, rng)
+        dam = rng.random() < 0.2
         clearance = float(np.clip(road.span * log_uniform(rng, 0.07, 0.45), 1.3, 60))
         lift = rng.choice([0, rng.uniform(0, 1), 1], p=(0.55, 0.3, 0.15)) * min(clearance, 8)
-        depth, road.centre[2] = clearance - lift, road.centre[2] + lift
+        depth = clearance - lift
+        road.centre[2] = road.centre[2] + lift
 
         metres = points.points * self.voxel
         before = ground.points[search.query(metres[:, :2])[1], 2]
@@ -136,10 +138,8 @@ class TerrainAugmenter(ObjectAugmenter):
         surface.attributes[:, Attribute.INTENSITY] = (
             surface.attributes[:, Attribute.INTENSITY] * 0.4 + rng.uniform(-1.1, 0.7) + verge
         ) * surface.attributes[:, Attribute.HAS_INTENSITY]
-        surface.attributes[:, Attribute.SEVERAL_RETURNS], surface.allowed[:] = (
-            0,
-            np.where(aloft[paved], self.bit("bridge"), self.bit("ground")),
-        )
+        surface.attributes[:, Attribute.SEVERAL_RETURNS] = 0
+        surface.allowed[:] = np.where(aloft[paved], self.bit("bridge"), self.bit("ground"))
         rail = (
             aloft[paved]
             & (beside[paved] > -0.35)
@@ -172,10 +172,8 @@ class TerrainAugmenter(ObjectAugmenter):
             self.flood(
                 window, rng, (road.centre[2] - lift - depth * rng.uniform(0.5, 0.9)) / self.voxel
             )
-        window.inner, window.around = (
-            window.inner + surface[inner[paved]],
-            window.around + surface[~inner[paved]],
-        )
+        window.inner = window.inner + surface[inner[paved]]
+        window.around = window.around + surface[~inner[paved]]
 
 
 def _parted(points: Points, first: int) -> tuple[Points, Points]:
