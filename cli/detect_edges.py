@@ -49,6 +49,7 @@ def detect_edges(
     shared: MarkingOptions,
 ) -> None:
     """Find the edges of a scan or a mesh, sharp or rounded, in any pose, unit and density."""
+    from edgeseg.io.features import check_writable
     from edgeseg.io.model_file import reference
     from edgeseg.running.jobs.edge_job import EdgeJob
 
@@ -65,7 +66,9 @@ def detect_edges(
         units=shared.units,
         columns=shared.columns,
     )
-    run(job, inputs, output, shared, lines)
+    if lines:
+        check_writable(f".{lines}")
+    run(job, inputs, output, shared, {"lines": lines} if lines else {})
 
 
 def _radius(text: str) -> float | None:

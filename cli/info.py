@@ -33,7 +33,7 @@ def info(
     from edgeseg.io.formats import READABLE, open_source, standard_input
     from edgeseg.io.model_file import SUFFIX, locate, shipped_models
     from edgeseg.reporting.facts import about_cloud, about_installation, about_model
-    from edgeseg.running.jobs.edge_job import quality_of
+    from edgeseg.running.jobs.quality import quality_of
 
     from .console import print_json, print_table, say_error
 

@@ -16,14 +16,15 @@ from pathlib import Path
 import typer
 
 from edgeseg.errors import UsageError
-from edgeseg.io.features import check_writable
 from edgeseg.io.formats import standard_input
-from edgeseg.products.product import Outcome
+from edgeseg.products.outcome import Outcome
 from edgeseg.products.report import WITH_PLACES
 from edgeseg.running.batch import run_batch
+from edgeseg.running.delivery import Requested
+from edgeseg.running.inputs import STREAM
 from edgeseg.running.jobs.job import Job
 from edgeseg.running.jobs.segment_job import SegmentJob
-from edgeseg.running.plan import STREAM, Destination, Item, check_target, plan
+from edgeseg.running.plan import Destination, Item, check_target, plan
 from edgeseg.running.processing import Advance, Options
 
 from .console import print_json, progress_bar, say, say_error
@@ -37,13 +38,11 @@ def run(
     inputs: list[str],
     output: str | None,
     shared: MarkingOptions,
-    lines: str | None = None,
+    requested: Requested | None = None,
 ) -> None:
     job.check()
     _check_streams(inputs, output, shared)
-    products = {"lines": lines} if lines else {}
-    if lines:
-        check_writable(f".{lines}")
+    products = dict(requested or {})
     if shared.report:
         products["report"] = WITH_PLACES if isinstance(job, SegmentJob) else ""
     options = Options(
@@ -55,7 +54,7 @@ def run(
         las_version=shared.las_version,
     )
     destination = Destination(
-        output, shared.format, shared.overwrite, shared.skip_existing, products
+        output, shared.format, shared.overwrite, shared.skip_existing, products, shared.mosaic
     )
     with standard_input(STREAM in inputs) as piped:
         items = plan(inputs, job.ending, destination, piped, with_results=job.needs_classes)

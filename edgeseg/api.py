@@ -17,7 +17,7 @@ from .classes import Classified
 from .cloud import COLOURS, Cloud, is_finite
 from .edges.entities import Arc, Circle, Entity, Line, Polyline
 from .edges.found import Edges
-from .edges.tracing import as_rows, finish, trace_pieces
+from .edges.tracing import finish, rows_to_trace, trace_pieces
 from .errors import UsageError
 from .io.atomic import whole_or_nothing
 from .io.features import check_writable
@@ -28,11 +28,11 @@ from .io.spool import Spool
 from .machine import threads_to_use
 from .products import drawing_files
 from .running.jobs.edge_job import EdgeJob, as_edges
-from .running.jobs.job import Job, Marker
+from .running.jobs.job import FieldStage, Job
 from .running.jobs.label_job import LabelJob
 from .running.jobs.segment_job import SegmentJob
 from .running.plan import check_target
-from .running.processing import Marking
+from .running.processing import FileRun
 
 __all__ = [
     "Arc", "Circle", "Classified", "Cloud", "Edges", "Entity", "Labels", "Line", "Polyline",
@@ -104,10 +104,10 @@ def detect_edges(
 
 def trace_entities(points: ArrayLike, edges: Edges, *, borders: bool = False) -> list[Entity]:
     """The edges, or the borders, as lines, arcs, circles and polylines."""
-    rows = as_rows(_triples(points, "points"), edges)
+    rows = rows_to_trace(_triples(points, "points"), edges)
     creases = []
     if edges.mesh and edges.mesh.sample_edges:
-        rows = np.r_[rows, as_rows(edges.mesh.samples, edges.mesh.sample_edges)]
+        rows = np.r_[rows, rows_to_trace(edges.mesh.samples, edges.mesh.sample_edges)]
         creases = [entity for entity in edges.mesh.creases if entity.measures.border == borders]
     return finish(
         creases + trace_pieces(rows[is_finite(rows["point"]) & (rows["scale"] > 0)], borders)
@@ -239,17 +239,17 @@ def _check_output(path: Path, suffixes: Sequence[str], overwrite: bool) -> None:
     check_target(path, [], overwrite)
 
 
-def _run(job: Job, source: Source) -> tuple[Marker, np.ndarray]:
+def _run(job: Job, source: Source) -> tuple[FieldStage, np.ndarray]:
     """The stage, and its results as an output would hold them."""
     job.check()
     with ThreadPoolExecutor(threads_to_use()) as pool:
-        marking = Marking.start(job, source, Spool(), pool, lambda done, known: None)
-        parts = [np.empty(0, marking.stage.result)]
-        for batch in marking.batches:
+        run = FileRun.start(job, source, Spool(), pool, lambda done, known: None)
+        parts = [np.empty(0, run.stage.result)]
+        for batch in run.batches:
             parts.append(batch.results)
             for name, values in batch.fields.items():
                 batch.results[name] = values
-    return marking.stage, np.concatenate(parts)
+    return run.stage, np.concatenate(parts)
 
 
 @contextmanager

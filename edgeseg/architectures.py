@@ -9,19 +9,17 @@ from pathlib import Path
 import msgspec
 import torch
 
+from .device import pick_device
 from .edges import detector, patches
 from .errors import EdgesegError
 from .io.model_file import Description, damaged, describe, locate, read_arrays
-from .model import Architecture, Model, pick_device
+from .model import Architecture, Model
 from .nets.edcnet import EdcNet, EdcNetSettings
 from .nets.gcn import BLOCK, GcnSettings, SpatialGcn
 from .nets.unet import PyramidNet, PyramidSettings
 from .nets.voting import VotingNet, VotingSettings
 from .semantic.blocks import block_logits
 from .semantic.segmenter import pyramid_logits
-from .training.class_task import PyramidTask
-from .training.edge_task import VotingTask
-from .training.published import EdcNetTask, GcnTask
 
 # The first of each task is its default.
 ARCHITECTURES = {
@@ -31,7 +29,7 @@ ARCHITECTURES = {
         build=VotingNet,
         predict=detector.predict,
         halo=22,
-        trainer=VotingTask,
+        trainer="edgeseg.training.edge_task:VotingTask",
         learning_rate=0.003,
         tuning_rate=0.0005,
     ),
@@ -41,7 +39,7 @@ ARCHITECTURES = {
         build=EdcNet,
         predict=patches.predict,
         halo=22,
-        trainer=EdcNetTask,
+        trainer="edgeseg.training.published:EdcNetTask",
         learning_rate=0.001,
         tuning_rate=0.0003,
         published=True,
@@ -52,7 +50,7 @@ ARCHITECTURES = {
         build=PyramidNet,
         predict=pyramid_logits,
         halo=9,  # the network sees farther, but next to nothing there counts
-        trainer=PyramidTask,
+        trainer="edgeseg.training.class_task:PyramidTask",
         learning_rate=0.003,
         tuning_rate=0.001,
     ),
@@ -62,7 +60,7 @@ ARCHITECTURES = {
         build=SpatialGcn,
         predict=block_logits,
         halo=BLOCK,
-        trainer=GcnTask,
+        trainer="edgeseg.training.published:GcnTask",
         learning_rate=0.005,
         tuning_rate=0.001,
         published=True,

@@ -16,6 +16,7 @@ import torch
 from samples import EDGESEG, cube, make_las, write_ply
 
 from edgeseg.io.model_file import FORMAT_VERSION, locate
+from edgeseg.running.inputs import find_inputs
 
 POINTS = cube(800)[0]
 
@@ -253,3 +254,11 @@ def test_a_fault_of_edgesegs_own_fails_that_file_alone(cli, monkeypatch):
     result = cli("label", ".", "--json", status=1)
     assert [line["status"] for line in result.json] == ["failed", "done"]
     assert "ZeroDivisionError" in result.json[0]["error"]
+
+
+def test_a_copc_tile_is_passed_over_where_its_result_stands_for_it(cli):
+    Path("tiles").mkdir()
+    make_las(cube(600)[0]).write("tiles/a.copc.laz")
+    cli("segment", "tiles", "--model", "aerial")
+    taken = find_inputs(["tiles"], with_results=True)
+    assert [one.path.name for one in taken] == ["a_classes.laz"]

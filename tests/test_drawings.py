@@ -217,3 +217,13 @@ def test_a_corner_beside_another_object_is_convex():
     base = [e for e in entities if e.kind == "line" and e.ends[:, 2].min() < 1]
     assert len(base) == 10
     assert all(entity.measures.convex for entity in base)
+
+
+def test_a_resumed_mosaic_joins_its_curves_and_counts_them_as_drawn(cli):
+    points = cube(12_000)[0]
+    write_ply("east.ply", points[points[:, 0] > 0])
+    write_ply("west.ply", points[points[:, 0] <= 0])
+    cli("detect-edges", "east.ply", "--lines", "dxf")
+    results = cli("detect-edges", ".", "--lines", "dxf", "--mosaic", "--skip-existing", "--json")
+    drawn = [len(ezdxf.readfile(f"{name}_edges.dxf").modelspace()) for name in ("east", "west")]
+    assert sum(drawn) == 12 and drawn == [result["curves"] for result in results.json]

@@ -293,6 +293,12 @@ def test_tiles_of_two_zones_are_no_mosaic(cli):
     assert "CRSs" in cli("label", ".", "--mosaic", status=2).err
 
 
+def test_a_mosaic_takes_its_unit_from_the_tile_that_has_a_crs(cli):
+    make_las(POINTS).write("a.las")
+    with_keys(make_las(POINTS + 3), k3072=32610).write("b.las")
+    assert "no units" not in cli("segment", ".", "--mosaic", "--model", "aerial").err
+
+
 def test_geocentric_coordinates_are_refused_by_segment_and_placed_by_geojson(cli):
     las = make_las(cube(3000)[0] + pyproj.Transformer.from_crs(4979, 4978).transform(50, 11, 300))
     las.header.add_crs(pyproj.CRS(4978))

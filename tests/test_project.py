@@ -27,7 +27,7 @@ LAYERS = [
     {"synthetic"},
     {"semantic"},
     {"model"},
-    {"nets", "io"},
+    {"nets", "io", "device"},
     {"geometry"},
     {"classes", "cloud", "columns", "compiled", "machine"},
     {"errors", "__version__"},

@@ -8,7 +8,7 @@ walls of an interior it is the other way round: the air is the side that is encl
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..geometry.vectors import dot, lengths, unit
 from ..semantic.scene_judge import is_interior
@@ -38,7 +38,7 @@ def look_around(
         np.array(parts)
         for parts in zip(*(_rays(faces, thickness) for faces in fitted), strict=True)
     )
-    search = cKDTree(scene, balanced_tree=False)
+    search = scipy.spatial.cKDTree(scene, balanced_tree=False)
     size = float(lengths(np.subtract(*np.percentile(scene, [99, 1], axis=0))))
     outer, inner = (
         _free_paths(search, starts[:, side], directions * sign, thickness, size)
@@ -92,7 +92,11 @@ def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _free_paths(
-    search: cKDTree, starts: np.ndarray, directions: np.ndarray, thickness: float, size: float
+    search: scipy.spatial.cKDTree,
+    starts: np.ndarray,
+    directions: np.ndarray,
+    thickness: float,
+    size: float,
 ) -> np.ndarray:
     """How far each ray gets before it passes within `thickness` of a point; infinite if it gets
     away.

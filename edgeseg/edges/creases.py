@@ -5,7 +5,7 @@ of those.
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..geometry.hinges import Hinges, components, triangle_areas
 from ..geometry.vectors import across, dot, lengths, unit
@@ -80,7 +80,7 @@ def _is_on_a_fillet(hinges: Hinges) -> np.ndarray:
     if not len(rows) or len(bent) < _BESIDE:
         return on_fillet
     middles = segments.mean(1)
-    others = bent[cKDTree(middles[bent]).query(middles[rows], _BESIDE)[1]]
+    others = bent[scipy.spatial.cKDTree(middles[bent]).query(middles[rows], _BESIDE)[1]]
     steps = middles[others] - middles[rows, None]
     aside = lengths(across(steps, directions[rows, None]))
     bulges = unit(hinges.wings.sum(1))

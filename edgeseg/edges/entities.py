@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..geometry.vectors import across, dot, lengths, unit
 
@@ -261,7 +261,7 @@ class Polyline(Entity):
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         marks = np.linspace(0, self.length, 4 * len(self.points))
-        nearest = marks[cKDTree(self.at(marks)).query(points)[1]]
+        nearest = marks[scipy.spatial.cKDTree(self.at(marks)).query(points)[1]]
         return nearest + dot(points - self.at(nearest), self.tangents(nearest))
 
     def between(self, start: np.ndarray, end: np.ndarray) -> Polyline:

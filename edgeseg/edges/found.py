@@ -10,7 +10,7 @@ from .entities import Entity
 
 REACH = 5.0  # in spacings: no edge is seen from farther away
 # Neither, edge, border.
-COLOURS = np.array([[170, 170, 170], [220, 20, 30], [0, 114, 178]], np.uint8)
+EDGE_COLOURS = np.array([[170, 170, 170], [220, 20, 30], [0, 114, 178]], np.uint8)
 
 
 @dataclass

@@ -9,7 +9,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..geometry.vectors import lengths, unit
 from .corners import Corners
@@ -71,7 +71,7 @@ def _candidates(entities: list[Entity]) -> list[tuple[int, int]]:
     points = np.concatenate(samples)
     tangents = np.concatenate([np.gradient(some, axis=0) for some in samples])
     tangents /= lengths(tangents)[:, None] + 1e-300
-    search = cKDTree(points)
+    search = scipy.spatial.cKDTree(points)
     best: dict[tuple[int, int], float] = {}
     last = np.cumsum([len(some) for some in samples]) - 1
     for index, entity in enumerate(entities):

@@ -7,11 +7,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..cloud import is_finite
 from ..geometry.hinges import Hinges, triangle_areas
-from ..geometry.thinning import draw_lots
+from ..geometry.thinning import position_hashes
 from ..geometry.vectors import dot, lengths
 from ..synthetic.sampling import split_segments
 from .creases import are_convex, find_creases, scanned_triangles, without_loose_bits
@@ -104,7 +104,7 @@ def _sample(corners: np.ndarray, count: float, present: float) -> np.ndarray:
     if not len(corners):
         return np.empty((0, 3))
     areas = triangle_areas(corners)
-    lots = draw_lots(corners.mean(1))
+    lots = position_hashes(corners.mean(1))
     counts = np.floor((areas * count / areas.sum() - present).clip(0) + lots).astype(int)
     triangle = np.repeat(np.arange(len(corners)), counts)
     shares = np.random.default_rng(0).random((len(triangle), 2))
@@ -128,7 +128,9 @@ def _vertex_edges(
         segments = hinges.vertices[creases]
         sizes = lengths(segments[:, 1] - segments[:, 0])
         pieces = split_segments(segments, np.ceil(sizes / np.median(sizes)).clip(1, 32).astype(int))
-        start, end = pieces[cKDTree(pieces.mean(1)).query(points)[1]].transpose(1, 0, 2)
+        start, end = pieces[scipy.spatial.cKDTree(pieces.mean(1)).query(points)[1]].transpose(
+            1, 0, 2
+        )
         share = (dot(points - start, end - start) / dot(end - start, end - start)).clip(0, 1)
         offset = (start + share[:, None] * (end - start) - points) * ~edge[:, None]
         distance = np.minimum(lengths(offset), distance)

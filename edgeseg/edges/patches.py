@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial import cKDTree
 
 from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
@@ -35,7 +35,10 @@ def predict(points: np.ndarray, model: Model, width: float, borders: bool = Fals
     inside = probability > 0.5
     depth = np.full(len(knn), np.inf)
     for side in (inside, ~inside):
-        depth[side] = cKDTree(tree.points[~side]).query(tree.points[side])[0] / spacing[side] - 0.5
+        depth[side] = (
+            scipy.spatial.cKDTree(tree.points[~side]).query(tree.points[side])[0] / spacing[side]
+            - 0.5
+        )
     distance = np.where(inside, band - depth, band + depth).clip(0, REACH)
     score = probability if abs(width - band) < 0.1 else 1 / (1 + np.exp(3 * (distance - width)))
     weights = (band - distance).clip(0)[knn] ** 2 + 1e-9
@@ -52,7 +55,7 @@ def _probabilities(points: np.ndarray, model: Model, size: int, k: int) -> np.nd
     """Patches are added until each point lies in the inner half of one. Inner points count more."""
     if len(points) <= k:
         return np.zeros(len(points))
-    search = cKDTree(points)
+    search = scipy.spatial.cKDTree(points)
     size = min(size, len(points))
     sums = np.zeros((2, len(points)))
     covered = np.zeros(len(points), bool)

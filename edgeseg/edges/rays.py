@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..compiled import inlined, kernel
 from ..geometry.vectors import lengths
@@ -34,7 +34,7 @@ def group_ends(rays: Rays) -> np.ndarray:
     """A number for each end, which those of one corner share. The closest are put
     together first.
     """
-    near = cKDTree(rays.points).query_ball_point(rays.points, _GAP * rays.scales)
+    near = scipy.spatial.cKDTree(rays.points).query_ball_point(rays.points, _GAP * rays.scales)
     first = np.repeat(np.arange(len(near)), [len(others) for others in near])
     second = np.fromiter(chain.from_iterable(near), np.int64)
     gaps = lengths(rays.points[first] - rays.points[second]) / np.maximum(

@@ -111,33 +111,32 @@ class Scales:
         votes["reach"] = REACH * spacing
 
         # A lone vote is a slip.
-        counts = lengths(spots[peers[:, _PEERS // 2]] - spots) < 2 * spacing
-        counts &= (noise < _HOPELESS) | (level == self.levels - 1)
+        is_valid = lengths(spots[peers[:, _PEERS // 2]] - spots) < 2 * spacing
+        is_valid &= (noise < _HOPELESS) | (level == self.levels - 1)
         if level:  # else the finer level resolves it, or sees that it is something else
-            counts &= (noise > _SMOOTHED) | (half_width > _TIGHT / 2)
+            is_valid &= (noise > _SMOOTHED) | (half_width > _TIGHT / 2)
         if self.rounding is None:
             size = math.sqrt(self.count / RIVALS**level)
             widest = np.clip(_UNUSUAL * np.median(half_width), _WIDEST[0] * size, _WIDEST[1] * size)
-            counts &= half_width < (widest if level else max(widest, _TIGHT))
+            is_valid &= half_width < (widest if level else max(widest, _TIGHT))
         else:
             may_be_sharp = ~votes["rounded"] & ((level == 0) | (noise > _SMOOTHED))
-            counts &= may_be_sharp | (votes["radius"] <= self.rounding)
-        return rows[counts], votes[counts]
+            is_valid &= may_be_sharp | (votes["radius"] <= self.rounding)
+        return rows[is_valid], votes[is_valid]
 
     def edges(
         self, points: np.ndarray, seen: Prediction, coarser: np.ndarray | None, width: float
     ) -> Edges:
         """The final word on points of level 0, given the votes of the other levels around them."""
-        scale = seen.spacing.copy()
         found = Edges(
-            seen.score,
-            seen.score,
-            seen.distance,
-            seen.offset,
-            seen.spacing,
-            seen.border,
-            scale,
-            0 * scale,
+            edge=np.zeros(len(points), np.uint8),
+            score=seen.score.copy(),
+            distance=seen.distance.copy(),
+            offset=seen.offset.copy(),
+            spacing=seen.spacing,
+            border=seen.border,
+            scale=seen.spacing.copy(),
+            rounding=np.zeros_like(seen.spacing),
         )
         if self.levels > 1 or self.rounding != 0:
             own = self.votes(points, seen, 0)[1]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import minimum_spanning_tree
+import scipy
 
 from ..compiled import kernel
 from ..geometry.knn import nearest
@@ -53,8 +52,8 @@ class Skeleton:
         along = np.maximum((steps * ways[rows]).sum(1) ** 2, (steps * ways[others]).sum(1) ** 2)
         cost = np.sqrt(length**2 + 4 * (length**2 - along).clip(0))
         close = (length > 0) & (cost < _LINK)
-        forest = minimum_spanning_tree(
-            coo_array(
+        forest = scipy.sparse.csgraph.minimum_spanning_tree(
+            scipy.sparse.coo_array(
                 (cost[close], (rows[close].astype(np.int32), others[close].astype(np.int32))),
                 (len(nodes),) * 2,
             )

@@ -7,7 +7,7 @@ from __future__ import annotations
 from itertools import groupby, pairwise
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from ..geometry.vectors import lengths
 from .entities import Arc, Entity, Measures, Polyline
@@ -169,11 +169,11 @@ def _with_free_curves(
         if len(indices) < (3 if is_fine else 4):
             result += [entities[index] for index in indices]
         elif closed and len(indices) == len(entities):
-            loop = gaussian_filter1d(nodes[:-1], 0.8, axis=0, mode="wrap")
+            loop = scipy.ndimage.gaussian_filter1d(nodes[:-1], 0.8, axis=0, mode="wrap")
             result.append(Polyline(entities[0].measures, np.r_[loop, loop[:1]]))
         else:
             points = nodes[runs[indices[0]][0] : runs[indices[-1]][1] + 1]
-            smoothed = gaussian_filter1d(points, 0.8, axis=0, mode="nearest")
+            smoothed = scipy.ndimage.gaussian_filter1d(points, 0.8, axis=0, mode="nearest")
             result.append(
                 Polyline(entities[0].measures, np.r_[points[:1], smoothed[1:-1], points[-1:]])
             )

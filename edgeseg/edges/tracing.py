@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..geometry.knn import closest
-from ..geometry.thinning import draw_lots
+from ..geometry.thinning import position_hashes
 from ..geometry.tree import build_tree
 from .convexity import look_around
 from .corners import Corners
@@ -37,7 +37,7 @@ _MOST_BESIDE = 6000  # points that one entity's faces are fitted to
 _NOISY = 0.5  # the residual, in its scale, from which more of them are worth the time
 
 
-def as_rows(points: np.ndarray, edges: Edges) -> np.ndarray:
+def rows_to_trace(points: np.ndarray, edges: Edges) -> np.ndarray:
     rows = np.zeros(len(points), ROW)
     rows["point"] = points
     rows["code"] = -1
@@ -85,7 +85,7 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
     if len(votes) < 4:
         return []
     skeleton = Skeleton.through(votes, voters["scale"][first])
-    search = cKDTree(votes, balanced_tree=False)
+    search = scipy.spatial.cKDTree(votes, balanced_tree=False)
     roundings = voters["rounding"][first][search.query(skeleton.nodes)[1]]
     entities = []
     for chain in skeleton.chains():
@@ -97,7 +97,7 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
     return [entity for entity in entities if _is_voted_for(entity, search)]
 
 
-def _is_voted_for(entity: Entity, votes: cKDTree) -> bool:
+def _is_voted_for(entity: Entity, votes: scipy.spatial.cKDTree) -> bool:
     """The skeleton also bridges the loose ends of edges that run side by side."""
     scale = entity.measures.scale
     gaps = votes.query(entity.samples(scale / 2, 60))[0]
@@ -110,7 +110,7 @@ def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
     if not entities:
         return []
     points = build_tree(rows["point"]).points
-    lots = draw_lots(points)
+    lots = position_hashes(points)
     spacing = float(np.median(rows["spacing"]))
 
     def fit(entity: Entity, beside: np.ndarray) -> Faces:
@@ -147,7 +147,7 @@ def _points_beside(entities: list[Entity], points: np.ndarray) -> list[np.ndarra
 
 def _named(entities: list[Entity], voters: np.ndarray, class_names: dict[int, str]) -> list[Entity]:
     """Each takes the class of most of the points on it."""
-    search = cKDTree(voters["point"])
+    search = scipy.spatial.cKDTree(voters["point"])
     named = []
     for entity in entities:
         codes = voters["code"][search.query(entity.samples(entity.measures.scale, 50))[1]]

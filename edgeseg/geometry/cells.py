@@ -55,12 +55,28 @@ def group(keys: Tensor) -> tuple[Tensor, Tensor]:
     return ids, order[new]
 
 
+# Surveys round to millimetres, which puts points right on a border. This keeps them on one side.
+_NUDGE = 1e-5
+
+
+@kernel
+def _compiled_cell_keys(points: np.ndarray, across: float, up: float) -> np.ndarray:
+    keys = np.empty((len(points), 3), np.int64)
+    for i in range(len(points)):
+        keys[i, 0] = np.floor(points[i, 0] * across + _NUDGE)
+        keys[i, 1] = np.floor(points[i, 1] * across + _NUDGE)
+        keys[i, 2] = np.floor(points[i, 2] * up + _NUDGE)
+    return keys
+
+
+@compiled_as(_compiled_cell_keys)
+def _cell_keys(points: Tensor, across: float, up: float) -> Tensor:
+    return (points * points.new_tensor([across, across, up]) + _NUDGE).floor().long()
+
+
 def cells(points: Tensor, size: float, flat: bool = False) -> tuple[Tensor, int]:
     """The cube of each point, or its square column if `flat`, and how many there are."""
-    per = points.new_tensor([1 / size, 1 / size, 0 if flat else 1 / size])
-    # Surveys round to millimetres, which puts points right on a border. The nudge keeps them on one
-    # side.
-    ids, first = group(torch.addcmul(per.new_tensor(1e-5), points, per).floor_().long())
+    ids, first = group(_cell_keys(points, 1 / size, 0.0 if flat else 1 / size))
     return ids, len(first)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..compiled import inlined, kernel
-from .thinning import draw_lots
+from .thinning import position_hashes
 
 # Metres. Surveys round their coordinates, so many points lie on one line or circle. A nudge that
 # depends on the point alone breaks such ties the same way in every chunk.
@@ -22,7 +22,7 @@ def triangulate(points: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.
     The last four places are the frame. Of points at one place, only the first is used.
     """
     plan = points * [1, 1, 0]
-    nudges = draw_lots(plan)[:, None] * [1, 4099] % 1 * _NUDGE
+    nudges = position_hashes(plan)[:, None] * [1, 4099] % 1 * _NUDGE
     places = points[:, :2] - origin + nudges
     low = places.min(0)
     high = places.max(0)

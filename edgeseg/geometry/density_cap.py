@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .cells import cells, lowest, mean
-from .thinning import draw_lots
+from .thinning import position_hashes
 
 _LAYERS = 2  # a cell is this many times wider than high, to keep low plants apart from the ground
 
@@ -22,6 +22,6 @@ def capped(points: Tensor, attributes: Tensor, cell: float) -> tuple[Tensor, Ten
         return torch.arange(len(points), device=points.device), points, attributes
     inverse, count = cells(points * points.new_tensor([1, 1, _LAYERS]), cell)
     lots = torch.zeros_like(points)
-    lots[:, 2] = torch.from_numpy(draw_lots(points.cpu().numpy()))
+    lots[:, 2] = torch.from_numpy(position_hashes(points.cpu().numpy()))
     drawn = lowest(lots, inverse, count, 1.0)
     return inverse, points.index_select(0, drawn), mean(attributes, inverse, count)

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
+import scipy
 
 from .tree import build_tree
 from .vectors import lengths, unit
@@ -24,8 +22,10 @@ def triangle_areas(corners: np.ndarray) -> np.ndarray:
 
 def components(pairs: np.ndarray, count: int) -> np.ndarray:
     """The connected component of each of `count` nodes, which the (k, 2) `pairs` link."""
-    graph = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), (count, count))
-    return connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_array(
+        (np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), (count, count)
+    )
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def _welded(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +34,7 @@ def _welded(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     tree = build_tree(vertices)
     size = lengths(np.subtract(*np.percentile(tree.points, [95, 5], axis=0, method="nearest")))
-    pairs = cKDTree(tree.points, balanced_tree=False).query_pairs(
+    pairs = scipy.spatial.cKDTree(tree.points, balanced_tree=False).query_pairs(
         _WELD * size, output_type="ndarray"
     )
     _, first, group = np.unique(

@@ -19,7 +19,7 @@ OWN_ROUNDING = 0.85
 
 
 @kernel
-def draw_lots(points: np.ndarray) -> np.ndarray:
+def position_hashes(points: np.ndarray) -> np.ndarray:
     """For each point, a number from 0 to 1 that depends on its coordinates alone."""
     lots = np.empty(len(points))
     for i in range(len(points)):

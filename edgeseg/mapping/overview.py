@@ -18,14 +18,14 @@ _STILL = 0.3  # metres. Water that falls more is a river, and keeps its own heig
 
 
 @dataclass(frozen=True)
-class Overview:
+class MapOverview:
     window: Window
     surveyed: np.ndarray
     water: np.ndarray  # its level, also one cell into the shore; NaN elsewhere
     is_wet: np.ndarray
 
     @classmethod
-    def of(cls, points: PointStore, each: Each) -> Overview:
+    def of(cls, points: PointStore, each: Each) -> MapOverview:
         grid = points.grid
         finest = max(
             _FINEST, 3 * grid.spacing, grid.cell * (np.prod(grid.extent.shape) / _MOST_CELLS) ** 0.5

@@ -27,7 +27,7 @@ from .grid import (
     Raster,
     Window,
 )
-from .overview import Overview
+from .overview import MapOverview
 
 _HALO = 16  # cells or spacings, whichever are longer
 _LARGEST_RADIUS = 400.0  # metres, of the circle through a triangle's corners
@@ -109,7 +109,7 @@ def _tin(points: PointStore, pick: Pick, each: Each, is_bare: bool) -> Raster:
         _flatten_water(heights, window, points, overview, is_bare)
         whole.set(key, heights)
 
-    overview = Overview.of(points, each)
+    overview = MapOverview.of(points, each)
     keys = [
         key
         for key in grid.extent.keys(grid.block)
@@ -157,7 +157,7 @@ def _extend(
 
 
 def _flatten_water(
-    heights: np.ndarray, window: Window, points: PointStore, overview: Overview, is_bare: bool
+    heights: np.ndarray, window: Window, points: PointStore, overview: MapOverview, is_bare: bool
 ) -> None:
     """Up to where the dry points begin; for bare terrain, also under boats and branches."""
     levels = overview.at(overview.water, window)

@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+import scipy
 import torch
 from msgspec import Meta
-from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -54,7 +54,7 @@ def scaled_laplacian(blocks: Tensor, k: int) -> Tensor:
 
 def _symmetric_by_scipy(weights: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, ...]:
     starts = np.arange(0, knn.size + 1, knn.shape[1], dtype=np.int32)
-    graph = csr_array((weights.ravel(), knn.ravel(), starts), (len(knn), len(knn)))
+    graph = scipy.sparse.csr_array((weights.ravel(), knn.ravel(), starts), (len(knn), len(knn)))
     graph = graph.maximum(graph.T).T.tocsr()  # transposing sorts each row's columns
     return graph.indptr, graph.indices, graph.data
 

@@ -13,4 +13,8 @@ Neighbours = Annotated[int, Meta(ge=3, le=128)]
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    """Each field has a default, and is a `--set` of `train`."""
+    """Each field has a default, and is a `--set` of `train`.
+
+    The engine reads some of them, which may also be constants: `levels` of a network for edges, and
+    `voxel`, `colour` and `cap` of one for classes.
+    """

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..edges.entities import Entity
-from ..edges.tracing import ROW, as_rows, finish, trace_pieces
+from ..edges.tracing import ROW, finish, rows_to_trace, trace_pieces
 from ..geometry.halo import Halo
 from ..io.atomic import Drafts
 from ..io.georeference import Georeference
 from .drawing_files import write_drawing, write_table
+from .outcome import Outcome
 from .product import Batch, Product
 
 
@@ -26,6 +27,7 @@ class Pieces:
 class Drawing(Product[Pieces]):
     halo = Halo(spacings=150)
     chunk_points = 2_000_000  # whatever the user asks, so that the drawing does not depend on it
+    joins_tiles = True
 
     @staticmethod
     def paths(output: Path, option: str) -> list[Path]:
@@ -33,7 +35,7 @@ class Drawing(Product[Pieces]):
 
     def rows(self, batch: Batch) -> np.ndarray:
         rows = np.zeros(len(batch.cloud), ROW)
-        rows["point"] = self.subject.georeference.to_metres(batch.cloud.points)
+        rows["point"] = self.context.georeference.to_metres(batch.cloud.points)
         codes = batch.cloud.codes()
         rows["code"] = -1 if codes is None else codes.clip(max=256)
         for name in set(ROW.names or ()) & set(batch.results.dtype.names or ()):
@@ -41,27 +43,29 @@ class Drawing(Product[Pieces]):
         return rows[batch.usable & (rows["scale"] > 0)]
 
     def more_rows(self) -> list[np.ndarray]:
-        mesh = self.subject.mesh()
-        return [as_rows(mesh.samples, mesh.sample_edges)] if mesh and mesh.sample_edges else []
+        mesh = self.context.mesh()
+        return (
+            [rows_to_trace(mesh.samples, mesh.sample_edges)] if mesh and mesh.sample_edges else []
+        )
 
     def make(self, rows: np.ndarray, core: int) -> Pieces:
         entities = [
             entity
             for borders in (False, True)
-            for entity in trace_pieces(rows, borders, self.subject.class_names)
+            for entity in trace_pieces(rows, borders, self.context.class_names)
         ]
         if entities and core < len(rows):
             entities = _reaching_into_core(entities, rows, core)
-        return Pieces(entities, self.subject.georeference)
+        return Pieces(entities, self.context.georeference)
 
     def merge(self, parts: list[Pieces]) -> Pieces:
-        mesh = self.subject.mesh()
+        mesh = self.context.mesh()
         entities = [entity for part in parts for entity in part.entities]
-        return Pieces(entities + (mesh.creases if mesh else []), self.subject.georeference)
+        return Pieces(entities + (mesh.creases if mesh else []), self.context.georeference)
 
     def write(self, whole: Pieces, paths: list[Path], drafts: list[Path]) -> None:
-        outcome = self.subject.outcome
-        entities = self.subject.entities = finish(whole.entities)
+        outcome = self.context.outcome
+        entities = self.context.entities = finish(whole.entities)
         outcome.notes += write_drawing(drafts[0], paths[0].suffix, entities, whole.georeference)
         write_table(drafts[1], entities, whole.georeference)
         outcome.details |= {
@@ -78,7 +82,7 @@ class Drawing(Product[Pieces]):
             outcome.notes.append(f"it has no creases to draw{hint}")
 
     @staticmethod
-    def merge_tiles(parts: list[Pieces], paths: list[list[Path]]) -> None:
+    def merge_tiles(parts: list[Pieces], paths: list[list[Path]], outcomes: list[Outcome]) -> None:
         """An entity is drawn whole, in the file of the tile that holds most of it."""
         entities = finish(
             [
@@ -94,11 +98,13 @@ class Drawing(Product[Pieces]):
             for own, part, (drawing, table) in zip(by_tile, parts, paths, strict=True):
                 write_drawing(drafts.new(drawing), drawing.suffix, own, part.georeference)
                 write_table(drafts.new(table), own, part.georeference)
+        for outcome, own in zip(outcomes, by_tile, strict=True):
+            outcome.details["curves"] = len(own)
 
 
 def _reaching_into_core(entities: list[Entity], rows: np.ndarray, core: int) -> list[Entity]:
     voters = np.flatnonzero(rows["edge"] | rows["border"])
-    search = cKDTree(rows["point"][voters], balanced_tree=False)
+    search = scipy.spatial.cKDTree(rows["point"][voters], balanced_tree=False)
     return [
         entity
         for entity in entities

@@ -65,7 +65,7 @@ def _write_raster(
     raster: Raster, mapping: Mapping, number: int, path: Path
 ) -> tuple[dict[str, Any], list[str]]:
     sheet = mapping.sheets[number]
-    place = mapping.georeference
+    georeference = mapping.georeference
     columns, rows = sheet.shape
 
     def tiles() -> Iterator[tuple[int, int, np.ndarray]]:
@@ -74,11 +74,11 @@ def _write_raster(
                 low = np.array([column, max(rows - row - rasters.TILE, 0)])
                 high = np.array([min(column + rasters.TILE, columns), rows - row])
                 heights = raster.read(Window(sheet.low + low, sheet.low + high, sheet.cell))
-                yield row, column, heights.T[::-1] / np.float32(place.scales[2])
+                yield row, column, heights.T[::-1] / np.float32(georeference.scales[2])
 
-    cell = float(f"{sheet.cell / place.plan_unit:.12g}")
+    cell = float(f"{sheet.cell / georeference.plan_unit:.12g}")
     top_left = (sheet.low[0] * cell, sheet.high[1] * cell)
-    rasters.write_geotiff(path, (rows, columns), top_left, cell, place.wkt(), tiles())
+    rasters.write_geotiff(path, (rows, columns), top_left, cell, georeference.wkt(), tiles())
     return {"resolution": cell, "columns": columns, "rows": rows}, []
 
 
@@ -125,13 +125,15 @@ def _contours(mapping: Mapping) -> Made:
 def _buildings(mapping: Mapping) -> Made:
     """A building is written whole, on the sheet that has points nearest to its middle."""
     found = footprints(mapping.points, mapping.each)
-    place = mapping.georeference
+    georeference = mapping.georeference
     sheets = np.repeat(np.arange(len(mapping.samples)), [len(sample) for sample in mapping.samples])
     search = cKDTree(np.concatenate(mapping.samples)[:, :2], balanced_tree=False)
     by_sheet: list[list[Feature]] = [[] for _ in mapping.sheets]
     for number, (outline, *heights) in enumerate(found, 1):
-        ground, eave, ridge = (round(float(height / place.scales[2]), 2) for height in heights)
-        area = round(float(outline.area / place.scales[0] ** 2), 2)
+        ground, eave, ridge = (
+            round(float(height / georeference.scales[2]), 2) for height in heights
+        )
+        area = round(float(outline.area / georeference.scales[0] ** 2), 2)
         properties = {"id": number, "area": area, "ground": ground, "eave": eave, "ridge": ridge}
         feature = Feature(outline, properties, "BUILDINGS", float(np.nan_to_num(ground)))
         by_sheet[sheets[search.query(outline.point_on_surface().coords[0])[1]]].append(feature)

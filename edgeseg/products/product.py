@@ -16,6 +16,7 @@ from ..edges.found import MeshEdges
 from ..geometry.halo import Halo
 from ..io.georeference import Georeference
 from ..io.source import Source
+from .outcome import Outcome
 
 Part = TypeVar("Part")
 
@@ -23,45 +24,12 @@ Part = TypeVar("Part")
 class Batch(NamedTuple):
     cloud: Cloud  # as the file has it
     fields: dict[str, np.ndarray]  # those that the output gains
-    results: np.ndarray  # all that the stage found, with lengths in metres
+    results: np.ndarray  # all that the stage found; lengths that are no `fields` are in metres
     usable: np.ndarray  # which points took part
 
 
 @dataclass
-class Outcome:
-    """What became of one input. Products add to it."""
-
-    input: str
-    output: str | None = None
-    status: str = "done"  # or "skipped" or "failed"
-    points: int = 0
-    counts: dict[str, int] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    assumptions: list[str] = field(default_factory=list)  # notes that decide the result
-    doubtful: bool = False  # as a whole; the assumptions say why
-    seconds: float = 0.0
-    error: str | None = None
-    thumbnail: bytes = b""
-    parts: dict[str, Any] = field(default_factory=dict)  # of each product, for a mosaic's merge
-
-    def as_json(self) -> dict[str, Any]:
-        head = {"input": self.input, "output": self.output, "status": self.status}
-        if self.status != "done":
-            return head | ({"error": self.error} if self.error else {"notes": self.notes})
-        notes = self.assumptions + self.notes
-        return head | {
-            "points": self.points,
-            "counts": self.counts,
-            **self.details,
-            "doubtful": self.doubtful,
-            "notes": notes,
-            "seconds": self.seconds,
-        }
-
-
-@dataclass
-class Subject:
+class ProductContext:
     """What products know of the file that they are made from."""
 
     source: Source
@@ -85,9 +53,10 @@ class Product(ABC, Generic[Part]):
 
     halo: ClassVar[Halo | None] = None
     chunk_points: ClassVar[int] = 0
+    joins_tiles: ClassVar[bool] = False
 
-    def __init__(self, subject: Subject, option: str) -> None:
-        self.subject = subject
+    def __init__(self, context: ProductContext, option: str) -> None:
+        self.context = context
 
     @staticmethod
     @abstractmethod
@@ -111,9 +80,11 @@ class Product(ABC, Generic[Part]):
 
     @abstractmethod
     def write(self, whole: Part, paths: list[Path], drafts: list[Path]) -> None:
-        """Write the files that will be called `paths`, and tell the outcome."""
+        """Write the files that will be called `paths`, and tell the outcome. Each should hold
+        `io.source.mark()`, by which a resumed batch knows a leftover that it may replace.
+        """
 
     @staticmethod
-    def merge_tiles(parts: list[Any], paths: list[list[Path]]) -> None:
-        """Write the files of a mosaic's tiles anew, where they depend on one another."""
+    def merge_tiles(parts: list[Any], paths: list[list[Path]], outcomes: list[Outcome]) -> None:
+        """If it `joins_tiles`: write the files of a mosaic's tiles anew, and tell the outcomes."""
         return

@@ -10,7 +10,7 @@ import numpy as np
 from ..io.georeference import Georeference
 from ..reporting.preview import Preview, result_rows
 from .drawing_files import table_rows
-from .product import Batch, Product, Subject
+from .product import Batch, Product, ProductContext
 
 WITH_PLACES = "with places"  # the option for which the least sure places are also a GeoJSON layer
 
@@ -18,8 +18,8 @@ WITH_PLACES = "with places"  # the option for which the least sure places are al
 class Report(Product[None]):
     """Its preview is thinned as it grows, so there are no parts to merge."""
 
-    def __init__(self, subject: Subject, option: str) -> None:
-        super().__init__(subject, option)
+    def __init__(self, context: ProductContext, option: str) -> None:
+        super().__init__(context, option)
         self.preview = Preview()
 
     @staticmethod
@@ -29,7 +29,7 @@ class Report(Product[None]):
 
     def rows(self, batch: Batch) -> np.ndarray:
         return result_rows(
-            self.subject.source, batch.cloud, self.subject.georeference, batch.fields
+            self.context.source, batch.cloud, self.context.georeference, batch.fields
         )
 
     def make(self, rows: np.ndarray, core: int) -> None:
@@ -41,13 +41,13 @@ class Report(Product[None]):
     def write(self, whole: None, paths: list[Path], drafts: list[Path]) -> None:
         from ..reporting.pages import write_result
 
-        subject = self.subject
-        outcome = self.subject.outcome
+        context = self.context
+        outcome = self.context.outcome
         outcome.thumbnail, spots = write_result(
             drafts[0],
             self.preview,
-            subject.names | ({2: "border"} if "border" in outcome.counts else {}),
-            subject.palette,
+            context.names | ({2: "border"} if "border" in outcome.counts else {}),
+            context.palette,
             outcome.counts,
             {
                 "input": outcome.input,
@@ -56,17 +56,19 @@ class Report(Product[None]):
                 **outcome.details,
             },
             outcome.assumptions + outcome.notes,
-            [entity.path for entity in subject.entities],
-            subject.georeference if subject.from_above else None,
-            table_rows(subject.entities, subject.georeference),
+            [entity.path for entity in context.entities],
+            context.georeference if context.from_above else None,
+            table_rows(context.entities, context.georeference),
         )
         outcome.details["report"] = str(paths[0])
         if len(paths) > 1:
-            _write_places(drafts[1], spots, subject.georeference)
+            _write_places(drafts[1], spots, context.georeference)
             outcome.details["to_check"] = str(paths[1])
 
 
-def _write_places(path: Path, spots: list[tuple[np.ndarray, float]], place: Georeference) -> None:
+def _write_places(
+    path: Path, spots: list[tuple[np.ndarray, float]], georeference: Georeference
+) -> None:
     import shapely
 
     from ..io.features import Feature, Layer, write_layer
@@ -76,4 +78,4 @@ def _write_places(path: Path, spots: list[tuple[np.ndarray, float]], place: Geor
         for number, (spot, confidence) in enumerate(spots, 1)
     ]
     layer = Layer("to_check", "Point", {"id": int, "confidence": float}, features)
-    write_layer(path, ".geojson", layer, replace(place, up="z"))
+    write_layer(path, ".geojson", layer, replace(georeference, up="z"))

@@ -11,7 +11,7 @@ from matplotlib import colormaps
 
 from ..classes import AERIAL, ASPRS_NAMES, PALETTE, S3DIS, STREET, palette
 from ..cloud import COLOURS, name_for
-from ..edges.found import COLOURS as EDGE_COLOURS
+from ..edges.found import EDGE_COLOURS
 from ..errors import EdgesegError
 from ..io.atomic import whole_or_nothing
 from ..io.formats import open_source

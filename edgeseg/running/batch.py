@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Executor
 from functools import partial
 
 from ..io.formats import READ_AHEAD
 from ..io.georeference import Georeference
-from ..products.product import Outcome
+from ..products.outcome import Outcome
 from .cluster import on_cluster
-from .delivery import merge_tiles
+from .delivery import joins_tiles, merge_tiles
 from .jobs.job import Job
 from .mosaic import Mosaic, Tile
 from .plan import Item
@@ -30,26 +30,28 @@ def run_batch(
 ) -> Generator[Outcome]:
     """An outcome for each item, in their order. A file that fails does not stop the rest."""
     wanted = [item for item in items if not item.skip]
-    done = []
     with on_cluster(scheduler, jobs) if scheduler else on_threads(jobs, advance) as each:
         may_read_ahead = all(item.input.suffix.lower() in READ_AHEAD for item in wanted)
         if (mosaic or not may_read_ahead) and not scheduler:
             job.load()
         whole = _mosaic(job, items, each) if mosaic and wanted else None
-        outcomes = each(partial(process, job, options, whole), wanted)
+        results = each(partial(process, job, options, whole), wanted)
         if not scheduler:
             # While the first files are read; none is written with a model that this refuses.
             job.load()
-        for item in items:
-            if item.skip:
-                yield Outcome(item.name, str(item.output), "skipped", notes=["its output exists"])
-            elif isinstance(outcome := next(outcomes), Lost):
-                yield Outcome(item.name, None, "failed", error=f"{item.name} {outcome.cause}")
-            else:
-                done.append(outcome)
-                yield outcome
-    if whole:
-        merge_tiles(options.products, done)
+        outcomes: Iterable[Outcome] = (_outcome(item, results) for item in items)
+        if whole and joins_tiles(options.products):
+            outcomes = list(outcomes)
+            merge_tiles(options.products, outcomes)
+        yield from outcomes
+
+
+def _outcome(item: Item, results: Iterator[Outcome | Lost]) -> Outcome:
+    if item.skip:
+        return Outcome(item.name, str(item.output), "skipped", notes=["its output exists"])
+    if isinstance(result := next(results), Lost):
+        return Outcome(item.name, None, "failed", error=f"{item.name} {result.cause}")
+    return result
 
 
 def _survey(

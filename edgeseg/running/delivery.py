@@ -9,28 +9,33 @@ import numpy as np
 
 from ..io.atomic import Drafts
 from ..products.drawing import Drawing
-from ..products.product import Batch, Outcome, Product, Subject
+from ..products.outcome import Outcome
+from ..products.product import Batch, Product, ProductContext
 from ..products.report import Report
 from .tiling.engine import Workspace, map_chunks
 from .tiling.survey import Survey
 
-# By the option that asks for it. A product sees what those above it have added to the subject.
+# By the option that asks for it. A product sees what those above it have added to the context.
 PRODUCTS: dict[str, type[Product[Any]]] = {"lines": Drawing, "report": Report}
-Order = dict[str, str]  # the products that are asked for, with the value of each one's option
+Requested = dict[str, str]  # the products that are asked for, with the value of each one's option
 
 
-def paths_beside(output: Path, order: Order) -> list[Path]:
-    return [path for name, option in order.items() for path in PRODUCTS[name].paths(output, option)]
+def paths_beside(output: Path, requested: Requested) -> list[Path]:
+    return [
+        path for name, option in requested.items() for path in PRODUCTS[name].paths(output, option)
+    ]
 
 
 class Delivery:
     """The products of one file."""
 
-    def __init__(self, order: Order, subject: Subject, work: Workspace) -> None:
-        self.order = order
+    def __init__(self, requested: Requested, context: ProductContext, work: Workspace) -> None:
+        self.requested = requested
         self.work = work
         self.products = {
-            name: kind(subject, order[name]) for name, kind in PRODUCTS.items() if name in order
+            name: kind(context, requested[name])
+            for name, kind in PRODUCTS.items()
+            if name in requested
         }
         self.parts: dict[str, list[object]] = {name: [] for name in self.products}
         self.surveys: dict[str, Survey] = {}
@@ -57,14 +62,18 @@ class Delivery:
                     product.make, survey, product.halo, product.chunk_points, self.work
                 )
             wholes[name] = product.merge(self.parts[name])
-            paths = product.paths(output, self.order[name])
+            paths = product.paths(output, self.requested[name])
             product.write(wholes[name], paths, [drafts.new(path) for path in paths])
         return wholes
 
 
-def merge_tiles(order: Order, outcomes: list[Outcome]) -> None:
+def joins_tiles(requested: Requested) -> bool:
+    return any(PRODUCTS[name].joins_tiles for name in requested)
+
+
+def merge_tiles(requested: Requested, outcomes: list[Outcome]) -> None:
     """Once all tiles of a mosaic are done."""
     done = [outcome for outcome in outcomes if outcome.status == "done"]
-    for name, option in order.items() if len(done) > 1 else ():
+    for name, option in requested.items() if len(done) > 1 else ():
         paths = [PRODUCTS[name].paths(Path(outcome.output or ""), option) for outcome in done]
-        PRODUCTS[name].merge_tiles([outcome.parts[name] for outcome in done], paths)
+        PRODUCTS[name].merge_tiles([outcome.parts[name] for outcome in done], paths, done)

@@ -20,11 +20,12 @@ from ..io.spool import Spool
 from ..machine import threads_to_use
 from ..mapping.grid import GROUND, PointStore, Window
 from ..products.maps import MAPS, Made, Mapping
-from ..products.product import Outcome
-from .jobs.job import Job
-from .map_inputs import MapInput, classify_where_needed, common_georeference, in_clusters
+from ..products.outcome import Outcome
+from .inputs import Input, find_inputs
+from .jobs.job import Job, common_georeference
+from .map_inputs import MapInput, classify_where_needed, in_clusters
 from .map_layout import choose_grid, choose_interval
-from .plan import Input, check_folder, check_target, find_inputs, is_folder
+from .plan import check_folder, check_target, is_folder
 from .processing import Advance
 from .tiling.engine import each
 
@@ -146,7 +147,7 @@ def _map(
         return each(pool, function, items)
 
     kind = MAPS[request.product]
-    georeference = common_georeference(inputs)
+    georeference = common_georeference([one.findings for one in inputs])
     # Before any classifying, so that a mistake is refused at once.
     choose_grid(inputs, kind, request.resolution, georeference)
     choose_interval(inputs, request.interval, georeference)

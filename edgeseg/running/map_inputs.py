@@ -14,15 +14,14 @@ from scipy.sparse.csgraph import connected_components
 
 from ..classes import NOISE_CODES, OVERLAP_CODE
 from ..cloud import Cloud, is_finite, joint_bounds, take
-from ..errors import UsageError, explained
-from ..io.georeference import Georeference
+from ..errors import explained
 from ..io.spool import Piece, Spool
 from ..mapping.grid import GROUND, WATER, PointStore
 from ..semantic.scene_judge import FEWEST
 from .jobs.job import Findings, Job
 from .jobs.segment_job import SegmentJob
 from .mosaic import Mosaic
-from .processing import Advance, Marking
+from .processing import Advance, FileRun
 from .tiling.survey import Survey
 
 _SAMPLE = 50_000  # points kept of each input
@@ -45,8 +44,8 @@ class MapInput:
     def read(cls, job: Job, path: Path, name: str, spool: Spool, advance: Advance) -> MapInput:
         with explained(name):
             source = job.open(path, name)
-            place = job.georeference(source)
-            if place.degrees or place.is_geocentric:
+            georeference = job.georeference(source)
+            if georeference.degrees or georeference.is_geocentric:
                 raise source.error("is in degrees or geocentric. A map needs a projected CRS.")
             advance(0, source.count)
 
@@ -94,10 +93,10 @@ def _refuse_what_is_no_land(findings: Findings) -> None:
 
 def _counting(rows: np.ndarray) -> np.ndarray:
     """Without noise and withheld points."""
-    counts = is_finite(rows["point"])
+    is_kept = is_finite(rows["point"])
     for code in NOISE_CODES:
-        counts &= rows["code"] != code
-    return rows if counts.all() else take(rows, counts)
+        is_kept &= rows["code"] != code
+    return rows if is_kept.all() else take(rows, is_kept)
 
 
 def in_clusters(inputs: list[MapInput]) -> list[list[MapInput]]:
@@ -108,17 +107,6 @@ def in_clusters(inputs: list[MapInput]) -> list[list[MapInput]]:
     pairs = shapely.STRtree(boxes).query(boxes)
     count, cluster = connected_components(coo_array((np.ones(pairs.shape[1]), tuple(pairs))))
     return [[inputs[row] for row in np.flatnonzero(cluster == number)] for number in range(count)]
-
-
-def common_georeference(inputs: list[MapInput]) -> Georeference:
-    reference = max(inputs, key=lambda one: bool(one.findings.georeference.crs))
-    for one in inputs:
-        if not one.findings.georeference.agrees_with(reference.findings.georeference):
-            raise UsageError(
-                f"{reference.name} and {one.name} are in different units or CRSs, so make no one "
-                "map."
-            )
-    return reference.findings.georeference
 
 
 def classify_where_needed(
@@ -141,7 +129,7 @@ def classify_where_needed(
     if not raw:
         return
     keep = (*NOISE_CODES, *(code for codes in needs.values() for code in codes))
-    segment = SegmentJob(None, keep, False, device, units=job.units, columns=job.columns)
+    segment = SegmentJob(keep_classes=keep, device=device, units=job.units, columns=job.columns)
     segment.load()
     stretch = np.r_[[inputs[0].findings.georeference.true_to_scale(inputs[0].low).stretch] * 2, 1]
     others = Mosaic(
@@ -165,19 +153,19 @@ def _classify(
     advance: Advance,
 ) -> None:
     """Replaces its survey with one that has the model's classes."""
-    place = one.findings.georeference
+    georeference = one.findings.georeference
     own_spool = Spool(128 << 20)
     source = job.open(one.path, one.name)
-    marking = Marking.start(job, source, own_spool, pool, advance, neighbours=others)
-    if marking.findings.georeference.up != "z":
+    run = FileRun.start(job, source, own_spool, pool, advance, neighbours=others)
+    if run.findings.georeference.up != "z":
         raise source.error(_NOT_UPRIGHT)
-    if marking.stage.scheme != "asprs":
+    if run.stage.scheme != "asprs":
         raise source.error("looks like an interior, which has no terrain.")
     codes = set[int]()
 
     def rows() -> Iterator[np.ndarray]:
-        for batch in marking.batches:
-            found = Job().rows(source, batch.cloud, place)
+        for batch in run.batches:
+            found = Job().rows(source, batch.cloud, georeference)
             found["code"] = batch.fields["classification"]
             codes.update(np.flatnonzero(np.bincount(found["code"])).tolist())
             yield found
@@ -185,5 +173,5 @@ def _classify(
     survey = Survey.of(rows(), Job.row, spool).shrink(_SAMPLE)
     own_spool.close()
     one.findings = replace(one.findings, survey=survey, codes=codes)
-    one.doubtful = bool(doubt := marking.stage.doubt())
-    one.assumptions += [*marking.stage.assumptions, *filter(None, [doubt])]
+    one.doubtful = bool(doubt := run.stage.doubt())
+    one.assumptions += [*run.stage.assumptions, *filter(None, [doubt])]

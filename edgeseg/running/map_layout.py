@@ -22,21 +22,22 @@ _FEWEST = 16  # points of a class, to measure by
 
 
 def choose_grid(
-    inputs: list[MapInput], kind: MapKind, resolution: float | None, place: Georeference
+    inputs: list[MapInput], kind: MapKind, resolution: float | None, georeference: Georeference
 ) -> Grid:
     spacing = _spacing(inputs, None)
     wanted = max(_spacing(inputs, kind.spaced_by), _FINEST) * kind.spacings
-    cell = (resolution or _round_up(wanted / place.plan_unit)) * place.plan_unit
+    cell = (resolution or _round_up(wanted / georeference.plan_unit)) * georeference.plan_unit
     low, high = MapInput.bounds_of(inputs)
     size = (high - low)[:2]
     cells = np.prod(size / cell + 1)
-    span = " x ".join(f"{side / place.plan_unit:,.0f}" for side in size)
+    span = " x ".join(f"{side / georeference.plan_unit:,.0f}" for side in size)
     points = sum(one.count for one in inputs)
     if kind.fills_extent and cells > min(
         max(_FEW_CELLS, _MOST_CELLS_A_POINT * points), _MOST_CELLS
     ):
         raise UsageError(
-            f"{span} at a resolution of {cell / place.plan_unit:g} makes {cells:,.0f} cells for "
+            f"{span} at a resolution of {cell / georeference.plan_unit:g} "
+            f"makes {cells:,.0f} cells for "
             f"{points:,} points. Give a larger --resolution, a folder for tiles that lie apart, or "
             "class 7 to points that lie far off."
         )
@@ -50,18 +51,20 @@ def choose_grid(
     )
 
 
-def choose_interval(inputs: list[MapInput], interval: float | None, place: Georeference) -> float:
+def choose_interval(
+    inputs: list[MapInput], interval: float | None, georeference: Georeference
+) -> float:
     """In the file's unit of height."""
     heights = np.concatenate(
         [one.survey.sample["point"][_having(one, GROUND), 2] for one in inputs]
     )
-    relief = float(np.ptp(np.percentile(heights, [0.5, 99.5]))) / place.scales[2]
+    relief = float(np.ptp(np.percentile(heights, [0.5, 99.5]))) / georeference.scales[2]
     if interval and relief / interval > _MOST_CONTOURS:
         raise UsageError(
             f"--interval {interval:g} makes {relief / interval:,.0f} heights in a relief of "
             f"{relief:,.0f}. Give a larger one."
         )
-    return interval or _round_up(max(relief / _CONTOURS, _LEAST_INTERVAL / place.scales[2]))
+    return interval or _round_up(max(relief / _CONTOURS, _LEAST_INTERVAL / georeference.scales[2]))
 
 
 def _having(one: MapInput, code: int | None) -> np.ndarray:

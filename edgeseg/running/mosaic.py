@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..cloud import bounds, is_finite, joint_bounds, take
-from ..errors import EdgesegError, UsageError, explained
+from ..errors import EdgesegError, explained
 from ..geometry.halo import Halo
 from ..io.georeference import Georeference
 from ..io.source import Source
@@ -59,13 +59,6 @@ class Mosaic:
 
     @classmethod
     def of(cls, tiles: list[Tile]) -> Mosaic:
-        reference = max(tiles, key=lambda tile: bool(tile.findings.georeference.crs))
-        for tile in tiles:
-            if not tile.findings.georeference.agrees_with(reference.findings.georeference):
-                raise UsageError(
-                    f"{reference.item.name} and {tile.item.name} are in different units or CRSs, "
-                    "so are no tiles of one --mosaic."
-                )
         findings = Findings.merged([tile.findings for tile in tiles])
         return cls(findings, [(tile.item.input, tile.low, tile.high) for tile in tiles])
 
@@ -109,7 +102,7 @@ class _Rims:
         return _Rims, ()
 
     def rows(
-        self, job: Job, path: Path, place: Georeference, tiles: list[Bounds], reach: float
+        self, job: Job, path: Path, georeference: Georeference, tiles: list[Bounds], reach: float
     ) -> Iterator[np.ndarray]:
         """At least those within `reach` of another tile."""
         with self._lock:
@@ -120,7 +113,7 @@ class _Rims:
                 rim = (
                     wider,
                     spool,
-                    list(map(spool.put, _near_others(job, path, place, tiles, wider))),
+                    list(map(spool.put, _near_others(job, path, georeference, tiles, wider))),
                 )
             self._recent[path] = rim
             if len(self._recent) > _RIMS_KEPT:
@@ -129,7 +122,7 @@ class _Rims:
 
 
 def _near_others(
-    job: Job, path: Path, place: Georeference, tiles: list[Bounds], reach: float
+    job: Job, path: Path, georeference: Georeference, tiles: list[Bounds], reach: float
 ) -> Iterator[np.ndarray]:
     source = job.open(path)
     lows, highs = np.array(
@@ -137,7 +130,7 @@ def _near_others(
     ).swapaxes(0, 1)
     lows, highs = lows - reach, highs + reach
     for cloud in source.batches():
-        rows = job.rows(source, cloud, place)
+        rows = job.rows(source, cloud, georeference)
         first, last = bounds(rows["point"][is_finite(rows["point"]), :2])
         is_near = np.zeros(len(rows), bool)
         for other in np.flatnonzero(((lows <= last) & (highs >= first)).all(1)):

@@ -6,18 +6,12 @@ import os
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
-from ..errors import EdgesegError, UsageError
-from ..io.folders import expanded, files_under
-from ..io.formats import READABLE, WRITABLE, own_suffix
-from ..io.source import MOST_HEADER, has_mark
-from ..products.drawing_files import TABLE_HEADER
-from .delivery import Order, paths_beside
-
-STREAM = "-"
+from ..errors import UsageError
+from ..io.formats import WRITABLE
+from .delivery import Requested, joins_tiles, paths_beside
+from .inputs import STREAM, find_inputs, is_own_output, plain_stem
 
 
 @dataclass(frozen=True)
@@ -26,7 +20,8 @@ class Destination:
     format: str | None = None
     overwrite: bool = False
     skip_existing: bool = False
-    products: Order = field(default_factory=dict)
+    products: Requested = field(default_factory=dict)
+    mosaic: bool = False
 
 
 @dataclass
@@ -39,76 +34,8 @@ class Item:
     may_replace: list[Path] = field(default_factory=list)  # of its output and products
     is_rerun: bool = False  # a worker died over it, perhaps just after its files had appeared
 
-    def files(self, products: Order) -> list[Path]:
+    def files(self, products: Requested) -> list[Path]:
         return [self.output, *paths_beside(self.output, products)] if self.output else []
-
-
-def is_own_output(path: Path) -> bool:
-    """The mark is in the header of LAS and PLY, and at the end of text. A table of entities has its
-    own header.
-    """
-    if not os.path.isfile(path):
-        return False
-    try:
-        with open(path, "rb") as file:
-            head = file.read(MOST_HEADER)
-            if head.startswith(TABLE_HEADER):
-                return True
-            file.seek(max(path.stat().st_size - 4096, 0))
-            return has_mark(head) or has_mark(file.read())
-    except OSError:
-        return False  # it will be reported when it is read
-
-
-class Input(NamedTuple):
-    path: Path
-    name: str  # what messages call it
-    within: Path  # its path within the folder that was given, or else its name
-    in_folder: bool
-
-
-def find_inputs(
-    inputs: list[str], standard_input: Path | None = None, with_results: bool = False
-) -> list[Input]:
-    """edgeseg's own outputs in a folder are passed over. `with_results`, those of `segment` are
-    taken in place of the clouds that they were made from.
-    """
-    found: dict[Path, Input] = {}
-    for given in chain.from_iterable(map(expanded, inputs)):
-        if given == STREAM and standard_input:
-            within = Path("stdin" + own_suffix(standard_input, "standard input"))
-            found[standard_input] = Input(standard_input, "standard input", within, False)
-        elif (path := Path(given)).is_dir():
-            files = _clouds_in(path, with_results)
-            if not files:
-                raise EdgesegError(
-                    f"{path} holds no point clouds, other than edgeseg's own outputs."
-                )
-            for file in files:
-                found[Path(os.path.abspath(file))] = Input(
-                    file, str(file), file.relative_to(path), True
-                )
-        else:
-            found[Path(os.path.abspath(path))] = Input(path, given, Path(path.name), False)
-    return list(found.values())
-
-
-def _clouds_in(folder: Path, with_results: bool) -> list[Path]:
-    files = files_under(folder, READABLE)
-    own = {file for file in files if is_own_output(file)}
-    if not with_results:
-        return [file for file in files if file not in own]
-    made_from = {
-        file.with_name(file.stem.removesuffix("_classes"))
-        for file in own
-        if file.stem.endswith("_classes")
-    }
-    return [
-        file
-        for file in files
-        if file.with_suffix("") not in made_from
-        and not (file in own and file.stem.endswith(("_edges", "_labels", "_entities")))
-    ]
 
 
 def plan(
@@ -130,6 +57,8 @@ def plan(
         )
         for path, name, within, in_folder in found
     ]
+    if destination.skip_existing:
+        _skip_finished(items, destination)
     _refuse_clashes(items, destination)
     for folder in {
         item.output.parent
@@ -179,8 +108,8 @@ def _output(
             )
         if output == STREAM and destination.products:
             raise UsageError(
-                "--lines and --report write files beside the output, so they need -o with a file "
-                "or a folder."
+                f"--{next(iter(destination.products))} writes files beside the output, so it needs "
+                "-o with a file or a folder."
             )
         if output == STREAM:
             return None
@@ -202,8 +131,8 @@ def _output(
         if within.suffix.lower() in WRITABLE
         else ".ply"
     )
-    stem = within.stem[:-5] if within.stem.lower().endswith(".copc") else within.stem
-    return (Path(output) / within.parent if output else path.parent) / f"{stem}{ending}{suffix}"
+    folder = Path(output) / within.parent if output else path.parent
+    return folder / f"{plain_stem(within)}{ending}{suffix}"
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -223,12 +152,22 @@ def _refuse_existing(path: Path, inputs: dict[tuple[int, int], str], overwrite: 
         raise UsageError(f"{path} exists. Add --overwrite to replace it.")
 
 
+def _skip_finished(items: list[Item], destination: Destination) -> None:
+    """An output is written after its companions, so one that exists is a finished piece of work.
+    But where a product joins the tiles of a mosaic, none is finished until all are.
+    """
+    finished = [item for item in items if item.output and item.output.is_file()]
+    if len(finished) == len(items) or not (
+        destination.mosaic and joins_tiles(destination.products)
+    ):
+        for item in finished:
+            item.skip = True
+
+
 def _refuse_clashes(items: list[Item], destination: Destination) -> None:
-    """An output is written after its companions, so one that exists is a finished piece of work."""
     inputs = {_identity(item.input): item.name for item in items if os.path.exists(item.input)}
     claimed: dict[str, Item] = {}
     for item in items:
-        item.skip = bool(destination.skip_existing and item.output and item.output.is_file())
         for path in item.files(destination.products):
             if (other := claimed.setdefault(os.path.realpath(path).casefold(), item)) is not item:
                 raise UsageError(

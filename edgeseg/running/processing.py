@@ -17,14 +17,16 @@ from ..cloud import COLOURS, Cloud
 from ..errors import EdgesegError, NoPointsError, explained
 from ..io.additions import Additions, Results
 from ..io.atomic import Drafts
-from ..io.formats import write
+from ..io.formats import WRITABLE, write
 from ..io.source import Source
 from ..io.spool import Spool, scratch_file
-from ..products.product import Batch, Outcome, Subject
-from .delivery import Delivery, Order
-from .jobs.job import Findings, Job, Marker
+from ..products.outcome import Outcome
+from ..products.product import Batch, ProductContext
+from .delivery import Delivery, Requested
+from .inputs import is_own_output
+from .jobs.job import FieldStage, Findings, Job
 from .mosaic import Mosaic
-from .plan import Item, is_own_output
+from .plan import Item
 from .tiling.engine import Workspace
 
 # Hears of points done and points newly known of; may raise to stop.
@@ -35,19 +37,19 @@ Advance = Callable[[int, int], None]
 class Options:
     keep_colours: bool = False
     minimal: bool = False
-    products: Order = field(default_factory=dict)
+    products: Requested = field(default_factory=dict)
     format: str | None = None  # for standard output
     chunk_points: int | None = None
     las_version: str | None = None
 
 
 @dataclass
-class Marking:
+class FileRun:
     """A job under way on one file."""
 
     source: Source
     findings: Findings
-    stage: Marker
+    stage: FieldStage
     work: Workspace
     batches: Iterator[Batch]
 
@@ -62,7 +64,7 @@ class Marking:
         chunk_points: int | None = None,
         mosaic: Mosaic | None = None,
         neighbours: Mosaic | None = None,
-    ) -> Marking:
+    ) -> FileRun:
         """A file sees into its `neighbours` as into a mosaic, but is judged alone."""
 
         def clouds() -> Iterator[Cloud]:
@@ -76,7 +78,7 @@ class Marking:
             source, spool, clouds(), mosaic.findings.georeference if mosaic else None
         )
         if not mosaic:
-            job.settle(findings, spool)
+            job.orient(findings, spool)
         stage = job.stage(replace(mosaic.findings, codes=findings.codes) if mosaic else findings)
         mosaic = mosaic or neighbours
         adjoining = mosaic.adjoining(job, source, findings, stage.reach) if mosaic else None
@@ -98,11 +100,11 @@ def process(
     try:
         with explained(item.name):
             source = job.open(item.input, item.name)
-            marking = Marking.start(job, source, spool, pool, advance, options.chunk_points, mosaic)
+            run = FileRun.start(job, source, spool, pool, advance, options.chunk_points, mosaic)
             if item.output:
-                _write_files(marking, item, item.output, options, outcome)
+                _write_files(run, item, item.output, options, outcome)
             else:
-                _write_stream(marking, options, outcome)
+                _write_stream(run, options, outcome)
     except EdgesegError as error:
         if item.in_folder and isinstance(error, NoPointsError):  # a read-me among the tiles
             return Outcome(item.name, None, "skipped", notes=["it holds no points"])
@@ -115,12 +117,12 @@ def process(
 
 
 def _write_files(
-    marking: Marking, item: Item, output: Path, options: Options, outcome: Outcome
+    run: FileRun, item: Item, output: Path, options: Options, outcome: Outcome
 ) -> None:
-    stage = marking.stage
-    subject = Subject(
-        source=marking.source,
-        georeference=marking.findings.georeference,
+    stage = run.stage
+    context = ProductContext(
+        source=run.source,
+        georeference=run.findings.georeference,
         outcome=outcome,
         names=stage.names,
         palette=stage.palette,
@@ -128,39 +130,39 @@ def _write_files(
         class_names=stage.class_names,
         mesh=lambda: stage.mesh,
     )
-    delivery = Delivery(options.products, subject, marking.work.uncounted())
+    delivery = Delivery(options.products, context, run.work.uncounted())
     left_behind = [
         path for path in item.files(options.products) if item.is_rerun and is_own_output(path)
     ]
     with Drafts([*item.may_replace, *left_behind]) as drafts:
-        _write_cloud(marking, drafts.new(output), output.suffix, options, outcome, delivery.add)
+        _write_cloud(run, drafts.new(output), output.suffix, options, outcome, delivery.add)
         outcome.parts = delivery.write(output, drafts)
 
 
-def _write_stream(marking: Marking, options: Options, outcome: Outcome) -> None:
+def _write_stream(run: FileRun, options: Options, outcome: Outcome) -> None:
     """By way of a file, since a LAS header is written last."""
-    own = marking.source.format if marking.source.format in ("las", "laz", "xyz") else "ply"
+    own = run.source.format if f".{run.source.format}" in WRITABLE else "ply"
     with scratch_file() as path:
-        _write_cloud(marking, path, f".{options.format or own}", options, outcome, lambda _: None)
+        _write_cloud(run, path, f".{options.format or own}", options, outcome, lambda _: None)
         with open(path, "rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)
         sys.stdout.flush()
 
 
 def _write_cloud(
-    marking: Marking,
+    run: FileRun,
     path: Path,
     suffix: str,
     options: Options,
     outcome: Outcome,
     on_batch: Callable[[Batch], None],
 ) -> None:
-    source, stage = marking.source, marking.stage
-    additions = _additions(marking, options)
+    source, stage = run.source, run.stage
+    additions = _additions(run, options)
     counts = Counter[str]()
 
     def results() -> Results:
-        for batch in marking.batches:
+        for batch in run.batches:
             on_batch(batch)
             counts.update(stage.counts(batch.fields))
             fields = batch.fields
@@ -182,8 +184,8 @@ def _write_cloud(
         outcome.assumptions.append(doubt)
 
 
-def _additions(marking: Marking, options: Options) -> Additions:
-    source, stage, findings = marking.source, marking.stage, marking.findings
+def _additions(run: FileRun, options: Options) -> Additions:
+    source, stage, findings = run.source, run.stage, run.findings
     types = (
         {stage.main_field: stage.types[stage.main_field]} if options.minimal else dict(stage.types)
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 
 import msgspec
 import numpy as np
@@ -13,11 +14,12 @@ import torch
 from .. import __version__
 from ..architectures import ARCHITECTURES, build_model, read_model
 from ..classes import AERIAL, NAMES_BY_SCHEME, S3DIS, STREET, Class, scheme_of
+from ..device import pick_device
 from ..errors import EdgesegError, UsageError
 from ..io.datasets import class_names, open_labelled
 from ..io.model_file import Description, Scene, describe, locate
 from ..io.spool import Spool
-from ..model import Model, pick_device
+from ..model import Model
 from ..nets.unet import PyramidNet
 from ..semantic.classes_file import Scheme, read_scheme
 from ..semantic.schemes import scheme_in
@@ -97,7 +99,7 @@ def train(request: Request, watch: Callable[[Progress], None] | None = None) -> 
     rate = request.learning_rate or (
         architecture.tuning_rate if start else architecture.learning_rate
     )
-    task = architecture.trainer(model, data, rate, bool(start))
+    task = resolve_name(architecture.trainer)(model, data, rate, bool(start))
     return fit(task, request.output, request.budget, request.resume, watch)
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial import cKDTree
 from torch import Tensor
 
 from ..geometry.cells import cells, mean
@@ -59,8 +59,8 @@ def over_storeys(points: Tensor, on_floor: Tensor, lows: Tensor, low_is_floor: T
     return _over_planes(points, cell, anchors, support, knn)
 
 
-def _in_plan(points: Tensor) -> cKDTree:
-    return cKDTree(points[:, :2].cpu().numpy(), balanced_tree=False)
+def _in_plan(points: Tensor) -> scipy.spatial.cKDTree:
+    return scipy.spatial.cKDTree(points[:, :2].cpu().numpy(), balanced_tree=False)
 
 
 def _nearest(anchors: Tensor, support: Tensor, count: int) -> Tensor:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from ..errors import EdgesegError
 from ..geometry.upright import UP_AXES, upright
@@ -104,4 +103,5 @@ def _best(features: SceneFeatures, evidence: Evidence, unit: float) -> Choice:
 
 
 def _odds(choice: Choice) -> float:
-    return float(logit(np.clip(choice.chance, 1e-4, 0.999))) - _HANDICAP[choice.up]
+    chance = np.clip(choice.chance, 1e-4, 0.999)
+    return float(np.log(chance / (1 - chance))) - _HANDICAP[choice.up]

@@ -10,7 +10,6 @@ from importlib import resources
 
 import numpy as np
 import safetensors.numpy
-from scipy.special import softmax
 
 from .scene_features import SceneFeatures
 
@@ -28,7 +27,8 @@ def chances(features: SceneFeatures, up: str = "z", unit: float = 1.0) -> dict[s
     for layer in "012":
         state = state @ weights[f"weight{layer}"] + weights[f"bias{layer}"]
         state = state if layer == "2" else np.maximum(state, 0)
-    return dict(zip(KINDS, softmax(state[:, 0], axis=1).mean(0).tolist(), strict=True))
+    odds = np.exp(state[:, 0] - state[:, 0].max(1, keepdims=True))
+    return dict(zip(KINDS, (odds / odds.sum(1, keepdims=True)).mean(0).tolist(), strict=True))
 
 
 def is_interior(sample: np.ndarray) -> bool:

@@ -24,7 +24,7 @@ _STAND_INS = {
 def class_for(label: str, classes: Sequence[Class]) -> int | None:
     """Its place among the classes: by name, or else by role. None if no class takes it."""
     names = [entry.name for entry in classes]
-    roles = [entry.role for entry in classes]
+    roles = [str(entry.role) for entry in classes]
     for column in (names, roles):
         for name in (label, *_STAND_INS.get(label, ())):
             if name in column:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
 from ..geometry.hinges import Hinges, triangle_areas
 from ..geometry.vectors import dot, lengths, unit
@@ -67,7 +67,7 @@ class Part:
         )
         smooth = hinges.angles < SHARP
         if len(self.segments):
-            gaps = cKDTree(self.segments.mean(1)).query(hinges.segments.mean(1))[0]
+            gaps = scipy.spatial.cKDTree(self.segments.mean(1)).query(hinges.segments.mean(1))[0]
             smooth = gaps > 1e-5 * np.sqrt(self.areas.sum())
         regions = hinges.regions(smooth)
         corners = hinges.vertices[hinges.triangles]

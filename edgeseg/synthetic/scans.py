@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
+import scipy
 
-from ..geometry.thinning import OWN_ROUNDING, draw_lots, means, thin
+from ..geometry.thinning import OWN_ROUNDING, means, position_hashes, thin
 from ..geometry.vectors import across, dot, unit
 from .faults import filmed, loose_points, noisy
 from .part import Part, log_uniform, random_rotation
@@ -90,7 +90,7 @@ def scan_patch(
 
     errors = points - surface
     for _ in range(level):
-        kept, groups = thin(points, draw_lots(points))
+        kept, groups = thin(points, position_hashes(points))
         drift = across(means(sample.points, groups) - sample.points[kept], sample.normals[kept])
         sample = _Sample(
             sample.points[kept] + drift, sample.normals[kept], 2 * sample.spacing[kept]
@@ -322,7 +322,7 @@ def _seen_from_both_sides(segments: np.ndarray, sample: _Sample, zoom: int) -> n
     some = sample[np.random.default_rng(0).random(len(sample.points)) < zoom**-2]
     if not len(some.points):
         return np.zeros(len(segments), bool)
-    distance, near = cKDTree(some.points / zoom).query(
+    distance, near = scipy.spatial.cKDTree(some.points / zoom).query(
         segments.mean(1) / zoom, 24, distance_upper_bound=5
     )
     near = np.where(np.isinf(distance), near[:, :1], near) % len(some.points)

@@ -12,7 +12,7 @@ from ..cloud import is_finite
 from ..edges.parts import read_part
 from ..errors import EdgesegError
 from ..geometry.farthest import farthest_points
-from ..geometry.thinning import draw_lots, means, thin
+from ..geometry.thinning import means, position_hashes, thin
 from ..geometry.tree import build_tree
 from ..io.formats import open_source
 from ..io.spool import Piece, Spool
@@ -69,7 +69,7 @@ def _thinned_if_edgeless(scan: Scan, level: int, size: int) -> Scan:
         return Scan.bounded(scan.points[:size], *scan.distance[:size].T)
     points = scan.points
     for _ in range(level):
-        points = means(points, thin(points, draw_lots(points))[1])
+        points = means(points, thin(points, position_hashes(points))[1])
     return Scan.bounded(points, *np.full((2, len(points)), np.inf))
 
 

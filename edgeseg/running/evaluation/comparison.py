@@ -27,10 +27,11 @@ from ...reporting.preview import Preview
 from ...semantic.classes_file import DROP, Meanings, Scheme
 from ...semantic.schemes import scheme_in
 from ...synthetic.scans import scan_whole
+from ..inputs import is_own_output
 from ..jobs.edge_job import EdgeJob
 from ..jobs.segment_job import SegmentJob
-from ..plan import Item, is_own_output
-from ..processing import Advance, Marking
+from ..plan import Item
+from ..processing import Advance, FileRun
 from ..threads import Lost, on_threads
 
 # Points, truth, result, score.
@@ -256,7 +257,7 @@ class Trial:
             break
         spool = Spool()
         main = "edge" if self.task == "edges" else "classification"
-        marked = Marking.start(job, source, spool, pool, advance).batches
+        marked = FileRun.start(job, source, spool, pool, advance).batches
         batches = (
             (_scored(cloud), _labels(source, cloud, self.task), new[main], new.get("edge_score"))
             for cloud, new, *_ in marked

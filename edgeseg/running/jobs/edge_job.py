@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -10,45 +9,32 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...classes import NAMES_BY_SCHEME, NOISE_CODES
+from ...classes import NAMES_BY_SCHEME
 from ...cloud import Cloud, take
-from ...edges.found import COLOURS, REACH, Edges, MeshEdges, Prediction
+from ...edges.found import Edges, MeshEdges, Prediction
 from ...edges.guides import predict_where_needed
 from ...edges.scales import Scales
 from ...errors import UsageError
 from ...geometry.halo import Halo
-from ...geometry.scan_quality import PATCH, measure_patches, typical
+from ...geometry.scan_quality import typical
 from ...geometry.tree import build_tree
 from ...io.model_file import describe_for
 from ...io.source import Source
 from ...io.spool import Spool
 from ..tiling.devices import on_device, points_per_chunk
-from ..tiling.engine import Results, Workspace, probe, run_stage
+from ..tiling.engine import StageResults, Workspace, run_stage
 from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
 from .edge_levels import Levels
-from .job import Findings, Job, Marker
+from .edge_stage import EDGE_FIELDS, EdgeStage, check_width
+from .job import FieldStage, Findings, Job
+from .quality import in_unit, measure_quality
 
 if TYPE_CHECKING:
     from ...model import Model
 
-EDGE_FIELDS: dict[str, np.dtype] = {"edge": np.dtype("u1"), "edge_score": np.dtype("f4")}
 _FOR_TRACING = [("offset", "f4", 3), ("spacing", "f4"), ("scale", "f4")]
-_PROBES = 24
 _THINNED_REACH = 12  # spacings of the thinnest copy that a tile needs of its neighbours
-
-
-def check_width(width: float) -> None:
-    if not 0 < width <= REACH:
-        raise UsageError(
-            f"--width must be above 0, and {REACH:g} spacings at most: "
-            "no edge is seen from farther away."
-        )
-
-
-def measure_quality(survey: Survey, spool: Spool) -> np.ndarray:
-    """(k, 2) the spacing and the noise at some places."""
-    return measure_patches(probe(survey, spool, _PROBES, min(PATCH, max(survey.count // 40, 200))))
 
 
 def as_edges(results: np.ndarray, unit: float = 1.0) -> Edges:
@@ -64,23 +50,6 @@ def as_edges(results: np.ndarray, unit: float = 1.0) -> Edges:
         scale=results["scale"],
         rounding=results["rounding"],
     )
-
-
-class EdgeMarker(Marker):
-    palette = COLOURS
-    supersedes = ("edge_score", "edge_distance", "border")
-
-    def __init__(self, findings: Findings) -> None:
-        super().__init__()
-        self.names = {0: "not edge", 1: "edge"}
-        self.left_out = NOISE_CODES if findings.verdict.scheme == "asprs" else ()
-        self.assumptions += filter(None, [findings.verdict.reason])
-
-    def counts(self, fields: dict[str, np.ndarray]) -> Counter[str]:
-        counts = super().counts(fields)
-        if "border" in fields:
-            counts["border"] = int(fields["border"].sum())
-        return counts
 
 
 @dataclass(frozen=True)
@@ -118,14 +87,14 @@ class EdgeJob(Job):
             )
         return model
 
-    def measure(self, findings: Findings, spool: Spool) -> None:
+    def measure_noise(self, findings: Findings, spool: Spool) -> None:
         findings.probes = measure_quality(findings.survey, spool)
 
-    def stage(self, findings: Findings) -> Marker:
-        return Detector(self, findings)
+    def stage(self, findings: Findings) -> FieldStage:
+        return _DetectStage(self, findings)
 
 
-class Detector(EdgeMarker):
+class _DetectStage(EdgeStage):
     def __init__(self, job: EdgeJob, findings: Findings) -> None:
         super().__init__(findings)
         self.job = job
@@ -175,14 +144,14 @@ class Detector(EdgeMarker):
         survey: Survey,
         work: Workspace,
         adjoining: Iterable[np.ndarray] | None,
-    ) -> Results:
+    ) -> StageResults:
         if len(triangles := source.triangles()):
             return self._mesh_results(triangles, survey, work, adjoining)
         return self._cloud_results(survey, work, adjoining)
 
     def _cloud_results(
         self, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None
-    ) -> Results:
+    ) -> StageResults:
         whole = survey
         if adjoining is not None:
             around = Survey.of(adjoining, survey.sample.dtype, work.spool)
@@ -206,7 +175,7 @@ class Detector(EdgeMarker):
         survey: Survey,
         work: Workspace,
         adjoining: Iterable[np.ndarray] | None,
-    ) -> Results:
+    ) -> StageResults:
         """The model sees the scanned vertices, after a first batch of samples on the faces."""
         from ...edges.mesh_plan import MeshPlan
 
@@ -278,26 +247,12 @@ class Detector(EdgeMarker):
         lengths = quality._asdict() if (quality := typical(self._probes)) else {}
         if len(roundings := np.concatenate([np.empty(0), *self._roundings])):
             lengths["rounding"] = np.median(roundings)
-        return self.details | _in_unit(lengths, self.unit)
+        return self.details | in_unit(lengths, self.unit)
 
 
 def _class_names(findings: Findings) -> dict[int, str]:
-    """None where the file was never classified."""
-    if (len(findings.codes) < 2 and findings.codes <= {0, 1}) or (
-        findings.is_las and findings.codes <= {0, 1}
-    ):
+    """Empty where the file was never classified. Outside LAS, 0 and 1 may be two real classes."""
+    if findings.codes <= {0, 1} and (findings.is_las or len(findings.codes) < 2):
         return {}
     names = NAMES_BY_SCHEME[findings.verdict.scheme]
     return {code: names.get(code, f"class {code}") for code in findings.codes}
-
-
-def quality_of(source: Source) -> dict[str, float]:
-    """A file's typical spacing and noise, in its own unit, where it has a surface."""
-    spool = Spool()
-    findings = Job().survey(source, spool, source.batches())
-    quality = typical(measure_quality(findings.survey, spool))
-    return _in_unit(quality._asdict() if quality else {}, findings.georeference.scales[0])
-
-
-def _in_unit(lengths: dict[str, float], unit: float) -> dict[str, float]:
-    return {name: float(f"{length / unit:.2g}") for name, length in lengths.items()}

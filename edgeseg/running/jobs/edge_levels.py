@@ -14,7 +14,7 @@ from ...edges.found import Prediction
 from ...edges.guides import GUIDE, predict_where_needed
 from ...edges.scales import VOTE, Scales
 from ...geometry.halo import Halo
-from ...geometry.thinning import draw_lots, means, thin
+from ...geometry.thinning import means, position_hashes, thin
 from ...geometry.tree import build_tree
 from ..tiling.devices import on_device
 from ..tiling.engine import Workspace, map_chunks, run_stage
@@ -43,7 +43,7 @@ class _Thinning(Stage):
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
         points = np.ascontiguousarray(rows["point"])
-        lots = draw_lots(points) if self.is_first else np.ascontiguousarray(rows["lot"])
+        lots = position_hashes(points) if self.is_first else np.ascontiguousarray(rows["lot"])
         kept, groups = thin(points, lots)
         groups = groups[kept < core]
         kept = kept[kept < core]

@@ -14,7 +14,7 @@ import numpy as np
 from ...classes import SchemeName
 from ...cloud import Cloud, is_finite, take
 from ...edges.found import MeshEdges
-from ...errors import EdgesegError
+from ...errors import EdgesegError, UsageError
 from ...geometry.halo import Halo
 from ...io.formats import open_source
 from ...io.georeference import Georeference
@@ -23,7 +23,7 @@ from ...io.spool import Spool
 from ...io.text_columns import parse_columns
 from ...semantic.model_selection import Choice
 from ...semantic.schemes import Verdict, judge_scheme
-from ..tiling.engine import Results, Workspace, run_stage
+from ..tiling.engine import StageResults, Workspace, run_stage
 from ..tiling.stage import Stage
 from ..tiling.survey import Survey
 
@@ -48,7 +48,7 @@ class Findings:
     def merged(cls, parts: list[Findings]) -> Findings:
         return cls(
             survey=Survey.merged([part.survey for part in parts]),
-            georeference=parts[0].georeference,
+            georeference=common_georeference(parts),
             name="the mosaic",
             is_las=all(part.is_las for part in parts),
             named_scheme=parts[0].named_scheme,
@@ -67,7 +67,19 @@ class Findings:
         return judge_scheme(self.survey.sample["point"], self.survey.sample["code"])
 
 
-class Marker(Stage):
+def common_georeference(tiles: list[Findings]) -> Georeference:
+    """That of a tile with a CRS, if any has one."""
+    reference = max(tiles, key=lambda tile: bool(tile.georeference.crs))
+    for tile in tiles:
+        if not tile.georeference.agrees_with(reference.georeference):
+            raise UsageError(
+                f"{reference.name} and {tile.name} are in different units or CRSs, "
+                "so are no tiles of one survey."
+            )
+    return reference.georeference
+
+
+class FieldStage(Stage):
     """A stage whose results become fields of an output."""
 
     types: dict[str, np.dtype]  # of those fields
@@ -113,7 +125,7 @@ class Marker(Stage):
         survey: Survey,
         work: Workspace,
         adjoining: Iterable[np.ndarray] | None,
-    ) -> Results:
+    ) -> StageResults:
         return run_stage(self, survey, work, adjoining)
 
     def summary(self) -> dict[str, object]:
@@ -163,16 +175,16 @@ class Job:
     def georeference(self, source: Source) -> Georeference:
         return source.georeference.in_units(self.units)
 
-    def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
+    def add_attributes(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
         """Set the fields of `row` beyond the point and its code."""
 
-    def measure(self, findings: Findings, spool: Spool) -> None:
+    def measure_noise(self, findings: Findings, spool: Spool) -> None:
         """Add what the sample alone cannot tell."""
 
-    def settle(self, findings: Findings, spool: Spool) -> None:
+    def orient(self, findings: Findings, spool: Spool) -> None:
         """Decide what only a cloud that stands alone can, and no tile of a mosaic."""
 
-    def centred(
+    def projected_about(
         self, source: Source, georeference: Georeference, point: np.ndarray
     ) -> Georeference:
         """Ready for the surroundings of a point of the file."""
@@ -186,7 +198,7 @@ class Job:
             return Georeference().in_units(self.units)
         return georeference.about(point)
 
-    def stage(self, findings: Findings) -> Marker:
+    def stage(self, findings: Findings) -> FieldStage:
         raise NotImplementedError
 
     def rows(self, source: Source, cloud: Cloud, georeference: Georeference) -> np.ndarray:
@@ -197,7 +209,7 @@ class Job:
         rows["code"] = -1 if codes is None else np.minimum(codes, 256)
         if (withheld := cloud.get("withheld")) is not None:
             rows["point"][withheld != 0] = np.nan
-        self.fill(rows, source, cloud)
+        self.add_attributes(rows, source, cloud)
         return rows
 
     def survey(
@@ -220,7 +232,9 @@ class Job:
             for cloud in batches:
                 if not centred and len(finite := cloud.points[is_finite(cloud.points)]):
                     middle = np.median(finite[:: 1 + len(finite) // 1000], axis=0)
-                    findings.georeference = self.centred(source, findings.georeference, middle)
+                    findings.georeference = self.projected_about(
+                        source, findings.georeference, middle
+                    )
                     centred = True
                 rows = self.rows(source, cloud, findings.georeference)
                 findings.codes |= set(
@@ -229,7 +243,7 @@ class Job:
                 yield rows
 
         findings.survey = Survey.of(read(), self.row, spool)
-        self.measure(findings, spool)
+        self.measure_noise(findings, spool)
         return findings
 
 

@@ -19,8 +19,8 @@ from ...geometry.halo import Halo
 from ...io.spool import Spool
 from ..tiling.engine import probe
 from ..tiling.stage import as_rows
-from .edge_job import EDGE_FIELDS, EdgeMarker, check_width
-from .job import Findings, Job, Marker
+from .edge_stage import EDGE_FIELDS, EdgeStage, check_width
+from .job import FieldStage, Findings, Job
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class LabelJob(Job):
             )
         check_width(self.width)
 
-    def measure(self, findings: Findings, spool: Spool) -> None:
+    def measure_noise(self, findings: Findings, spool: Spool) -> None:
         findings.probes = noise_at(probe(findings.survey, spool, 300, 2 * PROBE))
 
-    def stage(self, findings: Findings) -> Marker:
+    def stage(self, findings: Findings) -> FieldStage:
         return _Labeller(self, findings)
 
 
-class _Labeller(EdgeMarker):
+class _Labeller(EdgeStage):
     types = EDGE_FIELDS
     result = np.dtype(list(EDGE_FIELDS.items()))
     chunk_points = 200_000

@@ -24,7 +24,7 @@ from ...semantic.scene_judge import FEWEST
 from ..tiling.devices import on_device, points_per_chunk
 from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
-from .job import ROW, Findings, Job, Marker, usable_sample
+from .job import ROW, FieldStage, Findings, Job, usable_sample
 
 _OTHER = 1
 _NODES_IN_CHUNK = 150_000
@@ -84,35 +84,35 @@ class SegmentJob(Job):
             )
         return replace(super().georeference(source), up="z" if self.up == "auto" else self.up)
 
-    def centred(
+    def projected_about(
         self, source: Source, georeference: Georeference, point: np.ndarray
     ) -> Georeference:
-        return super().centred(source, georeference, point).true_to_scale(point)
+        return super().projected_about(source, georeference, point).true_to_scale(point)
 
-    def fill(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
+    def add_attributes(self, rows: np.ndarray, source: Source, cloud: Cloud) -> None:
         rows["attributes"] = raw_attributes(source, cloud)
 
-    def settle(self, findings: Findings, spool: Spool) -> None:
+    def orient(self, findings: Findings, spool: Spool) -> None:
         """Judges the scene, and turns the rows upright."""
-        findings.choice = self.judge(findings, find_up=self.up == "auto")
+        findings.choice = self.choose_model(findings, find_up=self.up == "auto")
         if (up := findings.choice.up) != "z":
             turned = (spool.get(piece).copy() for piece in findings.survey.pieces)
             findings.survey = Survey.of((_upright(rows, up) for rows in turned), self.row, spool)
             findings.georeference = replace(findings.georeference, up=up)
 
-    def judge(self, findings: Findings, find_up: bool) -> Choice:
-        place = findings.georeference
+    def choose_model(self, findings: Findings, find_up: bool) -> Choice:
+        georeference = findings.georeference
         sample = findings.survey.sample
         if findings.verdict.scheme == "asprs":
             sample = take(sample, ~np.isin(sample["code"], NOISE_CODES))
-        has_crs = bool(place.crs or place.degrees)
+        has_crs = bool(georeference.crs or georeference.degrees)
         scene = describe_for(self.model, "segment").scene if self.model else None
         is_fixed = has_crs or not find_up or scene == "any"
         if len(sample) < FEWEST or (scene and is_fixed):
             return Choice("airborne", "z", 1.0)
         evidence = Evidence(
             name=findings.name,
-            unit=place.scales[2],
+            unit=georeference.scales[2],
             unit_is_named=bool(self.units),
             is_surveyed=has_crs or _has_returns(sample),
             z_is_up=is_fixed,
@@ -120,8 +120,8 @@ class SegmentJob(Job):
         )
         return choose(sample["point"], evidence)
 
-    def stage(self, findings: Findings) -> Marker:
-        return _Segmenter(self, findings)
+    def stage(self, findings: Findings) -> FieldStage:
+        return _SegmentStage(self, findings)
 
 
 def _upright(rows: np.ndarray, up: str) -> np.ndarray:
@@ -149,7 +149,7 @@ def _with_bands(entry: Class, heights: tuple[float, ...] | None) -> Class:
     return structs.replace(entry, below=tuple(bands))
 
 
-class _Segmenter(Marker):
+class _SegmentStage(FieldStage):
     supersedes = ("confidence", "height")
 
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
@@ -158,7 +158,7 @@ class _Segmenter(Marker):
         from ...semantic.segmenter import Rules
 
         super().__init__()
-        place = findings.georeference
+        georeference = findings.georeference
         self.too_few = False
         self.fits_no_model = False
         name = job.model or self._choose(job, findings)
@@ -179,7 +179,7 @@ class _Segmenter(Marker):
             self.calibration = replace(self.calibration, white=0)
 
         self.voxel = self.model.settings.voxel
-        self.height_unit = place.scales[2]
+        self.height_unit = georeference.scales[2]
         self.halo = Halo(
             self.model.architecture.halo * self.voxel, 12, OVERVIEW * self.voxel, flat=True
         )
@@ -192,19 +192,29 @@ class _Segmenter(Marker):
         self.result = np.dtype(list(self.types.items()))
         self.classified = 0
         self.uncertain = 0
-        self.details |= {"model": name, "units": place.describe(), "device": self.model.device.type}
-        self._tell_assumptions(job, place)
+        self.details |= {
+            "model": name,
+            "units": georeference.describe(),
+            "device": self.model.device.type,
+        }
+        self._tell_assumptions(job, georeference)
+        if job.bands and not any(entry.below for entry in classes):
+            self.notes.append(
+                f"--bands changes nothing, since the model {name} has no height bands"
+            )
 
-    def _tell_assumptions(self, job: SegmentJob, place: Georeference) -> None:
-        if not (place.horizontal or place.vertical):
+    def _tell_assumptions(self, job: SegmentJob, georeference: Georeference) -> None:
+        if not (georeference.horizontal or georeference.vertical):
             self.assumptions.append(
-                f"it names no units, so {'heights in ' * place.degrees}metres are assumed; "
+                f"it names no units, so {'heights in ' * georeference.degrees}metres are assumed; "
                 "give --units if that is wrong"
             )
-        if place.up != "z":
-            self.details["up"] = place.up
+        if georeference.up != "z":
+            self.details["up"] = georeference.up
             if job.up == "auto":
-                self.assumptions.append(f"{place.up} is taken for up; give --up if that is wrong")
+                self.assumptions.append(
+                    f"{georeference.up} is taken for up; give --up if that is wrong"
+                )
 
     def _codes_to_keep(self, job: SegmentJob, findings: Findings) -> tuple[int, ...]:
         """A code that the input lacks is not held back from the model."""
@@ -224,7 +234,7 @@ class _Segmenter(Marker):
                     f"{_OTHER}"
                 )
             return MODELS["airborne"]
-        choice = findings.choice or job.judge(findings, find_up=False)
+        choice = findings.choice or job.choose_model(findings, find_up=False)
         self.fits_no_model = choice.is_doubtful
         self.assumptions.append(f"using the model {MODELS[choice.scene]}, since {choice.reason}")
         return MODELS[choice.scene]

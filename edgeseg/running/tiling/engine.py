@@ -23,7 +23,7 @@ from .survey import Survey
 
 T = TypeVar("T")
 # For each batch, the rows that took part and their results.
-Results = Iterator[tuple[np.ndarray, np.ndarray]]
+StageResults = Iterator[tuple[np.ndarray, np.ndarray]]
 _FEWEST = 500  # points in a chunk; smaller ones would be nearly all halo
 # A halo of fixed length on a very dense scan is thinned to this, or to 3 chunks.
 _MOST_HALO = 2_000_000
@@ -51,7 +51,7 @@ class _Chunk:
     halo: list[Piece] = field(default_factory=list)
 
 
-class _Deal:
+class _Partition:
     """A survey's rows, sorted into chunks."""
 
     def __init__(self, stage: Stage, survey: Survey, work: Workspace, has_neighbours: bool) -> None:
@@ -136,32 +136,34 @@ class _Deal:
 
 def run_stage(
     stage: Stage, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None = None
-) -> Results:
+) -> StageResults:
     """`adjoining` are batches of rows from the files around, which are only looked at."""
-    deal = _Deal(stage, survey, work, has_neighbours=adjoining is not None)
-    overviews = SpatialStore(work.spool) if stage.halo.overview and deal.space else None
+    partition = _Partition(stage, survey, work, has_neighbours=adjoining is not None)
+    overviews = SpatialStore(work.spool) if stage.halo.overview and partition.space else None
     if overviews is not None:
         summaries = each(
-            work.pool, lambda chunk: stage.overview(work.spool.get(*chunk.core)), deal.busy.values()
+            work.pool,
+            lambda chunk: stage.overview(work.spool.get(*chunk.core)),
+            partition.busy.values(),
         )
         for summary in summaries:
             overviews.add(summary)
     for rows in adjoining or ():
         rows = take(rows, stage.usable(rows))
-        deal.add_to_halos(rows)
+        partition.add_to_halos(rows)
         if overviews is not None and len(rows):
             overviews.add(stage.overview(rows))
 
     def run_chunk(chunk: _Chunk) -> Piece:
         work.advance(0)
-        rows, core = deal.rows_of(chunk)
+        rows, core = partition.rows_of(chunk)
         overview = None if overviews is None else overviews.around(rows["point"][:core], stage.halo)
         results = work.spool.put(stage.run(rows, core, overview))
         work.advance(core)
         return results
 
-    done = {number: work.pool.submit(run_chunk, chunk) for number, chunk in deal.busy.items()}
-    return _gather(deal, done)
+    done = {number: work.pool.submit(run_chunk, chunk) for number, chunk in partition.busy.items()}
+    return _gather(partition, done)
 
 
 def map_chunks(
@@ -177,13 +179,13 @@ def map_chunks(
     stage = Stage()
     stage.halo = halo
     stage.chunk_points = chunk_points
-    deal = _Deal(stage, survey, replace(work, chunk_points=None), has_neighbours=False)
+    partition = _Partition(stage, survey, replace(work, chunk_points=None), has_neighbours=False)
 
     def run_chunk(number: int) -> T:
         work.advance(0)
-        return function(*deal.rows_of(deal.chunks[number]))
+        return function(*partition.rows_of(partition.chunks[number]))
 
-    return each(work.pool, run_chunk, sorted(deal.busy))
+    return each(work.pool, run_chunk, sorted(partition.busy))
 
 
 def probe(survey: Survey, spool: Spool, probes: int, size: int) -> list[np.ndarray]:
@@ -210,15 +212,15 @@ def each(pool: Executor, function: Callable[..., T], items: Iterable[object]) ->
         wait([future for future in futures if not future.cancel()])
 
 
-def _gather(deal: _Deal, done: dict[int, Future[Piece]]) -> Results:
+def _gather(partition: _Partition, done: dict[int, Future[Piece]]) -> StageResults:
     """A chunk's results are in the input's order, so each batch takes the next run of every chunk.
     It waits for its own chunks alone, so that it is written while the others run.
     """
-    spool = deal.work.spool
-    count = len(deal.chunks)
+    spool = partition.work.spool
+    count = len(partition.chunks)
     taken = np.zeros(count, np.int64)
     try:
-        for piece in deal.owners:
+        for piece in partition.owners:
             owners = spool.get(piece)
             order, starts = by_zone(owners, count + 1)
             sizes = np.diff(starts)[:count]
@@ -227,7 +229,7 @@ def _gather(deal: _Deal, done: dict[int, Future[Piece]]) -> Results:
                 for number in np.flatnonzero(sizes).tolist()
             ]
             taken += sizes
-            unused = np.zeros(len(owners) - starts[count], deal.stage.result)
+            unused = np.zeros(len(owners) - starts[count], partition.stage.result)
             inverse = np.empty_like(order)
             inverse[order] = np.arange(len(order))
             results = np.concatenate([spool.get(*parts), unused]) if parts else unused

@@ -26,7 +26,7 @@ class Stage:
         raise NotImplementedError
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
-        """Results for the first `core` rows. The others are their halo."""
+        """StageResults for the first `core` rows. The others are their halo."""
         raise NotImplementedError
 
 

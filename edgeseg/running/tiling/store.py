@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...cloud import take
+from ...cloud import bounds, take
 from ...geometry.halo import Halo
 from ...io.spool import Piece, Spool
 
@@ -20,24 +20,28 @@ class SpatialStore:
 
     def add(self, rows: np.ndarray) -> None:
         if len(rows):
-            lowest, highest = _boxes(rows)
-            self._pieces.append((self._spool.put(rows), lowest.min(0), highest.max(0)))
+            low, high = bounds(rows["point"])
+            reach = np.max(_reach(rows))
+            self._pieces.append((self._spool.put(rows), low - reach, high + reach))
 
     def around(self, points: np.ndarray, halo: Halo | None = None) -> np.ndarray | None:
         """The rows that reach into the box of `points`, widened by `halo.overview`."""
         halo = halo or Halo()
         widening = np.array([halo.overview, halo.overview, np.inf if halo.flat else halo.overview])
-        low = points.min(0) - widening
-        high = points.max(0) + widening
+        low, high = bounds(points)
+        low -= widening
+        high += widening
         found = []
         for piece, first, last in sorted(self._pieces, key=lambda entry: entry[1].tolist()):
             if (last >= low).all() and (first <= high).all():
                 rows = self._spool.get(piece)
-                lowest, highest = _boxes(rows)
-                found.append(take(rows, ((highest >= low) & (lowest <= high)).all(1)))
+                reach = _reach(rows)
+                is_near = np.ones(len(rows), bool)
+                for along, least, most in zip(rows["point"].T, low, high, strict=True):
+                    is_near &= (along + reach >= least) & (along - reach <= most)
+                found.append(take(rows, is_near))
         return np.concatenate(found) if found else None
 
 
-def _boxes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    reach = rows["reach"][:, None] if "reach" in (rows.dtype.names or ()) else 0
-    return rows["point"] - reach, rows["point"] + reach
+def _reach(rows: np.ndarray) -> np.ndarray | float:
+    return np.ascontiguousarray(rows["reach"]) if "reach" in (rows.dtype.names or ()) else 0.0

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...cloud import is_finite, take
 from ...geometry.knn import nearest
-from ...geometry.thinning import draw_lots
+from ...geometry.thinning import position_hashes
 from ...geometry.tree import build_tree
 from ...geometry.vectors import lengths
 from ...io.spool import Piece, Spool
@@ -41,7 +41,7 @@ class Survey:
         self.pieces.append(spool.put(rows))
         finite = is_finite(rows["point"])
         self.count += int(finite.sum())
-        drawn = take(rows, finite & (draw_lots(rows["point"]) < self.share))
+        drawn = take(rows, finite & (position_hashes(rows["point"]) < self.share))
         self.sample = np.concatenate([self.sample, drawn])
         if len(self.sample) > 2 * SAMPLE:
             self.shrink(SAMPLE)
@@ -54,7 +54,7 @@ class Survey:
         share = min(survey.share for survey in surveys)
         sample = np.concatenate([survey.sample for survey in surveys])
         return cls(
-            take(sample, draw_lots(sample["point"]) < share),
+            take(sample, position_hashes(sample["point"]) < share),
             share,
             sum(survey.count for survey in surveys),
         ).shrink(SAMPLE)
@@ -72,7 +72,7 @@ class Survey:
         return float(np.percentile(radii, 70) * (np.pi * share / count) ** 0.5)
 
     def shrink(self, size: int) -> Survey:
-        lots = draw_lots(self.sample["point"])
+        lots = position_hashes(self.sample["point"])
         order = lots.argsort()
         order = order[np.diff(lots[order], prepend=-1) > 0]
         self.sample = take(self.sample, order[:size])
