@@ -21,28 +21,29 @@ from edgeseg.synthetic.part import random_rotation
 from edgeseg.training.published import balancing_weights
 
 POINTS, DISTANCE = (torch.from_numpy(values)[None] for values in cube(400, noise=0.1))
+SETTINGS = EdcNetSettings()
 
 
 @pytest.fixture
 def edcnet():
     torch.manual_seed(0)
-    return EdcNet(EdcNetSettings()).eval()
+    return EdcNet(SETTINGS).eval()
 
 
 def test_edcnet_ignores_the_order_pose_and_scale_of_points_and_its_capsules_differ(edcnet):
     order = torch.randperm(400)
-    graph = features_graph(POINTS, 20, "point")
-    assert graph.shape == (1, 400, 20, 12)
+    graph = [features_graph(POINTS[0], SETTINGS)]
+    assert graph[0].features.shape == (400, 20, 12)
     logits = edcnet(graph)
     assert logits.std() > 0.01
     moved = POINTS[:, order] @ torch.from_numpy(random_rotation(np.random.default_rng(0)))
-    again = edcnet(features_graph(moved * 1000 + 7, 20, "point"))
-    assert ((again - logits[:, order]).abs() < logits.std() / 10).float().mean() > 0.95
+    again = edcnet([features_graph(moved[0] * 1000 + 7, SETTINGS)])
+    assert ((again - logits[:, order]).abs() < 1e-3).float().mean() > 0.98
 
 
 def test_the_chamfer_loss_alone_moves_the_weights_and_is_least_for_the_truth(edcnet):
     edge = DISTANCE < 1
-    chamfer_loss(POINTS, edcnet(features_graph(POINTS, 20, "point")).sigmoid(), edge).backward()
+    chamfer_loss(POINTS, edcnet([features_graph(POINTS[0], SETTINGS)]).sigmoid(), edge).backward()
     assert all(parameter.grad.abs().sum() > 0 for parameter in edcnet.parameters())
     right, wrong, silent = (
         chamfer_loss(POINTS, predicted.float(), edge) for predicted in (edge, ~edge, edge & False)

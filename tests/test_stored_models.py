@@ -1,5 +1,5 @@
-"""What users have stored goes on working. The files in stored/ were made by the release with format
-2.
+"""What users have stored goes on working. The files in stored/ were made by the releases with
+formats 1 and 2.
 """
 
 import shutil
@@ -60,6 +60,12 @@ def test_the_class_networks_features_stay_as_they_are():
 def test_an_edge_model_of_format_2_predicts_what_it_did():
     found = edgeseg.detect_edges(POINTS, model=STORED / "voting_format_2.safetensors")
     np.testing.assert_allclose(found.score[::10], EXPECTED["score"], atol=2e-3)
+
+
+def test_an_edcnet_of_format_1_predicts_what_it_did():
+    model = STORED / "edcnet_format_1.safetensors"
+    found = edgeseg.detect_edges(POINTS[:1000], model=model, width=2.5)
+    np.testing.assert_allclose(found.score[::10], EXPECTED["edcnet"], atol=5e-3)
 
 
 def test_a_checkpoint_of_format_2_resumes(cli):

@@ -23,13 +23,12 @@ def predict(points: np.ndarray, model: Model, width: float, borders: bool = Fals
     false point into a blot. A narrower one is the middle of its band.
     """
     tree = build_tree(points)
-    growth = np.clip((width / BAND) ** 2 / model.settings.points, 1, _MOST_GROWTH)
+    growth = min(max((width / BAND) ** 2 / model.settings.points, 1), _MOST_GROWTH)
     size = round(model.settings.points * growth)
-    k = round(model.settings.k * growth)
     knn = nearest(tree, 24)
     radii = np.linalg.norm(tree.points[knn[:, -1]] - tree.points, axis=1)
     spacing = np.sqrt((radii[knn] ** 2).mean(1) * np.pi / 23) + 1e-300
-    probability = _probabilities(tree.points, model, size, k)
+    probability = _probabilities(tree.points, model, size, growth)
 
     band = BAND * size**0.5
     inside = probability > 0.5
@@ -51,9 +50,9 @@ def predict(points: np.ndarray, model: Model, width: float, borders: bool = Fals
     return Prediction(score, distance, offset, spacing, none > 0, score, score, none, none, none)
 
 
-def _probabilities(points: np.ndarray, model: Model, size: int, k: int) -> np.ndarray:
+def _probabilities(points: np.ndarray, model: Model, size: int, growth: float) -> np.ndarray:
     """Patches are added until each point lies in the inner half of one. Inner points count more."""
-    if len(points) <= k:
+    if len(points) <= model.settings.k * growth:
         return np.zeros(len(points))
     search = scipy.spatial.cKDTree(points)
     size = min(size, len(points))
@@ -65,8 +64,8 @@ def _probabilities(points: np.ndarray, model: Model, size: int, k: int) -> np.nd
             continue
         rows = search.query(points[centre], size)[1]
         covered[rows[: size // 2 if size < len(points) else size]] = True
-        patch = torch.from_numpy(points[rows])[None].to(model.device)
-        graph = features_graph(patch, k, model.settings.frame)
+        patch = torch.from_numpy(points[rows]).to(model.device)
+        graph = features_graph(patch, model.settings, growth)
         with mixed_precision(model.device):
-            sums[:, rows] += [model.net(graph)[0].sigmoid().cpu().numpy() * weights, weights]
+            sums[:, rows] += [model.net([graph])[0].sigmoid().cpu().numpy() * weights, weights]
     return sums[0] / sums[1]

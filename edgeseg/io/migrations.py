@@ -17,7 +17,13 @@ def description(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] < 3 and stored["arch"] == "gcn":
         stored["settings"] |= {"optimiser": "adam"}
     if stored["format"] < 3 and stored["arch"] == "edcnet":
-        stored["settings"] |= {"frame": "patch"}
+        stored["settings"] |= {
+            "attention": 32,
+            "frame": "patch",
+            "span": 1,
+            "hops": 1,
+            "optimiser": "adam",
+        }
     if stored["format"] < 3 and stored["arch"] == "voting":
         stored["settings"] |= {"levels": 1}  # it never saw a thinned cloud
     if stored["format"] < 3:  # the names of the classes said all the rest

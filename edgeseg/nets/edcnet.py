@@ -4,7 +4,7 @@ EdgeCaps.
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import torch
 from msgspec import Meta
@@ -12,13 +12,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..geometry.tensors import eigen, moments, neighbours
-from .settings import Neighbours, PatchSize, Rounds, Settings
+from .settings import Neighbours, Optimiser, PatchSize, Rounds, Settings, Width
 
 # An edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024.
 BAND = 5 / 64
 _CAPSULES = 4
 _POSE = 16
-_BLOCK = 512  # points whose activations stay in a processor's cache
 
 
 class EdcNetSettings(Settings, frozen=True):
@@ -27,7 +26,12 @@ class EdcNetSettings(Settings, frozen=True):
     routing: Rounds = 3
     alpha: Annotated[float, Meta(ge=0, le=1e5)] = 0.6  # the weight of the Chamfer loss
     gamma: Annotated[float, Meta(ge=0, le=1e5)] = 0.4  # and of the cross-entropy
-    frame: Literal["point", "patch"] = "point"  # see `features_graph`; the paper's is "patch"
+    attention: Width = 128  # its hidden layer
+    # Departures from the paper, which has "patch", 1, 1 and "adam".
+    frame: Literal["point", "patch"] = "point"  # see `features_graph`
+    span: Annotated[float, Meta(ge=1, le=8)] = 2.8  # the k are picked from so many times k nearest
+    hops: Literal[1, 2] = 2  # with 2, primary capsules also see the neighbours' local features
+    optimiser: Optimiser = "muon"
 
     @property
     def levels(self) -> int:
@@ -35,38 +39,51 @@ class EdcNetSettings(Settings, frozen=True):
         return 1
 
 
-def features_graph(patches: Tensor, k: int, frame: str) -> Tensor:
-    """(b, n, 3) -> (b, n, k, 12): the steps to each point's k nearest in space, its place, the
-    steps to its k nearest in the space of covariance eigenvalues, and its eigenvalues.
+class Graph(NamedTuple):
+    features: Tensor  # (n, k, 12)
+    knn: Tensor  # (n, k) the neighbours in space
+
+
+def features_graph(patch: Tensor, settings: EdcNetSettings, growth: float = 1) -> Graph:
+    """For each of (n, 3) points: the steps to k neighbours in space, its place, the steps to its k
+    nearest in the space of covariance eigenvalues, and its eigenvalues. For a patch with `growth`
+    times the points, a neighbourhood has as many times the points, and so keeps its size.
 
     In the frame of the "patch", steps and places are along the patch's principal axes, and it has a
     radius of 1. The network must then learn every heading of an edge anew, and a place tells it
     nothing. In that of the "point", steps are along the principal axes of its own neighbourhood,
     and the eigenvalues of those neighbours stand for its place.
     """
-    return torch.stack([_graph_of(patch, k, frame) for patch in patches.double()])
-
-
-def _graph_of(patch: Tensor, k: int, frame: str) -> Tensor:
-    patch = patch - patch.mean(0)
+    k = settings.k
+    patch = patch.double() - patch.double().mean(0)
     # On the CPU, since CUDA's solver is not safe to start from two threads.
     axes = torch.linalg.eigh((patch.T @ patch).cpu())[1].to(patch.device)
     patch = patch @ axes / patch.norm(dim=1).max().clamp(min=1e-300)
-    knn = neighbours(patch, k)
-    variances, normals = eigen(moments(patch, knn))
+    if settings.frame == "point":  # so that not even ties between neighbours depend on the pose
+        patch = patch * torch.ones_like(patch[0]).copysign((patch**3).sum(0))
+    around = neighbours(patch, round(k * growth * settings.span))
+    variances, normals = eigen(moments(patch, around[:, : round(k * growth)]))
     variances = variances.T.double()
     total = variances.sum(1).mean().clamp(min=1e-30)
     # By their roots, since the small ones that mark a band's rim are else learned slowly.
     values = (variances / total).sqrt()
 
+    knn = around[:, _ranks(k, around.shape[1], growth)].long()
     steps = (patch[knn] - patch[:, None]).float()
-    if frame == "point":
+    if settings.frame == "point":
         in_space = [_along_own_axes(steps, normals.T) / total.sqrt().float(), values[knn]]
     else:
         in_space = [steps, patch[:, None].expand(-1, k, -1)]
     alike = values[neighbours(values, k)] - values[:, None]
     parts = [*in_space, alike, values[:, None].expand(-1, k, -1)]
-    return torch.cat([part.float() for part in parts], 2)
+    return Graph(torch.cat([part.float() for part in parts], 2), knn)
+
+
+def _ranks(k: int, count: int, growth: float) -> list[int]:
+    """k of the `count` nearest: closely at first, and ever more thinly."""
+    shares = [index / (k - 1) for index in range(k)]
+    close = growth * (k - 1)
+    return [round(close * share + (count - 1 - close) * share**1.5) for share in shares]
 
 
 def _along_own_axes(steps: Tensor, normals: Tensor) -> Tensor:
@@ -101,31 +118,41 @@ class EdcNet(nn.Module):
         self.routing = settings.routing
         self.balance = nn.BatchNorm1d(12)
         self.convolution = nn.Linear(12, _CAPSULES * _POSE)
+        self.hop = nn.Linear(_CAPSULES * _POSE, _CAPSULES * _POSE) if settings.hops > 1 else None
         # Three wide along the neighbours, which are in order of distance: along the points, file
         # order would matter.
         self.primary = nn.Conv2d(_CAPSULES * _POSE, _CAPSULES * _POSE, (1, 3))
         self.attention = nn.Sequential(
-            nn.Linear(_CAPSULES * _POSE, 32), nn.ReLU(), nn.Linear(32, _CAPSULES)
+            nn.Linear(_CAPSULES * _POSE, settings.attention),
+            nn.ReLU(),
+            nn.Linear(settings.attention, _CAPSULES),
         )
         # One transform for each pair of capsules. Without them, both EdgeCaps would stay equal for
         # ever.
         self.transforms = nn.Parameter(torch.randn(2 * _CAPSULES, _POSE, 2 * _POSE) * 0.04)
 
-    def forward(self, graph: Tensor) -> Tensor:
-        """(b, n, k, 12) -> (b, n) logits of an edge, from the lengths of the two EdgeCaps."""
-        rows = self.balance(graph.flatten(0, 2)).view(-1, *graph.shape[2:])
-        blocks = rows.split(_BLOCK) if rows.is_cpu else [rows]
-        return torch.cat([self._route(self._capsules(block)) for block in blocks]).view(
-            graph.shape[:2]
-        )
+    def forward(self, graphs: list[Graph], rows: Tensor | None = None) -> Tensor:
+        """(b, n) logits of an edge, from the lengths of the two EdgeCaps; or of these `rows` of
+        each patch.
+        """
+        features = torch.stack([graph.features for graph in graphs])
+        features = self.balance(features.flatten(0, 2)).view_as(features)
+        logits = []
+        for own, graph in zip(features, graphs, strict=True):
+            hidden = self.convolution(own)
+            local = _pooled(hidden).relu()
+            chosen = torch.arange(len(own), device=own.device) if rows is None else rows
+            hidden = hidden.index_select(0, chosen)
+            if self.hop:
+                knn = graph.knn.index_select(0, chosen).flatten()
+                hidden = hidden + self.hop(local).index_select(0, knn).view_as(hidden)
+            logits.append(self._route(self._capsules(hidden.relu(), local.index_select(0, chosen))))
+        return torch.stack(logits)
 
-    def _capsules(self, rows: Tensor) -> Tensor:
-        """(p, k, 12) -> (p, 8, 16): four attended primary capsules, and four of local features."""
-        hidden = self.convolution(rows).relu()[:, None].permute(0, 3, 1, 2)
-        local, primary = (
-            functional.max_pool2d(features, (1, features.shape[3])).flatten(1)
-            for features in (hidden, self.primary(hidden))
-        )
+    def _capsules(self, hidden: Tensor, local: Tensor) -> Tensor:
+        """(p, 8, 16): four attended primary capsules, and four of local features."""
+        primary = self.primary(hidden[:, None].permute(0, 3, 1, 2))
+        primary = _pooled(primary.permute(0, 2, 3, 1)[:, 0])
         attended = (
             primary.view(-1, _CAPSULES, _POSE) * self.attention(primary).softmax(1)[..., None]
         )
@@ -141,6 +168,12 @@ class EdcNet(nn.Module):
             agreement = agreement + (predictions * outputs[:, None]).sum(3)
         other, edge = (outputs.norm(dim=2) + 1e-6).log().T
         return 2 * (edge - other)
+
+
+def _pooled(features: Tensor) -> Tensor:
+    """(p, k, c) -> (p, c) maxima. As a pooling layer, its gradient is far quicker than `amax`'s."""
+    image = features[:, None].permute(0, 3, 1, 2)
+    return functional.max_pool2d(image, (1, features.shape[1])).flatten(1)
 
 
 def chamfer_loss(patches: Tensor, probability: Tensor, edge: Tensor) -> Tensor:

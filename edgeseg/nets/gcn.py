@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..geometry.tensors import compiled_as, neighbours
-from .settings import Neighbours, PatchSize, Rounds, Settings
+from .settings import Neighbours, Optimiser, PatchSize, Rounds, Settings
 
 BLOCK = 16  # voxels across a block
 NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
@@ -119,7 +119,7 @@ class GcnSettings(Settings, frozen=True):
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
     waves: Annotated[int, Meta(ge=0, le=12)] = 6
     norm: Literal["batch", "layer"] = "batch"
-    optimiser: Literal["muon", "adam"] = "muon"  # the paper's is Adam
+    optimiser: Optimiser = "muon"  # the paper's is Adam
 
     @property
     def voxel(self) -> float:

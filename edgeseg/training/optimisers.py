@@ -21,8 +21,11 @@ def muon_and_adam(
     """Muon for the hidden matrices, on which it converges sooner than Adam. `ends` names the
     others.
     """
-    hidden = [p for name, p in net.named_parameters() if p.ndim == 2 and not name.startswith(ends)]
-    others = [p for name, p in net.named_parameters() if p.ndim != 2 or name.startswith(ends)]
+    hidden = []
+    others = []
+    for name, weight in net.named_parameters():
+        is_matrix = weight.ndim in (2, 4)  # a convolution's kernel counts as one
+        (hidden if is_matrix and not name.startswith(ends) else others).append(weight)
     return [
         Muon(hidden, {"lr": rate}),
         torch.optim.AdamW(others, lr=rate, betas=(0.9, 0.98), weight_decay=0.0),
@@ -43,12 +46,13 @@ class Muon(torch.optim.Optimizer):
             if weight.grad is not None:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                by_shape[weight.shape].append((weight, weight.grad.lerp(momentum, _MOMENTUM)))
+                update = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
+                by_shape[update.shape].append((weight, update))
         for shape, pairs in by_shape.items():
             weights, updates = zip(*pairs, strict=True)
             for weight, update in zip(weights, _orthogonalised(torch.stack(updates)), strict=True):
                 weight.mul_(1 - group["lr"] * _DECAY).sub_(
-                    update, alpha=group["lr"] * 0.2 * max(shape) ** 0.5
+                    update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(shape) ** 0.5
                 )
 
 

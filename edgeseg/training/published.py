@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 
 from ..machine import threads_to_use
 from ..model import Model
-from ..nets.edcnet import BAND, chamfer_loss, features_graph, weighted_cross_entropy
+from ..nets.edcnet import BAND, Graph, chamfer_loss, features_graph, weighted_cross_entropy
 from ..nets.gcn import BLOCK, DROPPED, as_block, scaled_laplacian
 from ..nets.layers import mixed_precision
 from ..reporting.metrics import ClassCounts
@@ -22,14 +23,14 @@ from .edge_data import EdgeData
 from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Site
 
-# Points, what the network takes with or for them, and the truth.
+# The blocks of the GCN, their Laplacian, and the truth.
 Batch = tuple[Tensor, Tensor, Tensor]
 Rng = np.random.Generator
-_PATCHES = 16  # in a step of EDC-Net, over all threads
+_PATCHES = 8  # in a step of EDC-Net, over all threads
 _POOL = 3000  # patches of each size, each of which is seen with many noises
 _NOISY = 0.65  # the share of them that get noise
 _MOST_NOISE = 2.2  # spacings
-_GROWN = 0.3  # the share of batches with twice the points and neighbours
+_GROWN = 0.25  # the share of batches with twice the points
 _BLOCKS = 8  # in each thread's batch of the GCN; with fewer, batch normalisation is erratic
 _SQUARE = 0.8  # the share of a room's blocks that keep to its axes
 _FEW = 50  # points with one label in a batch, under which their weight grows little more
@@ -42,6 +43,13 @@ def balancing_weights(allowed: Tensor) -> Tensor:
     return weights / weights.sum().clamp(min=1e-9)
 
 
+class _Patches(NamedTuple):
+    points: Tensor  # (b, r, 3) those that are taught
+    graphs: list[Graph]
+    rows: Tensor  # (r,) of those points in each graph
+    edge: Tensor  # (b, r)
+
+
 class _Published:
     def __init__(self, model: Model, learning_rate: float) -> None:
         self.net = model.net
@@ -51,6 +59,8 @@ class _Published:
         self.learning_rate = learning_rate
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
+        if self.settings.optimiser == "muon":
+            return muon_and_adam(self.net, self.learning_rate, ends=("heads",))
         return [torch.optim.Adam(self.net.parameters(), self.learning_rate, weight_decay=1e-5)]
 
 
@@ -62,6 +72,8 @@ class EdcNetTask(_Published):
         self._patches: dict[tuple[int, int, bool], tuple[np.ndarray, ...]] = {}
 
     def rate(self, share: float) -> float:
+        if self.settings.optimiser == "muon":
+            return warm_hold_decay(share)
         return 0.55 + 0.45 * math.cos(math.pi * share)
 
     def _patch(self, seed: int, growth: int, held_out: bool) -> tuple[np.ndarray, ...]:
@@ -74,7 +86,7 @@ class EdcNetTask(_Published):
             self._patches[key] = tuple(column.astype(np.float32) for column in made)
         return self._patches[key]
 
-    def _batch(self, rng: Rng, growth: int, noises: np.ndarray, held_out: bool) -> Batch:
+    def _batch(self, rng: Rng, growth: int, noises: np.ndarray, held_out: bool) -> _Patches:
         """A patch for each noise, which moves points along their normals by up to so many spacings
         of a patch that has not grown.
         """
@@ -85,40 +97,40 @@ class EdcNetTask(_Published):
             patches.append(points + normals * moves)
             edges.append(edge > 0)
         places, truth = (torch.from_numpy(np.stack(c)).to(self.device) for c in (patches, edges))
-        graph = features_graph(places, self.settings.k * growth, self.settings.frame)
+        graphs = [features_graph(patch, self.settings, growth) for patch in places]
         # Neighbours teach much the same, so more steps on fewer of them learn faster.
-        count = self.settings.points // (1 if held_out else 2 * growth)
-        taught = torch.from_numpy(rng.permutation(places.shape[1])[:count])
-        return places[:, taught], graph[:, taught], truth[:, taught]
+        count = self.settings.points // (1 if held_out else 2)
+        rows = torch.from_numpy(rng.permutation(places.shape[1])[:count]).to(self.device)
+        return _Patches(places[:, rows], graphs, rows, truth[:, rows])
 
-    def draw(self, rng: Rng) -> Batch:
+    def draw(self, rng: Rng) -> _Patches:
         count = max(_PATCHES // threads_to_use(), 1)
         noises = _MOST_NOISE * rng.random(count) ** 2 * (rng.random(count) < _NOISY)
         is_grown = not self.tuning and rng.random() < _GROWN
         return self._batch(rng, 2 if is_grown else 1, noises, held_out=False)
 
-    def loss(self, net: nn.Module, batch: Batch) -> Tensor:
-        points, graph, edge = batch
+    def loss(self, net: nn.Module, batch: _Patches) -> Tensor:
+        points, graphs, rows, edge = batch
         if self.tuning:
             # The inputs' scaling stays as it was learned, or new data would undo the old at once.
             self.net.eval()
         with mixed_precision(self.device):
-            logits = net(graph)
+            logits = net(graphs, rows)
         alpha, gamma = self.settings.alpha, self.settings.gamma
         return alpha * chamfer_loss(
             points, logits.sigmoid(), edge
         ) + gamma * weighted_cross_entropy(logits, edge)
 
     @cached_property
-    def _held_out(self) -> list[Batch]:
+    def _held_out(self) -> list[_Patches]:
         noises = np.array([0, 0, 0, 0, 0.5, 0.5, 1.25, 1.25])
         return [self._batch(np.random.default_rng(seed), 1, noises, True) for seed in range(16)]
 
     def validate(self) -> dict[str, float]:
-        _, graphs, edges = zip(*self._held_out, strict=True)
         with mixed_precision(self.device):
-            predicted = torch.cat([self.net(graph) > 0 for graph in graphs])
-            true = torch.cat(edges)
+            logits = [self.net(batch.graphs, batch.rows) for batch in self._held_out]
+        predicted = torch.cat(logits) > 0
+        true = torch.cat([batch.edge for batch in self._held_out])
         return {
             "score": round(
                 2 * int((predicted & true).sum()) / max(int(predicted.sum() + true.sum()), 1), 4
@@ -131,11 +143,6 @@ class GcnTask(_Published):
         super().__init__(model, learning_rate)
         self.data = data
         self.learned = False
-
-    def optimisers(self) -> list[torch.optim.Optimizer]:
-        if self.settings.optimiser == "adam":
-            return super().optimisers()
-        return muon_and_adam(self.net, self.learning_rate, ends=("heads",))
 
     def rate(self, share: float) -> float:
         return warm_hold_decay(share)
