@@ -123,9 +123,9 @@ def test_the_spatial_gcn_learns_and_runs_on_a_whole_room(cli, variant):
 
 
 def test_a_rare_label_weighs_more_a_point_and_unlabelled_points_nothing():
-    weights = balancing_weights(torch.tensor([1] * 750 + [2] * 150 + [0] * 100))
+    weights = balancing_weights(torch.tensor([1] * 750 + [2] * 150 + [0] * 100), 0.5)
     np.testing.assert_allclose(weights, [1 / 1050] * 750 + [2 / 1050] * 150 + [0] * 100, rtol=1e-5)
-    assert not balancing_weights(torch.zeros(10, dtype=torch.int64)).any()
+    assert not balancing_weights(torch.zeros(10, dtype=torch.int64), 0.5).any()
 
 
 def test_a_spatial_gcn_of_format_1_gives_a_block_the_classes_that_it_gave(cli):

@@ -119,6 +119,8 @@ class GcnSettings(Settings, frozen=True):
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
     waves: Annotated[int, Meta(ge=0, le=12)] = 6
     norm: Literal["batch", "layer"] = "batch"
+    # In the loss, 0 counts all points alike, and 1 all classes.
+    balance: Annotated[float, Meta(ge=0, le=1)] = 0.5
     optimiser: Optimiser = "muon"  # the paper's is Adam
 
     @property

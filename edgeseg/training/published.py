@@ -36,10 +36,10 @@ _SQUARE = 0.8  # the share of a room's blocks that keep to its axes
 _FEW = 50  # points with one label in a batch, under which their weight grows little more
 
 
-def balancing_weights(allowed: Tensor) -> Tensor:
-    """For each point, with a sum of 1. A label counts by the root of its number of points."""
+def balancing_weights(allowed: Tensor, balance: float) -> Tensor:
+    """For each point, with a sum of 1."""
     _, label, counts = allowed.unique(return_inverse=True, return_counts=True)
-    weights = (counts + _FEW).rsqrt()[label] * (allowed > 0)
+    weights = ((counts + _FEW) ** -balance)[label] * (allowed > 0)
     return weights / weights.sum().clamp(min=1e-9)
 
 
@@ -149,7 +149,11 @@ class GcnTask(_Published):
 
     def _block(self, site: Site, rng: Rng, varied: bool) -> tuple[Tensor, Tensor]:
         """Its points as the network takes them, and their labels."""
-        centre = site.anchor(rng, balance=0.7) + np.r_[rng.uniform(-0.3, 0.3, 2) * BLOCK, 0]
+        # Rare classes are sought out to learn from, but a score takes the points as they come.
+        centre = (
+            site.anchor(rng, balance=0.7 if varied else 1)
+            + np.r_[rng.uniform(-0.3, 0.3, 2) * BLOCK, 0]
+        )
         rotation = np.eye(3)
         reach = BLOCK / 2
         if varied:
@@ -184,7 +188,9 @@ class GcnTask(_Published):
         self.learned = True
         with mixed_precision(self.device):
             logits = net(points, laplacian, dropout).flatten(0, 1)
-        return (set_losses(logits, allowed) * balancing_weights(allowed)).sum()
+        return (
+            set_losses(logits, allowed) * balancing_weights(allowed, self.settings.balance)
+        ).sum()
 
     def _settle_norms(self) -> None:
         """Measure their statistics anew, without dropout: the running ones lag behind
@@ -204,7 +210,7 @@ class GcnTask(_Published):
     def _held_out(self) -> list[Batch]:
         rng = np.random.default_rng(0)
         sites = self.data.validation
-        return [self._batch([sites[index % len(sites)]], rng, varied=False) for index in range(128)]
+        return [self._batch([sites[index % len(sites)]], rng, varied=False) for index in range(192)]
 
     def validate(self) -> dict[str, float]:
         if self.learned and self.settings.norm == "batch":
