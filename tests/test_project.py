@@ -77,8 +77,8 @@ def blocks(page, language):
 @pytest.fixture
 def examples(cli, tile):
     """The files that the manual's examples name."""
-    (points, distance) = cube(4000)
-    (town, fields) = tile
+    points, distance = cube(4000)
+    town, fields = tile
     for folder in ("scans", "tiles", "corrected", "meshes"):
         Path(folder).mkdir()
     for name in ("scan.ply", "scans/a.ply", "scans/b.ply"):

@@ -16,7 +16,7 @@ from edgeseg.geometry.tensors import neighbours
 from edgeseg.io.model_file import describe, locate, read_arrays
 from edgeseg.nets.edcnet import EdcNet, EdcNetSettings, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
-from edgeseg.synthetic.examples import example_interior
+from edgeseg.synthetic.examples import example_interior, example_street
 from edgeseg.synthetic.part import random_rotation
 from edgeseg.training.published import balancing_weights
 
@@ -211,3 +211,11 @@ def test_a_spatial_gcn_trains_and_runs_whether_or_not_the_processor_has_bfloat16
     )
     cli("segment", "room.las", "--model", "m.safetensors")
     assert set(classes("room_classes.las")) <= set(true)
+
+
+def test_the_shipped_gcns_find_a_rooms_floor_and_a_streets_buildings():
+    points, true = (values[::3] for values in example_interior())
+    assert iou(edgeseg.segment(points, model="gcn").classification == 1, true == 1) > 0.85
+    points, true = example_street(40_000)
+    found = edgeseg.segment(points, model="gcn-street").classification
+    assert iou(np.isin(found, (1, 2)), true == 2) > 0.85 and iou(found == 5, true == 6) > 0.6

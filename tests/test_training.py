@@ -37,7 +37,7 @@ def parts(cli):
     Path("data").mkdir()
     Path("data/box.obj").write_text(BOX)
     part = example_part()
-    (points, distance) = cube(8000)
+    points, distance = cube(8000)
     np.savez(
         "data/part.npz",
         vertices=part.corners.reshape(-1, 3),

@@ -59,8 +59,8 @@ def _compiled_heights(
 
 @compiled_as(_compiled_heights)
 def _heights(points: Tensor, column: Tensor, low: Tensor, planes: Tensor) -> Tensor:
-    (x, y, z) = (points - low[column]).float().T
-    (height, along_x, along_y, deepest) = planes[column].T
+    x, y, z = (points - low[column]).float().T
+    height, along_x, along_y, deepest = planes[column].T
     return torch.stack([z - height - x * along_x - y * along_y, z, z - deepest], 1)
 
 
