@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 from common import learn, print_table, run
-from finetune import STREETS, ious, tuned_on_streets
+from finetune import STREETS, ious
 from matplotlib.figure import Figure
 
 from edgeseg.io.model_file import locate
 from edgeseg.reporting.metrics import ClassCounts
 
 VARIANTS = {
-    "K = 2": "order=2",
-    "K = 3": "order=3",
-    "K = 5": "order=5",
+    "full": "variant=full",
     "GCN only": "variant=gcn-only",
     "PointNet only": "variant=pointnet-only",
+    "K = 2": "order=2",
+    "K = 3": "order=3",
     "no waves": "waves=0",
 }
 ROOMS = f"--classes={locate('indoor').with_suffix('.toml')}"
@@ -34,29 +34,21 @@ def scores(model: str | Path, data: Path, classes: str) -> list[float]:
 def trained(
     model: Path, data: Path, classes: str, setting: str, steps: int
 ) -> list[dict[str, float]]:
-    options = "--task=segment", "--arch=gcn", f"--set={setting}", f"--steps={steps}"
+    options = (
+        "--task=segment",
+        "--arch=gcn",
+        "--set=order=5",
+        f"--set={setting}",
+        f"--steps={steps}",
+    )
     return learn(model, "train", data / "train", classes, *options)
 
 
 def accuracy(args: argparse.Namespace) -> None:
-    rooms, streets = (args.work / f"gcn-{name}.safetensors" for name in ("rooms", "streets"))
-    trained(rooms, args.rooms, ROOMS, "order=5", args.steps or 7000)
-    trained(streets, args.streets, STREETS, "block=10.0", args.steps or 1000)
-    tuned = tuned_on_streets(
-        args.streets, args.work, f"--steps={args.steps}" if args.steps else "--minutes=5"
-    )
-    print_table(
-        ["", "rooms, mIoU", "accuracy", "streets, mIoU", "accuracy"],
-        [
-            [
-                "pyramid",
-                *scores("indoor", args.rooms, ROOMS),
-                *scores(tuned, args.streets, STREETS),
-            ],
-            ["gcn", *scores(rooms, args.rooms, ROOMS), *scores(streets, args.streets, STREETS)],
-        ],
-        digits=1,
-    )
+    rooms = scores("gcn", args.rooms, ROOMS)
+    streets = scores("gcn-street", args.streets, STREETS)
+    header = ["rooms, mIoU", "accuracy", "streets, mIoU", "accuracy"]
+    print_table(header, [[*rooms, *streets]], digits=1)
 
 
 def ablations(args: argparse.Namespace) -> None:
@@ -65,7 +57,7 @@ def ablations(args: argparse.Namespace) -> None:
     losses, validations = figure.subplots(1, 2)
     for name, setting in VARIANTS.items():
         model = args.work / f"gcn-{setting.replace('=', '-')}.safetensors"
-        log = trained(model, args.rooms, ROOMS, setting, args.steps or 800)[1:]
+        log = trained(model, args.rooms, ROOMS, setting, args.steps or 6400)[1:]
         for axes, key in ((losses, "loss"), (validations, "score")):
             axes.plot([row["step"] for row in log], [row[key] for row in log], label=name)
         rows.append([name, *scores(model, args.rooms, ROOMS)])
