@@ -21,8 +21,8 @@ def muon_and_adam(
     """Muon for the hidden matrices, on which it converges sooner than Adam. `ends` names the
     others.
     """
-    hidden = []
-    others = []
+    hidden: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
     for name, weight in net.named_parameters():
         is_matrix = weight.ndim in (2, 4)  # a convolution's kernel counts as one
         (hidden if is_matrix and not name.startswith(ends) else others).append(weight)
