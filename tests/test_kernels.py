@@ -5,7 +5,7 @@ import pytest
 import torch
 from samples import cube
 
-from edgeseg import model
+from edgeseg import device as devices
 from edgeseg.architectures import load_model
 from edgeseg.classes import AERIAL
 from edgeseg.edges.detector import predict
@@ -204,11 +204,11 @@ def test_a_gpu_that_torch_cannot_run_is_passed_over_unless_asked_for(monkeypatch
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    monkeypatch.setattr(model, "_fault_of", model._fault_of.__wrapped__)
+    monkeypatch.setattr(devices, "_fault_of", devices._fault_of.__wrapped__)
     with pytest.warns(UserWarning, match="no kernel image"):
-        assert model.pick_device("auto").type == "cpu"
+        assert devices.pick_device("auto").type == "cpu"
     with pytest.raises(UsageError, match="--device cpu"):
-        model.pick_device("cuda")
+        devices.pick_device("cuda")
 
 
 def test_a_fractional_k_weighs_the_last_neighbour():
