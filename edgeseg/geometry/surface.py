@@ -19,6 +19,10 @@ NEIGHBOURS = 32
 FEATURES = 64
 # The spread of each of the five scales on a plane, in spacings.
 _SCALE_RADII = (0.8, 1.1, 1.6, 2.5, 4.6)
+# Around a point on a border: the wedge without neighbours, and how many spacings away from it their
+# centre lies.
+_EMPTY_WEDGE = math.radians(115)
+_LOPSIDED = 0.9
 
 
 @dataclass
@@ -90,30 +94,40 @@ class Surface:
         On a border, the neighbours seen along the normal leave a wide wedge empty, both near and
         far.
         """
-        rim, outward = [], []
-        for rows in torch.arange(len(self.points), device=self.points.device).split(16_384):
-            around = torch.cat([self.knn[rows, 1:], self.far[rows], self.far[self.knn[rows, 1]]], 1)
-            steps = (self.points[around] - self.points[rows, None]).float()
+        on_rim, outward = self._rim()
+        rows = on_rim[self.knn].any(1).nonzero()[:, 0]
+        knn = self.knn[rows]
+        unit = self.unit[rows]
+
+        # The border runs a little outside the outermost points, across their mean way out.
+        weights = on_rim[knn].float()[..., None]
+        way = torch.nn.functional.normalize((outward[knn] * weights).sum(1), dim=1)
+        steps = (self.points[knn] - self.points[rows, None]).float()
+        rim_centre = (steps * weights).sum(1) / weights.sum(1)
+        distance = (rim_centre * way).sum(1) + 0.25 * unit
+        border = on_rim.clone()
+        border[rows] |= (weights.sum((1, 2)) >= 2) & (distance < 0.85 * width * unit)
+        offsets = torch.zeros_like(outward)
+        offsets[rows] = way * (distance * self.scale)[:, None]
+        return border, offsets
+
+    def _rim(self) -> tuple[Tensor, Tensor]:
+        """The outermost points, and their ways out."""
+        around = torch.cat([self.knn[:, 1:], self.far, self.far[self.knn[:, 1]]], 1)
+        centres = moments(self.points, around)[:, :3] / self.unit[:, None]
+        on_rim = torch.zeros_like(self.unit, dtype=torch.bool)
+        outward = torch.zeros_like(centres)
+        for rows in (centres.norm(dim=1) > _LOPSIDED).nonzero()[:, 0].split(16_384):
+            steps = (self.points[around[rows]] - self.points[rows, None]).float()
             flat = steps @ self.frame[rows, :2].mT
             angles = torch.atan2(flat[..., 1], flat[..., 0]).sort(1).values
             gap, slot = torch.diff(angles, append=angles[:, :1] + 2 * math.pi).max(1)
             middle = angles.gather(1, slot[:, None]) + gap[:, None] / 2
             way = middle.cos() * self.frame[rows, 0] + middle.sin() * self.frame[rows, 1]
-            lean = (steps.mean(1) * way).sum(1) / self.unit[rows]
-            rim.append((gap > math.radians(115)) & (lean < -0.9))
-            outward.append(way)
-        on_rim = torch.cat(rim) & self.is_spread()
-        on_rim &= on_rim[self.knn].sum(1) >= 3
-
-        # The border runs a little outside the outermost points, across their mean way out.
-        weights = on_rim[self.knn].float()[..., None]
-        way = torch.nn.functional.normalize((torch.cat(outward)[self.knn] * weights).sum(1), dim=1)
-        rim_centre = ((self.points[self.knn] - self.points[:, None]).float() * weights).sum(
-            1
-        ) / weights.sum(1).clamp(min=1)
-        distance = (rim_centre * way).sum(1) + 0.25 * self.unit
-        border = on_rim | ((weights.sum((1, 2)) >= 2) & (distance < 0.85 * width * self.unit))
-        return border, way * (distance * self.scale)[:, None]
+            on_rim[rows] = (gap > _EMPTY_WEDGE) & ((centres[rows] * way).sum(1) < -_LOPSIDED)
+            outward[rows] = way
+        on_rim &= self.is_spread()
+        return on_rim & (on_rim[self.knn].sum(1) >= 3), outward
 
 
 def _spacing(radii: Tensor, knn: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
