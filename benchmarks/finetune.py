@@ -22,14 +22,14 @@ def ious(model: str | Path, data: Path, *options: str) -> dict[str, float]:
     return by_class | {"mIoU": 100 * pooled["miou"], "accuracy": 100 * pooled["accuracy"]}
 
 
-def tuned_on_streets(streets: Path, work: Path, budget: str = "--minutes=5") -> Path:
+def tuned_on_streets(streets: Path, work: Path) -> Path:
     learn(
         model := work / "streets.safetensors",
         "finetune",
         streets / "train",
         "--model=aerial",
         STREETS,
-        budget,
+        "--minutes=5",
     )
     return model
 

@@ -78,6 +78,17 @@ def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array(lowest), np.array([axis.max(initial=-np.inf) for axis in points.T])
 
 
+def is_inside(
+    points: np.ndarray, low: np.ndarray, high: np.ndarray, reach: np.ndarray | None = None
+) -> np.ndarray:
+    """Along as many axes as the limits have. A point with a `reach` need only reach in."""
+    inside = np.ones(len(points), bool)
+    for axis, first, last in zip(points.T, low, high, strict=False):
+        most, least = (axis, axis) if reach is None else (axis + reach, axis - reach)
+        inside &= (most >= first) & (least <= last)
+    return inside
+
+
 def joint_bounds(batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Infinite where there is no point."""
     each = np.array([bounds(points) for points in batches]).reshape(-1, 2, 3)

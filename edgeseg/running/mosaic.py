@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cloud import bounds, is_finite, joint_bounds, take
+from ..cloud import bounds, is_finite, is_inside, joint_bounds, take
 from ..errors import EdgesegError, explained
 from ..geometry.halo import Halo
 from ..io.georeference import Georeference
@@ -78,16 +78,7 @@ class Mosaic:
         for path, first, last in self.bounds:
             if path != source.path and (last[axes] >= low).all() and (first[axes] <= high).all():
                 for rows in self._rims.rows(job, path, findings.georeference, self.bounds, reach):
-                    yield take(rows, _inside(rows["point"], low, high))
-
-
-def _inside(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Along as many axes as the limits have."""
-    within = [
-        (first <= axis) & (axis <= last)
-        for axis, first, last in zip(points.T, low, high, strict=False)
-    ]
-    return np.logical_and.reduce(within)
+                    yield take(rows, is_inside(rows["point"], low, high))
 
 
 class _Rims:
@@ -135,5 +126,5 @@ def _near_others(
         is_near = np.zeros(len(rows), bool)
         for other in np.flatnonzero(((lows <= last) & (highs >= first)).all(1)):
             if not is_near.all():
-                is_near |= _inside(rows["point"], lows[other], highs[other])
+                is_near |= is_inside(rows["point"], lows[other], highs[other])
         yield take(rows, is_near)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...cloud import bounds, take
+from ...cloud import bounds, is_inside, take
 from ...geometry.halo import Halo
 from ...io.spool import Piece, Spool
 
@@ -21,7 +21,8 @@ class SpatialStore:
     def add(self, rows: np.ndarray) -> None:
         if len(rows):
             low, high = bounds(rows["point"])
-            reach = np.max(_reach(rows))
+            reaches = _reach(rows)
+            reach = 0.0 if reaches is None else reaches.max()
             self._pieces.append((self._spool.put(rows), low - reach, high + reach))
 
     def around(self, points: np.ndarray, halo: Halo | None = None) -> np.ndarray | None:
@@ -35,13 +36,9 @@ class SpatialStore:
         for piece, first, last in sorted(self._pieces, key=lambda entry: entry[1].tolist()):
             if (last >= low).all() and (first <= high).all():
                 rows = self._spool.get(piece)
-                reach = _reach(rows)
-                is_near = np.ones(len(rows), bool)
-                for along, least, most in zip(rows["point"].T, low, high, strict=True):
-                    is_near &= (along + reach >= least) & (along - reach <= most)
-                found.append(take(rows, is_near))
+                found.append(take(rows, is_inside(rows["point"], low, high, _reach(rows))))
         return np.concatenate(found) if found else None
 
 
-def _reach(rows: np.ndarray) -> np.ndarray | float:
-    return np.ascontiguousarray(rows["reach"]) if "reach" in (rows.dtype.names or ()) else 0.0
+def _reach(rows: np.ndarray) -> np.ndarray | None:
+    return np.ascontiguousarray(rows["reach"]) if "reach" in (rows.dtype.names or ()) else None
