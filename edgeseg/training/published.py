@@ -80,10 +80,11 @@ class EdcNetTask(_Published):
         """Each is made on first use, since sampling it costs more than learning from it."""
         if (key := (seed, growth, held_out)) not in self._patches:
             size = self.settings.points * growth
-            made = self.data.even_patch(
+            points, edge, normals = self.data.even_patch(
                 np.random.default_rng(key), size, BAND * size**0.5, held_out
             )
-            self._patches[key] = tuple(column.astype(np.float32) for column in made)
+            centred = points - points.mean(0)  # or float32 would spoil a mesh far from the origin
+            self._patches[key] = (centred.astype(np.float32), edge, normals.astype(np.float32))
         return self._patches[key]
 
     def _batch(self, rng: Rng, growth: int, noises: np.ndarray, held_out: bool) -> _Patches:
@@ -95,7 +96,7 @@ class EdcNetTask(_Published):
             points, edge, normals = self._patch(int(rng.integers(_POOL)), growth, held_out)
             moves = rng.uniform(-1, 1, (len(points), 1)) * noise * growth**0.5
             patches.append(points + normals * moves)
-            edges.append(edge > 0)
+            edges.append(edge)
         places, truth = (torch.from_numpy(np.stack(c)).to(self.device) for c in (patches, edges))
         graphs = [features_graph(patch, self.settings, growth) for patch in places]
         # Neighbours teach much the same, so more steps on fewer of them learn faster.
