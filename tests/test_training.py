@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -19,6 +20,8 @@ from edgeseg.io.model_file import describe, write_model
 from edgeseg.synthetic.examples import example_part
 from edgeseg.training import holdout, loop, optimisers
 from edgeseg.training.averaging import MeanWeights
+from edgeseg.training.feeding import with_replay
+from edgeseg.training.task import Draw
 
 BOX = (
     "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1))
@@ -146,7 +149,9 @@ def test_finetune_rehearses_classes_that_the_files_lack_and_scores_only_the_file
     ).json[0]
     assert [name for name in result["after"] if name.startswith("iou")] == ["iou ground"]
     rng = np.random.default_rng(0)
-    taught = np.unique(np.concatenate([tasks[0].data.draw(rng).inner.allowed for _ in range(40)]))
+    taught = np.unique(
+        np.concatenate([tasks[0].data.at(Draw(0), 4).draw(rng).inner.allowed for _ in range(40)])
+    )
     assert len(taught) == 1 if options else len(taught) >= 4
 
 
@@ -259,6 +264,29 @@ def test_a_checkpoint_without_means_resumes_from_its_weights(cli, parts):
         0.75 * old["net/heads.0.bias"] + 0.25 * new["net/heads.0.bias"],
         atol=1e-6,
     )
+
+
+def test_a_gpus_batches_come_from_other_processes_and_are_used_a_few_times():
+    class Numbers:
+        device = torch.device("cpu")
+        size_on_gpu = 3
+
+        def draw(self, draw):
+            if draw.number > 150:
+                raise edgeseg.EdgesegError("no more")
+            return torch.tensor([os.getpid(), draw.stream, draw.number])
+
+    seen = []
+    with (
+        pytest.raises(edgeseg.EdgesegError, match=r"^no more$"),
+        with_replay(Numbers(), Draw(0), lambda batch, _: seen.append(batch.tolist())) as step,
+    ):
+        while True:
+            step()
+    distinct = np.unique(seen, axis=0)
+    assert (os.getpid() in distinct[:, 0]) == (sys.platform != "linux")
+    assert set(distinct[:, 2]) == set(range(0, 151, 3))
+    assert len(seen) <= 10 * len(distinct)
 
 
 def test_minutes_end_the_run(cli, parts):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import tempfile
 import threading
@@ -49,6 +50,7 @@ class Spool:
                 return Piece(0, len(rows), rows.dtype, data)
             start = self._file.seek(0, 2)
             self._file.write(data.data)
+            self._file.flush()
         return Piece(start, len(rows), rows.dtype, None)
 
     def get(self, *pieces: Piece) -> np.ndarray:
@@ -60,10 +62,12 @@ class Spool:
             at += piece.rows
             if piece.held is not None:
                 target[:] = piece.held[piece.start : piece.start + len(target)]
-                continue
-            with self._lock:
-                self._file.seek(piece.start)
-                self._file.readinto(target.data)  # type: ignore[attr-defined]
+            elif sys.platform == "linux":  # forked processes share the file's position
+                os.preadv(self._file.fileno(), [target.data], piece.start)
+            else:
+                with self._lock:
+                    self._file.seek(piece.start)
+                    self._file.readinto(target.data)
         return rows
 
 

@@ -31,8 +31,10 @@ def gather_messages(
         return _Fused.apply(
             own.float().contiguous(), sent.float().contiguous(), weight, pairs, knn.contiguous()
         )
-    messages = torch.relu(own[:, None] + sent[knn] + pairs.mT @ weight)
-    return torch.cat([messages.mean(1), messages.amax(1)], 1)
+    # The gradients of `index_select` and `max` are far quicker than those of indexing and `amax`.
+    theirs = sent.index_select(0, knn.flatten()).unflatten(0, knn.shape)
+    messages = theirs.add(pairs.mT @ weight).add_(own[:, None]).relu_()
+    return torch.cat([messages.mean(1), messages.max(1).values], 1)
 
 
 class _Fused(torch.autograd.Function):

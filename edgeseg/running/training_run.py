@@ -23,7 +23,7 @@ from ..model import Model
 from ..nets.unet import PyramidNet
 from ..semantic.classes_file import Scheme, read_scheme
 from ..semantic.schemes import scheme_in
-from ..training.class_data import SCENES, ClassData, read_sites
+from ..training.class_data import ClassData, read_sites
 from ..training.edge_data import EdgeData
 from ..training.holdout import split
 from ..training.loop import Budget, Progress, checkpoint_path, fit
@@ -204,7 +204,6 @@ def _class_data(
     generated_names = _GENERATED_CLASSES.get(model.description.scene)
     keeps_classes = _names(classes) == _names(old_classes) == generated_names
     rehearsing = keeps_classes and request.generated is None and not model.architecture.published
-    steps = request.budget.steps or 250 * request.budget.minutes
     return ClassData(
         training=sites,
         validation=held_out,
@@ -213,10 +212,8 @@ def _class_data(
         voxel=model.settings.voxel,
         colour=model.settings.colour,
         generated=_REHEARSAL if rehearsing else request.generated or 0.0,
-        scenes=min(1 + int(steps / 30), SCENES),
         rehearsing=rehearsing,
         intensity=request.intensity,
-        seed=request.budget.seed,
     )
 
 

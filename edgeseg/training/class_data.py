@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,6 +29,7 @@ from .augment.sensor import varied
 from .augment.terrain import TerrainAugmenter
 from .generated import GENERATORS, Generated, open_land
 from .sites import Points, Site, Window
+from .task import Draw
 
 Rng = np.random.Generator
 _POINTS = 3500  # in a window
@@ -38,8 +40,10 @@ _MOST_REACH = 110
 _AROUND = 110  # how much farther its surroundings reach
 _THINNEST = 0.025  # points per square voxel
 _AROUND_DENSITY = 0.35  # of the surroundings, likewise
-SCENES = 280  # generated ones to train on, at most
-_HELD_SCENES = 16  # and to validate on
+_SCENES = 48  # generated ones that are drawn from at a time
+_FIRST_SCENES = 6  # and at the start
+_USES = 40  # windows from a generated scene, after which a new one replaces the oldest
+_HELD_SCENES = range(280, 296)  # the seeds of those to validate on
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
 _OPEN_LAND = 0.3  # of the generated share, added as windows of fields, quarries and giant halls
@@ -116,12 +120,21 @@ class ClassData:
     voxel: float
     colour: bool
     generated: float  # the share of windows from generated towns or rooms
-    scenes: int = SCENES
     # Generated data only keeps what the model knew, and is no part of the score.
     rehearsing: bool = False
     intensity: bool = True
-    seed: int = 0  # of the generated scenes that are trained on
-    _scenes: dict[int, Site] = field(default_factory=dict)
+    _scenes: dict[tuple[int, ...], Site] = field(default_factory=dict)  # by their seeds
+    _seeds: list[tuple[int, ...]] = field(default_factory=list)  # of those that are drawn from
+
+    def at(self, draw: Draw, windows: int) -> ClassData:
+        """With the generated scenes of this stage of a run, whose batches have so many windows."""
+        end = _FIRST_SCENES + int(draw.number * windows * self.generated / _USES)
+        data = copy.copy(self)
+        data._seeds = [(draw.seed, draw.stream, 1 + n) for n in range(max(end - _SCENES, 0), end)]
+        for seed in self._scenes.copy().keys() - data._seeds:
+            if seed[-1] < end:  # another thread may be ahead
+                self._scenes.pop(seed, None)
+        return data
 
     def site(self, rng: Rng) -> Site:
         return self.training[rng.choice(len(self.training), p=self._chances)]
@@ -181,8 +194,8 @@ class ClassData:
                 yield site.name, window
         if self.rehearsing or not (self.generated and self.scene == "airborne"):
             return
-        for seed in range(SCENES, SCENES + _HELD_SCENES):
-            site = self._scene(seed)  # for the classes that real sites seldom have
+        for seed in _HELD_SCENES:
+            site = self._new_scene((seed,))  # for the classes that real sites seldom have
             for _ in range(4):
                 yield (
                     "generated",
@@ -232,16 +245,15 @@ class ClassData:
         return 0 if index is None else 1 << index
 
     def _generated(self, rng: Rng) -> Site:
-        return self._scene((1 + self.seed) * SCENES + _HELD_SCENES + int(rng.integers(self.scenes)))
-
-    def _scene(self, seed: int) -> Site:
         """Each is made on first use."""
-        if seed not in self._scenes:
-            rng = np.random.default_rng(seed)
-            site = Site(f"generated {seed}", self.training[0].spool)
-            site.add(self._as_points(GENERATORS[self.scene](rng)), rng)
-            self._scenes[seed] = site.measure()
-        return self._scenes[seed]
+        seed = self._seeds[rng.integers(len(self._seeds))]
+        return self._scenes.get(seed) or self._scenes.setdefault(seed, self._new_scene(seed))
+
+    def _new_scene(self, seed: tuple[int, ...]) -> Site:
+        rng = np.random.default_rng(seed)
+        site = Site("generated", Spool(1 << 30))
+        site.add(self._as_points(GENERATORS[self.scene](rng)), rng)
+        return site.measure()
 
     def _as_points(self, scene: Generated) -> Points:
         bits = np.array([sum(set(map(self._bit, names.split("|")))) for names in scene.names])

@@ -19,8 +19,10 @@ from ..reporting.metrics import ClassCounts
 from .class_data import ClassData
 from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Points, Window
+from .task import Draw, moved
 
 _WINDOWS = 4  # in a batch
+_HELD_POINTS = 60_000  # in a batch of held-out windows, at least
 _APART = 4096  # voxels between them
 _SMALL = 1000  # points, under which a window counts for less
 # 0 would count all points alike, and 1 all labels. A wrong ground or wall costs more than a rare
@@ -38,19 +40,17 @@ class Batch:
     column_allowed: Tensor  # for the lowest point of each of the finest columns
 
     @classmethod
-    def of(
-        cls, windows: list[Window], device: torch.device, cap: float, balance: float = 0
-    ) -> Batch:
+    def of(cls, windows: list[Window], cap: float, balance: float = 0) -> Batch:
         inner = [_capped(window.inner, cap) for window in windows]
         around = [window.around for window in windows]
-        points, attributes, allowed = _side_by_side(inner, device)
-        far, far_attributes, far_allowed = _side_by_side(around, device)
+        points, attributes, allowed = _side_by_side(inner)
+        far, far_attributes, far_allowed = _side_by_side(around)
         stands_for = [
             window.around_weight * len(kept) / len(window.inner)
             for window, kept in zip(windows, inner, strict=True)
         ]
         rows = as_overview(far, far_attributes)
-        rows[:, Overview.SUMS] *= _repeated(stands_for, around, device)[:, None]
+        rows[:, Overview.SUMS] *= _repeated(stands_for, around)[:, None]
         pyramid = Pyramid.of(points, attributes, torch.cat([as_overview(points, attributes), rows]))
 
         everything = torch.cat([pyramid.ground.points, points, far])
@@ -62,7 +62,7 @@ class Batch:
         return cls(
             pyramid,
             allowed[first],
-            torch.from_numpy(weight).float().to(device)[first],
+            torch.from_numpy(weight).float()[first],
             torch.cat([allowed, far_allowed])[low],
         )
 
@@ -76,19 +76,19 @@ def _capped(part: Points, cap: float) -> Points:
 
 
 def _one_of_each(groups: Tensor, count: int) -> Tensor:
-    rows = torch.arange(len(groups), device=groups.device)
+    rows = torch.arange(len(groups))
     return rows.new_empty(count).index_copy_(0, groups, rows)
 
 
-def _side_by_side(parts: list[Points], device: torch.device) -> list[Tensor]:
+def _side_by_side(parts: list[Points]) -> list[Tensor]:
     points = [part.points + np.array([i * _APART, 0, 0]) for i, part in enumerate(parts)]
     columns = points, [part.attributes for part in parts], [part.allowed for part in parts]
-    return [torch.from_numpy(np.concatenate(column)).to(device) for column in columns]
+    return [torch.from_numpy(np.concatenate(column)) for column in columns]
 
 
-def _repeated(values: list[float], parts: list[Points], device: torch.device) -> Tensor:
+def _repeated(values: list[float], parts: list[Points]) -> Tensor:
     each = np.repeat(np.array(values, np.float32), [len(part) for part in parts])
-    return torch.from_numpy(each).to(device)
+    return torch.from_numpy(each)
 
 
 def _weights(allowed: np.ndarray, balance: float) -> np.ndarray:
@@ -128,6 +128,8 @@ def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
 
 
 class PyramidTask:
+    size_on_gpu = 4
+
     def __init__(self, model: Model, data: ClassData, learning_rate: float, tuning: bool) -> None:
         self.net = model.net
         self.description = model.description
@@ -142,9 +144,10 @@ class PyramidTask:
     def rate(self, share: float) -> float:
         return warm_hold_decay(share)
 
-    def draw(self, rng: np.random.Generator) -> Batch:
-        windows = [self.data.draw(rng) for _ in range(_WINDOWS)]
-        return Batch.of(windows, self.device, self.cap, _BALANCE[self.data.scene])
+    def draw(self, draw: Draw) -> Batch:
+        data = self.data.at(draw, _WINDOWS)
+        windows = [data.draw(draw.rng) for _ in range(_WINDOWS * draw.size)]
+        return Batch.of(windows, self.cap, _BALANCE[data.scene])
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
@@ -154,14 +157,20 @@ class PyramidTask:
         ).mean()
 
     @cached_property
-    def _held_out(self) -> list[tuple[str, Window]]:
-        return [(site, window) for site, window in self.data.held_out() if len(window.inner)]
+    def _held_out(self) -> list[tuple[str, Batch]]:
+        groups: list[tuple[str, list[Window]]] = []
+        for site, window in self.data.held_out():
+            last_site, last = groups[-1] if groups else ("", [])
+            if site == last_site and sum(len(other.inner) for other in last) < _HELD_POINTS:
+                last += [window] if len(window.inner) else []
+            elif len(window.inner):
+                groups.append((site, [window]))
+        return [(site, moved(Batch.of(some, self.cap), self.device)) for site, some in groups]
 
     def validate(self) -> dict[str, float]:
         names = [entry.name for entry in self.data.classes]
         counts = dict[str, ClassCounts]()
-        for site, window in self._held_out:
-            batch = Batch.of([window], self.device, self.cap)
+        for site, batch in self._held_out:
             with mixed_precision(self.device):
                 predicted = self.net(batch.pyramid)[0].argmax(1)
             new = ClassCounts.of(names, batch.allowed.cpu().numpy(), predicted.cpu().numpy())

@@ -186,6 +186,11 @@ class EdgeData:
             f"EDC-Net needs clouds of {size:,} points or more. Lower that with --set points=N."
         )
 
+    @property
+    def fewest_points(self) -> float:
+        """Of a cloud. A part has any number."""
+        return min((piece.rows for piece in self._clouds.values()), default=np.inf)
+
     @cached_property
     def _chances(self) -> np.ndarray:
         return balanced(families(self.training))

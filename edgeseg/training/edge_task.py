@@ -19,6 +19,7 @@ from ..synthetic.part import random_rotation
 from ..synthetic.truth import Scan
 from .edge_data import BEND_CONDITIONS, EdgeData
 from .optimisers import muon_and_adam, warm_hold_decay
+from .task import Draw, moved
 
 _POINTS = 4500  # in a batch, at least
 # On each of WIDTHS, then of BEND_WIDTHS.
@@ -52,7 +53,7 @@ class Batch:
     truth: Truth
 
     @classmethod
-    def of(cls, scans: list[Scan], rng: np.random.Generator, device: torch.device) -> Batch:
+    def of(cls, scans: list[Scan], rng: np.random.Generator) -> Batch:
         apart = 10 * max(np.abs(scan.points).max() for scan in scans)
         scan = Scan.joined(
             [
@@ -60,13 +61,13 @@ class Batch:
                 for i, s in enumerate(scans)
             ]
         )
-        surface = Surface.of(torch.from_numpy(scan.points).to(device))
+        surface = Surface.of(torch.from_numpy(scan.points))
         source = np.empty(len(surface.points), int)
-        source[surface.inverse.cpu().numpy()] = np.arange(len(scan.points))
+        source[surface.inverse.numpy()] = np.arange(len(scan.points))
         length = (surface.unit * surface.scale)[:, None]
 
         def tensor(values: np.ndarray) -> Tensor:
-            return torch.from_numpy(values[source]).float().to(device)
+            return torch.from_numpy(values[source]).float()
 
         def in_frame(vectors: np.ndarray) -> Tensor:
             return (surface.frame * tensor(vectors)[:, None]).sum(2)
@@ -96,6 +97,8 @@ def _within(bounds: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
 
 
 class VotingTask:
+    size_on_gpu = 10
+
     def __init__(self, model: Model, data: EdgeData, learning_rate: float, tuning: bool) -> None:
         self.net = model.net
         self.description = model.description
@@ -110,24 +113,27 @@ class VotingTask:
     def rate(self, share: float) -> float:
         return warm_hold_decay(share)
 
-    def draw(self, rng: np.random.Generator) -> Batch:
+    def draw(self, draw: Draw) -> Batch:
         scans: list[Scan] = []
-        while sum(len(scan.points) for scan in scans) < _POINTS:
-            scans.append(self.data.draw(rng))
-        return Batch.of(scans, rng, self.device)
+        while sum(len(scan.points) for scan in scans) < _POINTS * draw.size:
+            scans.append(self.data.draw(draw.rng))
+        return Batch.of(scans, draw.rng)
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
             first, *middle, last = net(batch.surface)
         rest = _Target(batch.truth[last.rows])
         total = 0.4 * _Target(batch.truth).loss(first) + rest.loss(last)
-        return (total + sum(0.2 * rest.loss(guess) for guess in middle)) / (4 * _POINTS)
+        total = total + sum(0.2 * rest.loss(guess) for guess in middle)
+        return total / (3.3 * len(first.rows))
 
     @cached_property
     def _held_out(self) -> dict[str, list[Batch]]:
         rng = np.random.default_rng(0)
         return {
-            name: [Batch.of(scans[i : i + 8], rng, self.device) for i in range(0, len(scans), 8)]
+            name: [
+                moved(Batch.of(scans[i : i + 8], rng), self.device) for i in range(0, len(scans), 8)
+            ]
             for name, scans in self.data.held_out().items()
         }
 

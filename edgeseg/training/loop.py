@@ -7,10 +7,9 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,31 +17,15 @@ from msgspec.structs import replace
 from torch import Tensor, distributed, nn
 
 from ..errors import EdgesegError
-from ..io.model_file import Description, describe, read_arrays, write_model
+from ..io.model_file import describe, read_arrays, write_model
 from ..machine import threads_to_use
 from .averaging import MeanWeights
+from .feeding import on_threads, with_replay
+from .task import Draw, Task
 
 # seconds; a longer one means that the machine slept, and is not charged in full.
 _LONGEST_STEP = 60.0
 _TIE = 0.002  # of scores this close, the later wins: its learning rate has fallen further
-
-
-class Task(Protocol):
-    net: nn.Module
-    description: Description
-
-    def optimisers(self) -> list[torch.optim.Optimizer]: ...
-
-    def rate(self, share: float) -> float:
-        """The factor on the learning rate once this share of the budget is spent."""
-
-    def draw(self, rng: np.random.Generator) -> Any:
-        """A batch, on the network's device."""
-
-    def loss(self, net: nn.Module, batch: Any) -> Tensor: ...
-
-    def validate(self) -> dict[str, float]:
-        """Figures on the held-out files. The one named "score" decides which weights are kept."""
 
 
 @dataclass(frozen=True)
@@ -101,11 +84,8 @@ def fit(
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     net, rank, threads = _spread(task.net)
 
-    def draw(step: int, thread: int) -> Any:
-        return task.draw(np.random.default_rng([budget.seed, step, rank, thread]))
-
-    def learn(batch: Any) -> float:
-        loss = task.loss(net, batch.result()) / threads
+    def learn(batch: Any, share: float) -> float:
+        loss = task.loss(net, batch) * share
         loss.backward()
         return loss.item()
 
@@ -120,15 +100,15 @@ def fit(
     if not progress.history:
         _validate(task, optimisers, mean, progress, output)
     progress.share = spent()
-    with ThreadPoolExecutor(threads) as pool:
-        batches = [pool.submit(draw, progress.step, thread) for thread in range(threads)]
+    first = Draw(budget.seed, rank, progress.step)
+    on_cpu = task.device.type == "cpu"
+    feed = on_threads(task, first, learn, threads) if on_cpu else with_replay(task, first, learn)
+    with feed as step:
         while progress.share < 1:
             start = time.monotonic()
             before = progress.share
             task.net.train()
-            losses = [pool.submit(learn, batch) for batch in batches]
-            batches = [pool.submit(draw, progress.step + 1, thread) for thread in range(threads)]
-            loss = sum(part.result() for part in losses)
+            loss = step()
             for group, rate in groups:
                 group["lr"] = rate * task.rate(progress.share)
             if nn.utils.clip_grad_norm_(task.net.parameters(), 1.0).isfinite():

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..machine import threads_to_use
 from ..model import Model
 from ..nets.edcnet import BAND, Graph, chamfer_loss, features_graph, weighted_cross_entropy
 from ..nets.gcn import BLOCK, DROPPED, as_block, scaled_laplacian
@@ -22,16 +21,18 @@ from .class_task import set_losses, site_scores
 from .edge_data import EdgeData
 from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Site
+from .task import Draw, moved
 
 # The blocks of the GCN, their Laplacian, and the truth.
 Batch = tuple[Tensor, Tensor, Tensor]
 Rng = np.random.Generator
-_PATCHES = 8  # in a step of EDC-Net, over all threads
+_PATCHES = 4  # in a batch of EDC-Net
 _POOL = 3000  # patches of each size, each of which is seen with many noises
 _NOISY = 0.65  # the share of them that get noise
 _MOST_NOISE = 2.2  # spacings
 _GROWN = 0.25  # the share of batches with twice the points
 _BLOCKS = 8  # in each thread's batch of the GCN; with fewer, batch normalisation is erratic
+_BLOCKS_IN_A_WINDOW = 8  # a block costs and shows so much less
 _SQUARE = 0.8  # the share of a room's blocks that keep to its axes
 _FEW = 50  # points with one label in a batch, under which their weight grows little more
 
@@ -65,6 +66,8 @@ class _Published:
 
 
 class EdcNetTask(_Published):
+    size_on_gpu = 2
+
     def __init__(self, model: Model, data: EdgeData, learning_rate: float, tuning: bool) -> None:
         super().__init__(model, learning_rate)
         self.data = data
@@ -97,17 +100,19 @@ class EdcNetTask(_Published):
             moves = rng.uniform(-1, 1, (len(points), 1)) * noise * growth**0.5
             patches.append(points + normals * moves)
             edges.append(edge)
-        places, truth = (torch.from_numpy(np.stack(c)).to(self.device) for c in (patches, edges))
+        places, truth = (torch.from_numpy(np.stack(c)) for c in (patches, edges))
         graphs = [features_graph(patch, self.settings, growth) for patch in places]
         # Neighbours teach much the same, so more steps on fewer of them learn faster.
         count = self.settings.points // (1 if held_out else 2)
-        rows = torch.from_numpy(rng.permutation(places.shape[1])[:count]).to(self.device)
+        rows = torch.from_numpy(rng.permutation(places.shape[1])[:count])
         return _Patches(places[:, rows], graphs, rows, truth[:, rows])
 
-    def draw(self, rng: Rng) -> _Patches:
-        count = max(_PATCHES // threads_to_use(), 1)
+    def draw(self, draw: Draw) -> _Patches:
+        rng = draw.rng
+        count = _PATCHES * draw.size
         noises = _MOST_NOISE * rng.random(count) ** 2 * (rng.random(count) < _NOISY)
-        is_grown = not self.tuning and rng.random() < _GROWN
+        may_grow = not self.tuning and self.data.fewest_points >= 2 * self.settings.points
+        is_grown = may_grow and rng.random() < _GROWN
         return self._batch(rng, 2 if is_grown else 1, noises, held_out=False)
 
     def loss(self, net: nn.Module, batch: _Patches) -> Tensor:
@@ -125,7 +130,8 @@ class EdcNetTask(_Published):
     @cached_property
     def _held_out(self) -> list[_Patches]:
         noises = np.array([0, 0, 0, 0, 0.5, 0.5, 1.25, 1.25])
-        return [self._batch(np.random.default_rng(seed), 1, noises, True) for seed in range(16)]
+        batches = [self._batch(np.random.default_rng(seed), 1, noises, True) for seed in range(16)]
+        return moved(batches, self.device)
 
     def validate(self) -> dict[str, float]:
         with mixed_precision(self.device):
@@ -140,6 +146,8 @@ class EdcNetTask(_Published):
 
 
 class GcnTask(_Published):
+    size_on_gpu = 4
+
     def __init__(self, model: Model, data: ClassData, learning_rate: float, tuning: bool) -> None:
         super().__init__(model, learning_rate)
         self.data = data
@@ -174,14 +182,16 @@ class GcnTask(_Published):
 
     def _batch(self, sites: list[Site], rng: Rng, varied: bool) -> Batch:
         blocks, labels = zip(*(self._block(site, rng, varied) for site in sites), strict=True)
-        points = torch.stack(blocks).to(self.device)
-        return points, scaled_laplacian(points, self.settings.k), torch.cat(labels).to(self.device)
+        points = torch.stack(blocks)
+        return points, scaled_laplacian(points, self.settings.k), torch.cat(labels)
 
-    def draw(self, rng: Rng) -> tuple[Batch, Tensor]:
+    def draw(self, draw: Draw) -> tuple[Batch, Tensor]:
         """With its dropout, which thus follows the seed whichever thread runs first."""
         kept = 1 - self.settings.dropout
-        dropout = torch.from_numpy(rng.random((_BLOCKS, 1, DROPPED)) < kept).to(self.device) / kept
-        sites = [self.data.real_or_generated_site(rng) for _ in range(_BLOCKS)]
+        rng = draw.rng
+        data = self.data.at(draw, _BLOCKS // _BLOCKS_IN_A_WINDOW)
+        sites = [data.real_or_generated_site(rng) for _ in range(_BLOCKS * draw.size)]
+        dropout = torch.from_numpy(rng.random((len(sites), 1, DROPPED)) < kept) / kept
         return self._batch(sites, rng, varied=True), dropout
 
     def loss(self, net: nn.Module, batch: tuple[Batch, Tensor]) -> Tensor:
@@ -198,28 +208,36 @@ class GcnTask(_Published):
         the weights.
         """
         self.net.train()
-        for index in range(12):
+        for index, (points, laplacian, _) in enumerate(self._typical):
             for norm in self.net.modules():
                 if isinstance(norm, nn.BatchNorm1d):
                     norm.momentum = 1 / (index + 1)
-            (points, laplacian, _), _ = self.draw(np.random.default_rng(index))
             with mixed_precision(self.device):
                 self.net(points, laplacian)
         self.net.eval()
 
     @cached_property
+    def _typical(self) -> list[Batch]:
+        return moved([self.draw(Draw(0, 0, number, 2))[0] for number in range(8)], self.device)
+
+    @cached_property
     def _held_out(self) -> list[Batch]:
         rng = np.random.default_rng(0)
         sites = self.data.validation
-        return [self._batch([sites[index % len(sites)]], rng, varied=False) for index in range(192)]
+        sites = (sites * 192)[:192]
+        batches = [self._batch(sites[i : i + 8], rng, varied=False) for i in range(0, 192, 8)]
+        return moved(batches, self.device)
 
     def validate(self) -> dict[str, float]:
         if self.learned and self.settings.norm == "batch":
             self._settle_norms()
-        batches = self._held_out  # their graphs are made in full precision
+        batches = self._held_out  # outside mixed precision, for their graphs
         with mixed_precision(self.device):
             predicted = torch.cat(
-                [self.net(points, laplacian)[0].argmax(1) for points, laplacian, _ in batches]
+                [
+                    self.net(points, laplacian).argmax(2).flatten()
+                    for points, laplacian, _ in batches
+                ]
             )
         allowed = torch.cat([batch[2] for batch in batches])
         return site_scores(
