@@ -10,6 +10,7 @@ from ..columns import BEND_WIDTHS, WIDTHS
 from ..geometry.surface import Surface
 from ..model import Model
 from ..nets.layers import mixed_precision
+from ..nets.voting import last_word
 from .found import REACH, Prediction
 
 FEWEST = 12  # distinct points, under which there is no surface to have an edge
@@ -24,8 +25,7 @@ def predict(
     """
     surface = Surface.of(torch.from_numpy(np.array(points, np.float64, order="C")).to(model.device))
     with mixed_precision(model.device):
-        guess, *_, last = model.net(surface)
-    guess.raw = guess.raw.index_copy(0, last.rows, last.raw)
+        guess = last_word(model.net(surface))
     is_no_surface = ~surface.is_spread() | (len(surface.points) < FEWEST)
 
     logits = guess.logits.T.contiguous()

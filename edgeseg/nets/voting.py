@@ -5,7 +5,8 @@ neighbours.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated
+from itertools import zip_longest
+from typing import Annotated, NamedTuple
 
 import torch
 from msgspec import Meta
@@ -13,11 +14,14 @@ from torch import Tensor, nn
 
 from ..columns import EdgeOutput as Output
 from ..geometry.surface import FEATURES, Surface
+from ..geometry.tensors import average
 from ..geometry.votes import VOTE, believe, face_normal, votes
 from .layers import Exchange, in_blocks, perceptron, round_up
 from .settings import Settings, Width
 
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
+# Of a neighbourhood, as the mean variance of its answers. Noise of 0.15 spacings gives about this.
+_IN_DOUBT = 0.025
 
 
 @dataclass
@@ -37,6 +41,10 @@ class Guess:
     def bend_logits(self) -> Tensor:
         """(r, 2) that a bend lies within each of BEND_WIDTHS."""
         return self.raw[:, list(Output.BEND_WITHIN)]
+
+    @property
+    def all_logits(self) -> Tensor:
+        return torch.cat([self.logits, self.bend_logits], 1)
 
     @property
     def edge_near(self) -> Tensor:
@@ -74,19 +82,64 @@ class Guess:
         return self.raw[:, Output.ROOT_NOISE] / 2
 
 
+def last_word(guesses: list[Guess]) -> Guess:
+    """For every point, the guess of the last round that it took part in."""
+    first = guesses[0]
+    raw = first.raw
+    for guess, following in zip_longest(guesses[1:], guesses[2:]):
+        if following is None or following.rows is not guess.rows:
+            raw = raw.index_copy(0, guess.rows, guess.raw)
+    return Guess(first.rows, raw, first.facet)
+
+
+def _in_doubt(guess: Guess, surface: Surface) -> Tensor:
+    chances = guess.all_logits.detach().sigmoid()
+    doubt = torch.zeros_like(surface.unit)[:, None]
+    doubt[guess.rows] = (chances * (1 - chances)).mean(1, keepdim=True)
+    return average(doubt, surface.knn.index_select(0, guess.rows))[:, 0] > _IN_DOUBT
+
+
+class _Active(NamedTuple):
+    """The points that take part in a round."""
+
+    rows: Tensor
+    facet: Tensor
+    frame: Tensor
+    unit: Tensor
+    # Their neighbours as rows of the surface, and as places in `rows`; past its end if left out.
+    graphs: dict[str, tuple[Tensor, Tensor]]
+
+    @classmethod
+    def of(cls, rows: Tensor, surface: Surface) -> _Active:
+        slot = torch.full_like(surface.unit, len(rows), dtype=torch.int32)
+        slot[rows] = torch.arange(len(rows), dtype=torch.int32, device=rows.device)
+        facet, frame, unit, knn, far = (
+            values.index_select(0, rows)
+            for values in (surface.facet, surface.frame, surface.unit, surface.knn, surface.far)
+        )
+        tables = {"n": knn[:, :16].contiguous(), "m": knn[:, 1::2].contiguous(), "f": far}
+        graphs = {
+            name: (table, slot.index_select(0, table.view(-1)).view_as(table))
+            for name, table in tables.items()
+        }
+        return cls(rows, facet, frame, unit, graphs)
+
+
 class VotingSettings(Settings, frozen=True):
     width: Width = 64
     message: Annotated[int, Meta(ge=16, le=1024, multiple_of=16)] = 48
     hidden: Width = 128
     # Over near, middle or far neighbours.
-    rounds: Annotated[str, Meta(pattern="^[nmf]{1,32}$")] = "mnfmfn"
+    rounds: Annotated[str, Meta(pattern="^[nmf]{1,32}$")] = "mnfmfnmfmn"
+    easy: Annotated[int, Meta(ge=0, le=32)] = 4  # rounds after which only doubt goes on; 0: all
     levels: Annotated[int, Meta(ge=1, le=8)] = 6  # the cloud itself, and its ever thinner copies
 
 
 class VotingNet(nn.Module):
     """A first stage looks at every point alone. Only those that it cannot call flat go on to the
     rounds, which take turns over the 16 nearest points, 16 of the 32 nearest, and a ring twice as
-    far out.
+    far out. The later rounds are spent only where the answers are still in doubt: on noise, thin
+    walls and shallow creases.
     """
 
     def __init__(self, settings: VotingSettings, classes: int = 0) -> None:
@@ -96,6 +149,7 @@ class VotingNet(nn.Module):
         hidden = settings.hidden
         rounds = settings.rounds
         self.graphs = rounds
+        self.easy = settings.easy
         self.embed = perceptron(FEATURES, hidden, width)
         self.rounds = nn.ModuleList(Exchange(width, message, VOTE, hidden) for _ in rounds)
         stages = range(len(rounds) + 1)
@@ -103,7 +157,7 @@ class VotingNet(nn.Module):
         self.heads_bend = nn.ModuleList(
             nn.Linear(width, Output.COUNT - Output.CREASE_COUNT) for _ in stages
         )
-        self.flat = nn.Parameter(torch.zeros(len(rounds), message))  # what a flat neighbour sends
+        self.flat = nn.Parameter(torch.zeros(len(rounds), message))  # what one left out sends
 
     def forward(self, surface: Surface) -> list[Guess]:
         """The first stage's guess for every point, then each round's for the points
@@ -117,30 +171,27 @@ class VotingNet(nn.Module):
         guesses = [Guess(everyone, self._say(0, state)[: len(everyone)], surface.facet)]
         beliefs = believe(guesses[0].raw.detach(), surface.facet, surface.frame, surface.unit)
 
-        rows = round_up(everyone[guesses[0].edge_near > _WORTH_A_LOOK])
-        state, facet, frame, unit = (
-            t.index_select(0, rows) for t in (state, surface.facet, surface.frame, surface.unit)
-        )
-        slot = torch.full((len(everyone),), len(rows), dtype=torch.int32, device=state.device)
-        slot[rows] = torch.arange(len(rows), dtype=torch.int32, device=state.device)
-        knn = surface.knn.index_select(0, rows)
-        tables = {
-            "n": knn[:, :16].contiguous(),
-            "m": knn[:, 1::2].contiguous(),
-            "f": surface.far.index_select(0, rows),
-        }
-        slots = {
-            name: slot.index_select(0, table.view(-1)).view_as(table)
-            for name, table in tables.items()
-        }
-
         for index, graph in enumerate(self.graphs):
-            state = self._exchange(
-                index, state, surface, beliefs, rows, tables[graph], slots[graph]
-            )
+            if index in (0, self.easy):
+                last = guesses[-1]
+                goes_on = _in_doubt(last, surface) if index else last.edge_near > _WORTH_A_LOOK
+                chosen = round_up(goes_on.nonzero()[:, 0])
+                state = state.index_select(0, chosen)
+                active = _Active.of(last.rows.index_select(0, chosen), surface)
+            rows, facet, frame, unit, graphs = active
+            state = self._exchange(index, state, surface, beliefs, rows, *graphs[graph])
             guesses.append(Guess(rows, self._say(index + 1, state), facet))
             beliefs.index_copy_(0, rows, believe(guesses[-1].raw.detach(), facet, frame, unit))
         return guesses
+
+    @torch.no_grad()
+    def deepen(self, known: int) -> None:
+        """Start the rounds after the `known` ones as rounds that change nothing."""
+        for index in range(known, len(self.graphs)):
+            for weight in self.get_submodule(f"rounds.{index}.think.2").parameters():
+                weight.zero_()
+            for heads in (self.heads, self.heads_bend):
+                heads[index + 1].load_state_dict(heads[known].state_dict())
 
     def _exchange(
         self,

@@ -20,7 +20,6 @@ from ..io.datasets import class_names, open_labelled
 from ..io.model_file import Description, Scene, describe, locate
 from ..io.spool import Spool
 from ..model import Model
-from ..nets.unet import PyramidNet
 from ..semantic.classes_file import Scheme, read_scheme
 from ..semantic.schemes import scheme_in
 from ..training.class_data import ClassData, read_sites
@@ -85,10 +84,6 @@ def train(request: Request, watch: Callable[[Progress], None] | None = None) -> 
     model.net.to(device)
     if start:
         _inherit(model, start)
-    if isinstance(model.net, PyramidNet) and not request.intensity:
-        model.net.forget_intensity()
-    if isinstance(model.net, PyramidNet) and start and not start.settings.colour:
-        model.net.forget_colour()
 
     data: EdgeData | ClassData
     if description.task == "edges":
@@ -99,7 +94,7 @@ def train(request: Request, watch: Callable[[Progress], None] | None = None) -> 
     rate = request.learning_rate or (
         architecture.tuning_rate if start else architecture.learning_rate
     )
-    task = resolve_name(architecture.trainer)(model, data, rate, bool(start))
+    task = resolve_name(architecture.trainer)(model, data, rate, start)
     return fit(task, request.output, request.budget, request.resume, watch)
 
 
@@ -248,7 +243,10 @@ def _inherit(model: Model, start: Model) -> None:
                     weights[key][row] = value.mean(0) + 0.1 * weights[key][row]
         elif key in weights and weights[key].shape == value.shape:
             weights[key].copy_(value)
+        elif key in weights and value.ndim == 2 and "." not in key:  # a row for each round
+            weights[key][: len(value)] = value
         else:
             raise UsageError(
-                "--set cannot change the shape of a network that is fine-tuned. Use train."
+                "--set cannot change the shape of a network that is fine-tuned, "
+                "but for adding rounds. Use train."
             )

@@ -19,10 +19,10 @@ Rng = np.random.Generator
 SAMPLINGS = {
     "random": 0.41,
     "even": 0.1,
-    "mesh": 0.09,
+    "mesh": 0.12,
     "grid": 0.03,
-    "scanner": 0.28,
-    "camera": 0.09,
+    "scanner": 0.27,
+    "camera": 0.07,
 }
 _DENSE_SAMPLINGS = {"random": 0.5, "grid": 0.05, "scanner": 0.35, "camera": 0.1}
 _FEWEST = 64  # points, under which a patch is not worth spoiling
@@ -54,19 +54,24 @@ def scan_patch(
     noise: float | None = None,
     half_width: float = 0.0,
     level: int = 0,
+    squash: float = 1.0,
 ) -> Scan:
     """About `size` points around a random spot, at the density that `whole` points on all of the
     part would have. Unless `noise` is given, faults of every kind are drawn.
 
     The edges are rounded by `half_width` spacings. At a `level` above 0, the points are what is
     left of a denser scan that was thinned so many times; `noise` is in the spacings of that scan.
+    The part is first scaled by `squash` along one of its axes.
     """
     zoom = 2**level
     spacing = np.sqrt(part.areas.sum() / whole) / zoom
     centre = _spot(part, rng)
-    corners, radius = _surface_around((part.corners - centre) / spacing, size * zoom**2, rng)
+    scale = np.full(3, 1 / spacing)
+    if squash < 1:
+        scale[rng.integers(3)] *= squash
+    corners, radius = _surface_around((part.corners - centre) * scale, size * zoom**2, rng)
     reach = radius + 2 * half_width * zoom
-    segments = crop((part.segments - centre) / spacing, reach, 4 * zoom)
+    segments = crop((part.segments - centre) * scale, reach, 4 * zoom)
 
     chances = _DENSE_SAMPLINGS if level or half_width else SAMPLINGS
     sampling = sampling or str(rng.choice(list(chances), p=list(chances.values())))
@@ -100,9 +105,8 @@ def scan_patch(
         crowded = crowded[kept]
 
     fillets, fillet_radii = part.fillets
-    fillets = crop(
-        (fillets[fillet_radii < WIDEST_FILLET * zoom * spacing] - centre) / spacing, radius, radius
-    )
+    is_tight = fillet_radii * squash**2 < WIDEST_FILLET * zoom * spacing
+    fillets = crop((fillets[is_tight] - centre) * scale, radius, radius)
     half_widths = np.hypot(rounding.half_widths / zoom, OWN_ROUNDING * bool(level))
     outline = Outline(segments[is_seen], half_widths[is_seen], rounding.radii[is_seen], fillets)
     scan = outline.truth(sample.points, sample.normals, sample.spacing, crowded)

@@ -24,9 +24,10 @@ from ..synthetic.labels import class_for
 from ..synthetic.part import log_uniform
 from .augment.corridor import add_corridor
 from .augment.drone import as_photogrammetry, tear
-from .augment.rooms import back_to_back, stack, without_top
+from .augment.rooms import as_phone_mesh, back_to_back, stack, without_top
 from .augment.sensor import varied
 from .augment.terrain import TerrainAugmenter
+from .augment.variety import repaint, reshape
 from .generated import GENERATORS, Generated, open_land
 from .sites import Points, Site, Window
 from .task import Draw
@@ -52,7 +53,8 @@ _TORN = 0.2  # of the windows, which get a border or holes
 _BY_CAMERA = 0.22  # of the LiDAR windows that are dense enough, which become photogrammetry
 _CORRIDOR = 0.16  # of the windows with their own land, which get a power line
 _DENSE_ENOUGH = 1.5  # points per square voxel
-_ROOM_CHANGES = {"none": 0.45, "adjoin": 0.28, "stack": 0.15, "no top": 0.12}
+_ROOM_CHANGES = {"none": 0.38, "adjoin": 0.28, "stack": 0.12, "no top": 0.22}
+_BY_PHONE = 0.3  # of the real rooms' windows
 _CHANGES = {
     "none": 0.37,
     "paste": 0.1,
@@ -166,6 +168,11 @@ class ClassData:
                 self._rebuild(window, site.density * share, made or rare, rng)
             elif self.generated and self.scene == "interior" and not made:
                 window = self._in_a_building(window, site, share, rng)
+                if rng.random() < _BY_PHONE and len(window.inner) > 200:
+                    as_phone_mesh(window, self.voxel, rng)
+            if self.generated and self.scene in ("street", "interior"):
+                reshape(window, rng)
+                repaint(window, rng)
             if self.generated and rng.random() < _TORN:
                 tear(window, rng)
             if (window.inner.allowed > 0).any():  # rebuilding can remove the labelled points
@@ -291,6 +298,8 @@ class ClassData:
             add_corridor(window, self._bit, self.voxel, rng)
         if rng.random() < (0.6 if change == "level" else 0.2):
             augmenter.add_strays(window, rng)
+        if density > _DENSE_ENOUGH and rng.random() < 0.08:
+            augmenter.add_specks(window, rng)
 
     def _in_a_building(self, window: Window, room: Site, share: float, rng: Rng) -> Window:
         """A real room with another behind its wall, or over its ceiling, or as a phone sees it."""
@@ -314,7 +323,12 @@ class ClassData:
             water = self._bit("water")
         else:
             ground = water = 0
-        return varied(window, rng, ground, water, self.colour, self.intensity)
+        window = varied(window, rng, ground, water, self.colour, self.intensity)
+        if not window.inner.attributes[:, Attribute.HAS_COLOUR].any():
+            # Nothing else shows a flat board, and guessing would put boards on bare walls.
+            allowed = window.inner.allowed
+            window.inner.allowed = allowed | self._bit("wall") * (allowed & self._bit("board") > 0)
+        return window
 
 
 def _window(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from ..geometry.density_cap import capped
 from ..geometry.pyramid import COLUMN_SIZES, Pyramid, as_overview
 from ..model import Model
 from ..nets.layers import mixed_precision
+from ..nets.unet import PyramidNet
 from ..reporting.metrics import ClassCounts
 from .class_data import ClassData
 from .optimisers import muon_and_adam, warm_hold_decay
@@ -27,7 +29,7 @@ _APART = 4096  # voxels between them
 _SMALL = 1000  # points, under which a window counts for less
 # 0 would count all points alike, and 1 all labels. A wrong ground or wall costs more than a rare
 # class gains.
-_BALANCE = {"airborne": 0.08, "street": 0.25, "interior": 0.0, "any": 0.25}
+_BALANCE = {"airborne": 0.13, "street": 0.25, "interior": 0.0, "any": 0.25}
 _RAREST = 0.005  # the share of a window under which a label's weight stops growing
 _ENOUGH = 1000  # points of a class at a site, for its IoU there to count in full
 
@@ -130,7 +132,14 @@ def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
 class PyramidTask:
     size_on_gpu = 4
 
-    def __init__(self, model: Model, data: ClassData, learning_rate: float, tuning: bool) -> None:
+    def __init__(
+        self, model: Model, data: ClassData, learning_rate: float, start: Model | None
+    ) -> None:
+        net = cast(PyramidNet, model.net)
+        if not data.intensity:
+            net.forget_intensity()
+        if start and not start.settings.colour:
+            net.forget_colour()
         self.net = model.net
         self.description = model.description
         self.device = model.device

@@ -32,10 +32,12 @@ _CONDITIONS = {
     "noisy": ("random", 0.5),
     "even": ("even", 0.0),
     "mesh": ("mesh", 0.0),
+    "noisy mesh": ("mesh", 0.25),
 }
 # Held-out patches that are scored on their bends: noise, the rounding's half-width, and the level.
 BEND_CONDITIONS = {"rounded": (0.1, 1.8, 0), "thinned": (0.1, 1.2, 1), "furry": (3.0, 0.6, 2)}
-_LEVELS = (0.74, 0.16, 0.1)  # the shares of patches that are not thinned, thinned once, and twice
+_LEVELS = (0.79, 0.13, 0.08)  # the shares of patches that are not thinned, thinned once, and twice
+_SQUASHED = 0.25  # of the parts' patches, for thinner walls and shallower creases
 _ROW = np.dtype([("point", "f8", 3), ("distance", "f4", 2)])
 _FEWEST = 64  # points in a patch
 _LOOK = 400_000  # points that a teacher looks at together
@@ -115,7 +117,8 @@ class EdgeData:
                     )
             elif part := _part(path := self._pick(rng)):
                 whole = room * 45_000 * np.exp(0.8 * rng.normal()) * (0.6 if level else 1)
-                scan = scan_patch(part, rng, whole, size, None, None, half_width, level)
+                squash = rng.uniform(0.35, 1) if rng.random() < _SQUASHED else 1
+                scan = scan_patch(part, rng, whole, size, None, None, half_width, level, squash)
             else:
                 scan = _thinned_if_edgeless(
                     self._cloud_patch(path, rng, size * 4**level), level, size

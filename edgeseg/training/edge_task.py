@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from typing import cast
 
 import numpy as np
 import torch
@@ -14,7 +16,7 @@ from ..columns import BEND_WIDTHS, WIDTHS
 from ..geometry.surface import Surface
 from ..model import Model
 from ..nets.layers import mixed_precision
-from ..nets.voting import Guess
+from ..nets.voting import Guess, VotingNet, last_word
 from ..synthetic.part import random_rotation
 from ..synthetic.truth import Scan
 from .edge_data import BEND_CONDITIONS, EdgeData
@@ -99,7 +101,11 @@ def _within(bounds: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
 class VotingTask:
     size_on_gpu = 10
 
-    def __init__(self, model: Model, data: EdgeData, learning_rate: float, tuning: bool) -> None:
+    def __init__(
+        self, model: Model, data: EdgeData, learning_rate: float, start: Model | None
+    ) -> None:
+        if start:
+            cast(VotingNet, model.net).deepen(len(start.settings.rounds))
         self.net = model.net
         self.description = model.description
         self.device = model.device
@@ -121,11 +127,13 @@ class VotingTask:
 
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
-            first, *middle, last = net(batch.surface)
-        rest = _Target(batch.truth[last.rows])
-        total = 0.4 * _Target(batch.truth).loss(first) + rest.loss(last)
-        total = total + sum(0.2 * rest.loss(guess) for guess in middle)
-        return total / (3.3 * len(first.rows))
+            guesses = net(batch.surface)
+        total = 0.4 * _Target(batch.truth).loss(guesses[0])
+        for _, same_points in groupby(guesses[1:], lambda guess: id(guess.rows)):
+            *earlier, last = same_points
+            target = _Target(batch.truth[last.rows])
+            total = total + target.loss(last) + 0.2 * sum(map(target.loss, earlier))
+        return total / (5 * len(batch.surface.points))
 
     @cached_property
     def _held_out(self) -> dict[str, list[Batch]]:
@@ -140,25 +148,18 @@ class VotingTask:
     def validate(self) -> dict[str, float]:
         scores = {}
         for name, batches in self._held_out.items():
-            column = WIDTHS.index(0.5 if name == "mesh" else 1.5)
+            column = WIDTHS.index(0.5 if "mesh" in name else 1.5)
             if name in BEND_CONDITIONS:
                 column = len(WIDTHS) + BEND_WIDTHS.index(1.5)
             hits = total = 0
             for batch in batches:
                 with mixed_precision(self.device):
-                    first, *_, last = self.net(batch.surface)
-                predicted = (
-                    _all_logits(first).index_copy(0, last.rows, _all_logits(last))[:, column] > 0
-                )
+                    predicted = last_word(self.net(batch.surface)).all_logits[:, column] > 0
                 true = batch.truth.within[:, column]
                 hits += int((predicted & (true == 1)).sum())
                 total += int((predicted & true.isfinite()).sum() + (true == 1).sum())
             scores[name] = round(2 * hits / max(total, 1), 4)
         return {"score": round(float(np.mean(list(scores.values()))), 4), **scores}
-
-
-def _all_logits(guess: Guess) -> Tensor:
-    return torch.cat([guess.logits, guess.bend_logits], 1)
 
 
 def _length(vectors: Tensor, floor: float) -> Tensor:
@@ -189,7 +190,7 @@ class _Target:
         face = tilt + 0.7 * _length(normal * guess.depth[:, None] - truth.foot, 0.03)
         return (
             functional.binary_cross_entropy_with_logits(
-                _all_logits(guess), truth.within, self.emphasis, reduction="sum"
+                guess.all_logits, truth.within, self.emphasis, reduction="sum"
             )
             + 0.8 * (_length(guess.offset - truth.offset, 0.05) * self.has_offset).sum()
             + (face * self.has_face).sum()

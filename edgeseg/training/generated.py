@@ -81,7 +81,7 @@ def street(rng: Rng, count: int = _RAYS) -> Generated:
     world = random_street(rng)
     path = np.linspace((5, 0, 1), (LENGTH - 5, 0, 1), 200) * [1, 1, rng.uniform(1.6, 2.4)]
     middle = path[rng.integers(60, 140, 40)] + rng.normal(size=(40, 3)) * [1, 0.3, 0.1]
-    sensor = rng.choice(["spinning", "profiling", "tripod", "walking"], p=(0.5, 0.25, 0.13, 0.12))
+    sensor = rng.choice(["spinning", "profiling", "tripod", "walking"], p=(0.5, 0.28, 0.11, 0.11))
     rays = {
         "spinning": lambda: terrestrial.spinning(path, 2 * count, rng),
         "profiling": lambda: terrestrial.profiling(path, count, rng),
@@ -148,6 +148,8 @@ def interior(rng: Rng, most_rays: int = 600_000) -> Generated:
         undulation(rng, wavenumber, 3)(found.points) * rng.uniform(0, most)
         for wavenumber, most in ((0.8, 0.3), (3, 0.2), (9, 0.12))
     )
+    pattern = undulation(rng, 14, 3)(found.points)  # of cloth, wood or wallpaper
+    light += pattern * rng.exponential(0.05, len(blocks))[found.blocks]
     colours = blocks["colour"][found.blocks] * np.exp(light)[:, None]
     attributes = colour_attributes(
         (colours + rng.normal(size=(len(colours), 1)) * 0.015).clip(0, 1)

@@ -68,10 +68,12 @@ class _Published:
 class EdcNetTask(_Published):
     size_on_gpu = 2
 
-    def __init__(self, model: Model, data: EdgeData, learning_rate: float, tuning: bool) -> None:
+    def __init__(
+        self, model: Model, data: EdgeData, learning_rate: float, start: Model | None
+    ) -> None:
         super().__init__(model, learning_rate)
         self.data = data
-        self.tuning = tuning
+        self.tuning = start is not None
         self._patches: dict[tuple[int, int, bool], tuple[np.ndarray, ...]] = {}
 
     def rate(self, share: float) -> float:
@@ -148,7 +150,9 @@ class EdcNetTask(_Published):
 class GcnTask(_Published):
     size_on_gpu = 4
 
-    def __init__(self, model: Model, data: ClassData, learning_rate: float, tuning: bool) -> None:
+    def __init__(
+        self, model: Model, data: ClassData, learning_rate: float, start: Model | None
+    ) -> None:
         super().__init__(model, learning_rate)
         self.data = data
         self.learned = False

@@ -119,7 +119,11 @@ def _openings(
         if kind == "window":
             opening = Opening(kind, x, x + rng.uniform(0.7, 2.6), sill, lintel)
         else:
-            width = rng.uniform(0.75, 1.05) if kind == "door" else rng.uniform(0.9, 2.5)
+            width = (
+                rng.uniform(0.7, 1.05)
+                if kind == "door" and rng.random() < 0.85
+                else rng.uniform(0.9, 2.5)
+            )
             opening = Opening(kind, x, x + width, 0, rng.uniform(1.98, 2.2))
         if opening.end > length - 0.25:
             return openings
@@ -203,6 +207,7 @@ def _structure(world: World, rng: Rng, plan: _Plan, area: Area, is_top: bool) ->
     elif height > 2.9 and rng.random() < 0.3:  # suspended, over all the room or a part
         end = rng.choice([x1, rng.uniform(x0, x1)])
         world.box("ceiling", (x0, y0, height - rng.uniform(0.15, 0.5)), (end, y1, height))
+    _fittings(world, rng, plan, area, taken)
     _lamps(world, rng, area, height)
     if x1 - x0 > 4.5 and height < 3.5 and rng.random() < 0.08:
         for step in np.arange(0, height / 0.18):
@@ -210,6 +215,30 @@ def _structure(world: World, rng: Rng, plan: _Plan, area: Area, is_top: bool) ->
             world.box("clutter", low, (low[0] + 0.28, y0 + 1, 0.18 * step + 0.18))
         taken.append(np.array([(x0, y0), (x1, y0 + 1)]))
     return taken
+
+
+def _fittings(world: World, rng: Rng, plan: _Plan, area: Area, taken: list[Area]) -> None:
+    height = plan.height
+    if rng.random() < 0.12:  # a boxed duct along a wall
+        start, way, length = _sides(area)[rng.integers(4)]
+        zone = _strip(start, way, (0, length), (0, rng.uniform(0.3, 0.9)))
+        drop = min(rng.uniform(0.2, 0.5), height - 2.05)
+        _block(world, "ceiling|wall|beam", zone, height - drop, height)
+    if (area[1] - area[0]).min() > 2.6 and rng.random() < 0.25:  # a closet or a shaft in a corner
+        start, way, _ = _sides(area)[rng.integers(4)]
+        zone = _strip(start, way, (0, rng.uniform(0.8, 2)), (0, rng.uniform(0.6, 1.5)))
+        if not _overlaps(zone, taken + plan.doorways + plan.windows):
+            _block(world, "wall", zone, 0, height)
+            taken.append(zone)
+    if plan.is_home and rng.random() < 0.4:  # a rug
+        world.colour = furniture.any_colour(rng)
+        zone = np.sort(rng.uniform(area[0], area[1], (2, 2)), axis=0)
+        _block(world, "floor", zone, 0, rng.uniform(0.003, 0.02))
+
+
+def _block(world: World, label: str, zone: Area, bottom: float, top: float) -> None:
+    (x0, y0), (x1, y1) = zone
+    world.box(label, (x0, y0, bottom), (x1, y1, top))
 
 
 def _lamps(world: World, rng: Rng, area: Area, height: float) -> None:

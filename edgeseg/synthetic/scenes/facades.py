@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from . import plants
 from .world import Rng, World
 
 _FOOTING = -1.5
@@ -60,7 +61,7 @@ def _roof(world: World, rng: Rng, width: float, depth: float, height: float) -> 
 
 
 def _additions(world: World, rng: Rng, width: float, storeys: int, storey: float) -> None:
-    """Balconies, a bay, a porch or an awning, and a drainpipe."""
+    """Balconies, a bay, a porch or an awning, a hedge, steps and a drainpipe."""
     x = rng.uniform(0, width - 4)
     end = x + rng.uniform(2, 4)
     out = -rng.uniform(0.6, 1.8)
@@ -77,5 +78,11 @@ def _additions(world: World, rng: Rng, width: float, storeys: int, storey: float
         world.box("building", (x, out, 2.5), (end, 0, 2.7))
         for post in (x + 0.1, end - 0.1) if rng.random() < 0.5 else ():
             world.post("building", (post, out + 0.1, -0.3), rng.uniform(0.07, 0.2), 2.8)
+    if rng.random() < 0.15:
+        with world.at(rng.uniform(0, width / 2), -rng.uniform(0.8, 2)):
+            plants.hedge(world, rng, rng.uniform(1, width / 2))
+    if rng.random() < 0.3:  # steps to a door
+        for step in range(rng.integers(1, 6)):
+            world.box("building|ground", (x, -1.6 + 0.28 * step, -0.3), (x + 1.5, 0, 0.17 * step))
     if rng.random() < 0.4:
         world.post("building", (0.2, -0.08, 0), 0.05, storeys * storey)

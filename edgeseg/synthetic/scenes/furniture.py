@@ -47,7 +47,12 @@ def table(world: World, rng: Rng, width: float, is_low: bool = False) -> None:
     depth = rng.uniform(0.55, 1)
     top = rng.uniform(0.35, 0.55) if is_low else rng.uniform(0.69, 0.8)
     style = rng.choice(["legs", "panels", "pedestal"], p=(0.5, 0.35, 0.15))
-    corner = 0.5 if style == "pedestal" else 0.02
+    corner = 0.5 if style == "pedestal" or rng.random() < 0.1 else 0.02
+    if is_low and rng.random() < 0.45:  # a shelf under it
+        shelf = rng.uniform(0.08, 0.2)
+        world.box("table", (0.03, 0.03, shelf), (width - 0.03, depth - 0.03, shelf + 0.03))
+    elif style == "legs" and rng.random() < 0.5:  # an apron
+        world.box("table", (0.04, 0.04, top - 0.14), (width - 0.04, depth - 0.04, top - 0.01))
     world.box("table", (0, 0, top - rng.uniform(0.02, 0.08)), (width, depth, top), corner=corner)
     if style == "legs":
         _legs(world, "table", width, depth, top)
@@ -69,12 +74,15 @@ def low_table(world: World, rng: Rng, width: float) -> None:
 
 
 def chair(world: World, rng: Rng, width: float) -> None:
-    seat = rng.uniform(0.42, 0.52)
-    thick = rng.uniform(0.025, 0.1)
+    seat = rng.uniform(0.4, 0.52) if rng.random() < 0.92 else rng.uniform(0.6, 0.75)
+    thick = log_uniform(rng, 0.025, 0.16)
     world.box("chair", (0, 0, seat - thick), (width, width, seat), corner=0.08, rounding=0.03)
     with world.at(0, 0, seat, np.pi / 2, rng.uniform(0, 0.25)):
         low = (0, -width, rng.uniform(0, 0.18))
-        world.box("chair", low, (thick, 0, rng.uniform(0.35, 0.7)), rounding=0.03)
+        high = (thick, 0, rng.uniform(0.3, 0.75))
+        world.box("chair", low, high, rounding=0.03, clear=rng.choice([0, 0, 0.5]))
+        for y in (-width, -0.04):
+            world.box("chair", (0, y, 0), (0.03, y + 0.04, high[2] - 0.05))
     if rng.random() < 0.55:
         _legs(world, "chair", width, width, seat)
     else:
@@ -86,6 +94,18 @@ def chair(world: World, rng: Rng, width: float) -> None:
     for x in (-0.03, width - 0.02) if rng.random() < 0.45 else ():
         world.box("chair", (x, 0.05, seat + 0.17), (x + 0.05, width * 0.8, seat + 0.21))
         world.box("chair", (x, 0.2, seat), (x + 0.04, 0.25, seat + 0.2))
+
+
+def armchair(world: World, rng: Rng, width: float) -> None:
+    """Upholstered, on legs or down to the floor."""
+    depth, seat, back, arm = rng.uniform((0.55, 0.38, 0.7, 0.05), (0.85, 0.48, 1.1, 0.16))
+    foot = rng.choice([0.03, rng.uniform(0.12, 0.3)])
+    cushion = partial(world.box, "chair", rounding=rng.uniform(0.02, 0.1), corner=rng.random() / 4)
+    cushion((0, 0, foot), (width, depth, seat))
+    cushion((0, 0, foot), (width, rng.uniform(0.1, 0.25), back), taper=(rng.uniform(0.8, 1), 0.7))
+    for x in (0, width - arm):
+        cushion((x, 0, rng.choice([foot, seat + 0.12])), (x + arm, depth, seat + 0.2))
+    _legs(world, "chair", width, depth, seat)
 
 
 def sofa(world: World, rng: Rng, width: float) -> None:
@@ -106,12 +126,12 @@ def sofa(world: World, rng: Rng, width: float) -> None:
 
 def shelves(world: World, rng: Rng, width: float) -> None:
     depth = rng.uniform(0.25, 0.48)
-    top = rng.uniform(0.8, 2.3)
+    top = rng.uniform(0.7, 2.3)
     bottom = rng.choice([0, top * 0.55], p=(0.85, 0.15))
-    for x in np.linspace(0, width - 0.025, 2 + int(width / 0.9)):
+    for x in np.linspace(0, width - 0.025, 2 + int(width / rng.uniform(0.35, 1.1))):
         world.box("bookcase", (x, 0, bottom), (x + 0.025, depth, top))
     world.box("bookcase", (0, 0, bottom), (width, 0.02, top), clear=rng.choice([0, 0, 1]))
-    levels = np.linspace(bottom + 0.05, top, 2 + int((top - bottom) / 0.42))
+    levels = np.linspace(bottom + 0.05, top, 2 + int((top - bottom) / rng.uniform(0.33, 0.5)))
     for level in levels:
         world.box("bookcase", (0, 0, level - 0.025), (width, depth, level))
     filled = rng.uniform(0.2, 1)
@@ -237,7 +257,8 @@ PIECES = {
     "table": Piece(table, (0.8, 2.6), 1.1, True),
     "low table": Piece(low_table, (0.45, 1.3), 0.8, True),
     "chair": Piece(chair, (0.42, 0.6), 0.55, True),
-    "sofa": Piece(sofa, (0.85, 2.8), 1, True),
+    "armchair": Piece(armchair, (0.55, 0.9), 0.8, True),
+    "sofa": Piece(sofa, (1, 2.8), 1, True),
     "shelves": Piece(shelves, (0.6, 3), 0.45),
     "cupboard": Piece(cupboard, (0.45, 2), 0.6),
     "kitchen units": Piece(kitchen_units, (1.2, 4), 0.65),
@@ -252,12 +273,12 @@ PIECES = {
 # How often each piece is found in each kind of room.
 ROOMS: dict[str, dict[str, float]] = {
     "office": {"table": 5, "chair": 1, "shelves": 3, "cupboard": 2, "board": 0.8, "heap": 3,
-               "hanging": 1, "sofa": 0.3, "screen": 0.4},
+               "hanging": 1, "sofa": 0.3, "armchair": 0.3, "screen": 0.4},
     "meeting": {"table": 4, "chair": 4, "board": 1, "hanging": 1, "cupboard": 0.5, "heap": 1},
-    "living": {"sofa": 4, "low table": 3, "table": 1, "chair": 1, "shelves": 2, "cupboard": 2,
-               "hanging": 3, "heap": 3},
+    "living": {"sofa": 3.5, "armchair": 2, "low table": 3, "table": 1, "chair": 1, "shelves": 2,
+               "cupboard": 2, "hanging": 3, "heap": 3},
     "bedroom": {"bed": 4, "cupboard": 4, "table": 1, "low table": 1, "shelves": 1, "hanging": 2,
-                "heap": 3},
+                "heap": 3, "chair": 0.7, "armchair": 0.5},
     "kitchen": {"kitchen units": 7, "cupboard": 2, "table": 1, "heap": 1, "hanging": 1},
     "bathroom": {"bath": 2, "basin": 4, "cupboard": 1, "hanging": 2, "heap": 1},
     "corridor": {"hanging": 3, "heap": 1, "board": 0.3, "cupboard": 0.5},

@@ -57,6 +57,14 @@ def _features(world: World, rng: Rng, start: float, end: float, half: float, hei
         )
         side = rng.choice([-1, 1])
         world.box("wall", (left, 0, bottom), (right, side * (half + proud), top))
+    if rng.random() < 0.15:  # a dado, with a rail above it
+        rail = rng.uniform(0.75, 1.3)
+        world.colour = any_colour(rng) if rng.random() < 0.5 else world.colour
+        world.box("wall", (start, -half - 0.003, 0), (end, half + 0.003, rail))
+        proud = half + rng.uniform(0.01, 0.07)
+        world.colour = any_colour(rng)
+        high = (end, proud, rail + rng.uniform(0.03, 0.15))
+        world.box("wall|clutter", (start, -proud, rail), high)
 
 
 def _door(world: World, rng: Rng, width: float, height: float, half: float) -> None:
@@ -67,7 +75,14 @@ def _door(world: World, rng: Rng, width: float, height: float, half: float) -> N
     world.box("door", (-trim, -proud, height - 0.02), (width + trim, proud, height + trim))
     side = rng.choice([-1, 1])
     swing = rng.choice([0, rng.uniform(0.2, 1.4), rng.uniform(1.4, 1.7)], p=(0.55, 0.15, 0.3))
+    if width > 1.15:  # sliding or folding, as of a closet
+        for index, x in enumerate(np.linspace(0, width, 3)[:2]):
+            y = side * (half - 0.03 - 0.04 * index)
+            world.box("door", (x, y - 0.015, 0.01), (x + width / 2, y + 0.015, height))
+        return
     with world.at(0.02, side * (half - 0.025), turn=side * swing):
+        for z in np.linspace(0, height - 0.12, rng.choice([0, 0, 3, 4])):  # between its panels
+            world.box("door", (0, -0.03, z), (width - 0.03, 0.03, z + 0.12))
         world.box("door", (0, -0.02, 0.01), (width - 0.03, 0.02, height))
         world.box("door", (width - 0.2, -0.07, 1), (width - 0.08, 0.07, 1.03))
 
@@ -88,8 +103,8 @@ def _window(world: World, rng: Rng, width: float, height: float, half: float) ->
         world.box("window", low, (width, half - 0.02, height), rough=0.004)
     elif dressing == "curtains":
         world.colour = any_colour(rng)
-        drawn = width * rng.uniform(0.1, 0.5)
-        hem = rng.choice([-0.1, -0.85])
+        drawn = width * min(rng.uniform(0.1, 0.7), 0.5)
+        hem = rng.choice([-0.1, -0.85, -0.85])
         for x in (*np.arange(-0.2, drawn, 0.11), *np.arange(width - drawn, width + 0.2, 0.11)):
             foot = (x, half + rng.uniform(0.08, 0.14), hem)
             world.post("window|clutter", foot, 0.06, height + 0.15 - hem)

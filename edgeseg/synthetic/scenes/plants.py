@@ -44,11 +44,21 @@ def hedge(world: World, rng: Rng, length: float) -> None:
     """Along x: clipped, or grown out."""
     height = log_uniform(rng, 0.6, 3.2)
     width = rng.uniform(0.5, 1.8)
-    leaves = log_uniform(rng, 3, 18)
-    wildness = rng.choice([0.02, rng.uniform(0.05, 0.25)])
+    leaves = log_uniform(rng, 3, 30)
+    wildness = rng.choice([rng.uniform(0.005, 0.03), rng.uniform(0.04, 0.25)])
     for x in np.arange(0, length, 1.5):
         wider, taller = rng.normal(size=2) * wildness
         low = (x - 0.3, -wider, -0.3)
         high = (x + 1.8, width + wider, height * (1 + taller))
         rough = 0.02 + wildness / 4
         world.box("shrub", low, high, rounding=0.1 + 2 * wildness, leaves=leaves, rough=rough)
+
+
+def ground_cover(world: World, rng: Rng, length: float, width: float) -> None:
+    """Tall grass, brambles or a flower bed, along x."""
+    height = log_uniform(rng, 0.3, 1.1)
+    leaves = log_uniform(rng, 1.5, 10)
+    for x in np.arange(0, length, 2.5):
+        low = (x - 0.5, rng.uniform(0, 0.4), -0.3)
+        high = (x + 3, width + rng.uniform(0, 0.6), height * rng.uniform(0.7, 1.2))
+        world.box("shrub", low, high, rounding=0.25, leaves=leaves, rough=0.03)

@@ -21,7 +21,7 @@ def pole(world: World, rng: Rng) -> None:
         "signal": (rng.uniform(3, 6.5), rng.uniform(0.06, 0.13)),
         "bollard": (rng.uniform(0.8, 1.2), rng.uniform(0.035, 0.08)),
     }[kind]
-    label = "pole|other" if kind == "bollard" else "pole"
+    label = "pole"
     with world.at(0, 0, -0.2, rng.normal() * 0.3, rng.normal() * 0.012):
         height += 0.2
         world.post(label, (0, 0, 0), radius, height, taper=0.65 if kind == "lamp" else 1)
@@ -41,28 +41,45 @@ def pole(world: World, rng: Rng) -> None:
                 world.box(label, low, (radius + 0.03, half, top), rounding=0.01)
 
 
+def signboard(world: World, rng: Rng) -> None:
+    """A large sign on two posts, or on one."""
+    width, height, foot = rng.uniform((0.9, 0.6, 0.8), (4.5, 3, 2.5))
+    world.box("pole", (0, -width / 2, foot), (0.06, width / 2, foot + height))
+    for y in (-0.35 * width, 0.35 * width) if width > 1.4 else (0,):
+        world.post("pole", (0.12, y, -0.3), rng.uniform(0.035, 0.09), foot + height + 0.3)
+
+
 def overhead_line(world: World, rng: Rng, length: float) -> None:
     """Along x, with drops across the road."""
     height = rng.uniform(6, 12)
     stations = np.arange(-rng.uniform(0, 25), length + 40, rng.uniform(20, 45))
     hangers = [(y, height - 0.15) for y in np.linspace(-1, 1, rng.integers(1, 5))]
-    hangers += [(0.15, height * rng.uniform(0.55, 0.85)) for _ in range(rng.integers(3))]
+    lowest = height * rng.uniform(0.5, 0.7)
+    hangers += [(0.15, lowest + z) for z in rng.uniform(0.2, 0.9, rng.integers(6)).cumsum()]
+    radius = log_uniform(rng, 0.012, 0.08)  # more than a real one's, since a beam has a width
     for x in stations:
         world.post("pole", (x, 0, -0.3), rng.uniform(0.11, 0.18), height + 0.3, taper=0.7)
         world.box("pole", (x - 0.05, -1.1, height - 0.3), (x + 0.05, 1.1, height - 0.18))
         if rng.random() < 0.5:
-            _wire(world, rng, (x, 0, height * 0.8), (x + rng.normal() * 8, -18, rng.uniform(5, 8)))
+            _wire(
+                world,
+                rng,
+                radius,
+                (x, 0, height * 0.8),
+                (x + rng.normal() * 8, -18, rng.uniform(5, 8)),
+            )
     for start, end in pairwise(stations):
         for y, z in hangers:
-            _wire(world, rng, (start, y, z), (end, y, z))
+            _wire(world, rng, radius, (start, y, z), (end, y, z))
 
 
-def _wire(world: World, rng: Rng, start: tuple[float, ...], end: tuple[float, ...]) -> None:
-    """Thicker than a real one, since a beam has a width."""
+def _wire(
+    world: World, rng: Rng, radius: float, start: tuple[float, ...], end: tuple[float, ...]
+) -> None:
     share = np.linspace(0, 1, 7)[:, None]
     spots = start + np.subtract(end, start) * share
     spots[:, 2:] -= 4 * share * (1 - share) * rng.uniform(0.2, 0.9)
-    radius = log_uniform(rng, 0.008, 0.035)
+    radius *= rng.uniform(0.6, 1.3)
     for a, b in pairwise(spots):
         world.rod("wire", tuple(a), tuple(b), radius)
 
@@ -75,6 +92,7 @@ def fence(world: World, rng: Rng, length: float) -> None:
         height *= rng.uniform(0.6, 1)
         world.box("fence", (0, 0, -0.3), (length, rng.uniform(0.15, 0.45), height))
         return
+    height *= rng.choice([1, 0.6], p=(0.85, 0.15))
     if rng.random() < 0.4:
         world.box("fence", (0, -0.08, -0.3), (length, 0.15, rng.uniform(0.2, 0.7)))
     half = rng.uniform(0.025, 0.07) if rng.random() < 0.75 else rng.uniform(0.12, 0.22)

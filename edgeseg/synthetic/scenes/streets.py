@@ -15,11 +15,12 @@ Bank = Callable[[float], float]  # the height of the land at each y
 LENGTH = 90.0
 _WIDE = 70.0  # how far the land reaches to each side
 _KINDS = {
-    "city": 0.24,
-    "suburb": 0.42,
+    "city": 0.2,
+    "suburb": 0.35,
+    "village": 0.14,
     "country": 0.17,
-    "yard": 0.07,
-    "forest": 0.07,
+    "yard": 0.06,
+    "forest": 0.05,
     "tunnel": 0.03,
 }
 
@@ -37,6 +38,7 @@ def random_street(rng: Rng, kind: str | None = None) -> World:
     roadside = {
         "city": _city,
         "suburb": _suburb,
+        "village": _village,
         "country": _country,
         "yard": _yard,
         "tunnel": _tunnel,
@@ -55,6 +57,7 @@ def bend(points: np.ndarray, rng: Rng) -> np.ndarray:
     """The scanned street with curves, ramps and hills. Walls stay upright."""
     points = points - [LENGTH / 2, 0, 0]
     points[:, 1] += rng.choice([0, rng.normal() * 0.004]) * points[:, 0] ** 2
+    points[:, 1] += undulation(rng, 0.07)(points) * rng.choice([0, rng.uniform(0, 2.5)])
     slope = rng.choice([0.005, 0.03, 0.1], p=(0.4, 0.45, 0.15))
     points[:, 2] += points[:, :2] @ rng.normal(size=2) * slope * 0.6
     for wavelength in (70, 18):
@@ -109,7 +112,8 @@ def _pavement(world: World, rng: Rng, width: float) -> float:
             for x in np.arange(rng.uniform(0, 9), LENGTH, rng.uniform(7, 18)):
                 with world.at(x, min(1, width / 2)):
                     plants.tree(world, rng, height * rng.uniform(0.75, 1.2))
-        if rng.random() < 0.25:
+        _scatter(world, rng, street_furniture.signboard, 0.3, (1, width + 1))
+        if rng.random() < 0.3:
             with world.at(0, 0.5):
                 street_furniture.overhead_line(world, rng, LENGTH)
         _scatter(world, rng, vehicles.person, rng.choice([0, 1, 6]), (0.3, width))
@@ -125,6 +129,9 @@ def _boundary(world: World, rng: Rng, length: float, fenced: float, hedged: floa
     if rng.random() < hedged:
         with world.at(0, rng.uniform(0.1, 0.6) * has_fence):
             plants.hedge(world, rng, length)
+    if rng.random() < 0.3 * hedged:
+        with world.at(0, rng.uniform(-0.6, 1)):
+            plants.ground_cover(world, rng, length * rng.uniform(0.3, 1), rng.uniform(0.6, 3))
 
 
 def _city(world: World, rng: Rng) -> None:
@@ -159,6 +166,8 @@ def _suburb(world: World, rng: Rng) -> None:
             x += front
         _scatter(world, rng, plants.bush, rng.choice([3, 12, 35]), (0.5, 10), bank)
         _scatter(world, rng, _tree, rng.choice([1, 5, 14]), (1, 22), bank)
+        if rng.random() < 0.12:
+            _overgrow(world, rng, bank)
 
 
 def _plot(world: World, rng: Rng, front: float, fenced: float, hedged: float) -> None:
@@ -179,6 +188,28 @@ def _plot(world: World, rng: Rng, front: float, fenced: float, hedged: float) ->
             vehicles.vehicle(world, rng)
 
 
+def _village(world: World, rng: Rng) -> None:
+    """As at a junction or in a farmyard, nothing is square to the way."""
+    _pavement(world, rng, rng.uniform(0.5, 2))
+    for x in np.arange(-10, LENGTH + 10, 22):
+        with world.at(x + rng.uniform(0, 6), rng.uniform(1.5, 9), 0.1, turn=rng.uniform(0, 1.4)):
+            _plot(world, rng, rng.uniform(10, 20), 0.55, 0.5)
+    _scatter(world, rng, vehicles.vehicle, rng.choice([1, 6]), (5, 20))
+    _scatter(world, rng, plants.bush, rng.choice([5, 25]), (1.5, 18))
+    _scatter(world, rng, _tree, rng.choice([2, 10]), (2, 22))
+    _scatter(world, rng, street_furniture.oddment, rng.choice([1, 6]), (1, 12))
+
+
+def _overgrow(world: World, rng: Rng, bank: Bank) -> None:
+    """A stretch of the verge, and of the bank behind it."""
+    start = rng.uniform(-20, 50)
+    length = rng.uniform(15, 70)
+    with world.at(start, 0):
+        for y in np.arange(rng.uniform(-0.5, 2), rng.uniform(2, 10), 1.0):
+            with world.at(0, y, bank(max(y + 0.5, 0))):
+                plants.ground_cover(world, rng, length, 1.2)
+
+
 def _lawn(world: World, rng: Rng, rise: float) -> Bank:
     """Grass from y = 0 on, which rises by a bank."""
     rough = log_uniform(rng, 0.004, 0.04)
@@ -195,6 +226,9 @@ def _country(world: World, rng: Rng) -> None:
         bank = _lawn(world, rng, rng.choice([0, log_uniform(rng, 0.5, 6)]))
         _scatter(world, rng, plants.bush, rng.choice([2, 25, 130]), (1, 12), bank)
         _scatter(world, rng, _tree, rng.choice([0, 8, 45]), (1, 25), bank)
+        if rng.random() < 0.45:
+            _overgrow(world, rng, bank)
+    _scatter(world, rng, street_furniture.signboard, 0.7, (2, verge + 2))
     if rng.random() < 0.5:
         with world.at(rng.uniform(-30, 30), 0.4):
             street_furniture.guard_rail(world, rng, rng.uniform(40, 130))

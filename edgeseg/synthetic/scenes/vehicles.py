@@ -20,6 +20,8 @@ def vehicle(world: World, rng: Rng) -> float:
     """Returns its length."""
     if rng.random() < 0.06:
         return _lorry(world, rng)
+    if rng.random() < 0.035:
+        return _trailer(world, rng)
     kind = rng.choice(list(_CARS), p=(0.2, 0.24, 0.22, 0.18, 0.05, 0.11))
     *ranges, (rear, front) = _CARS[kind]
     length, width, height = (rng.uniform(*span) for span in ranges)
@@ -86,6 +88,24 @@ def _lorry(world: World, rng: Rng) -> float:
         world.box("vehicle", (length - 1.9, -cab[1], 0.4), cab, taper=(0.8, 0.95), rounding=0.15)
     _wheels(world, (0.2 * length, length - 1.2), half, 0.47)
     return length
+
+
+def _trailer(world: World, rng: Rng) -> float:
+    """Open, under a cover, or a caravan."""
+    length, half, bed = rng.uniform((2, 0.7, 0.45), (7, 1.25, 1))
+    if rng.random() < 0.5:
+        top = bed + rng.uniform(0.3, 1)
+        world.box("vehicle", (0, -half, bed - 0.15), (length, half, bed))
+        for y in (-half, half - 0.05):
+            world.box("vehicle", (0, y, bed), (length, y + 0.05, top))
+        for x in (0, length - 0.05):
+            world.box("vehicle", (x, -half, bed), (x + 0.05, half, top))
+    else:
+        high = (length, half, bed + rng.uniform(0.8, 2.2))
+        world.box("vehicle", (0, -half, bed - 0.1), high, rounding=rng.uniform(0.02, 0.35))
+    world.rod("vehicle", (length, 0, bed - 0.1), (length + 1.2, 0, 0.45), 0.05)
+    _wheels(world, (0.45 * length,), half + 0.1, 0.33)
+    return length + 1.2
 
 
 def bicycle(world: World, rng: Rng) -> None:

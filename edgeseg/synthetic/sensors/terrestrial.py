@@ -13,6 +13,7 @@ from .rays import cast
 
 Rng = np.random.Generator
 _BLIND = 0.3  # metres, nearer than which no scanner measures
+_TWIST = 0.05  # radians by which a pose is off, for each metre
 
 
 @dataclass
@@ -43,7 +44,9 @@ def scan(blocks: np.ndarray, rays: Rays, rng: Rng) -> Scan:
     hit = hit[met]
     distances = distances[met] + rng.normal(size=len(hit)) * rays.noise
     believed = rays.poses + rng.normal(size=rays.poses.shape) * rays.misalignment * [1, 1, 0.5]
-    points = believed[sweep[met]] + ways[met] * distances[:, None]
+    twists = rng.normal(size=rays.poses.shape) * rays.misalignment * _TWIST
+    ways = ways[met] + np.cross(twists[sweep[met]], ways[met])
+    points = believed[sweep[met]] + ways * distances[:, None]
     rough = np.flatnonzero(blocks["rough"][hit])
     lumps = np.stack([undulation(rng, 5, 3)(points[rough]) for _ in range(3)], 1)
     lumps += rng.normal(size=lumps.shape) * 0.6
@@ -83,19 +86,23 @@ def spinning(path: np.ndarray, count: int, rng: Rng) -> Rays:
         poses,
         _ways(azimuth, elevation + sway),
         reach=rng.uniform(30, 70),
-        noise=rng.uniform(0.008, 0.03),
+        noise=rng.uniform(0.008, 0.04),
         misalignment=rng.choice([0, rng.uniform(0.01, 0.05)], p=(0.3, 0.7)),
     )
 
 
 def profiling(path: np.ndarray, count: int, rng: Rng) -> Rays:
-    """One beam that turns across the path, or at a slant to it. Some look to one side alone."""
+    """One beam that turns across the path, or at a slant to it. Some look to one side alone, and
+    see little ground.
+    """
     profiles = int(np.linalg.norm(path[-1] - path[0]) / log_uniform(rng, 0.05, 0.35))
     along = np.linspace(0, len(path) - 1, profiles)
     poses = np.stack([np.interp(along, np.arange(len(path)), axis) for axis in path.T], 1)
     steps = min(count // profiles, int(log_uniform(rng, 200, 1500)))
-    arc = rng.choice([np.pi, 0.55 * np.pi], p=(0.65, 0.35))
-    elevation = np.tile(np.linspace(-arc, arc, steps), (profiles, 1))
+    narrow = (-rng.uniform(0.15, 0.9), rng.uniform(0.5, 1.3))
+    low, high = [(-np.pi, np.pi), (-1.7, 1.7), narrow][rng.choice(3, p=(0.5, 0.2, 0.3))]
+    steps = int(steps * ((high - low) / 2 / np.pi) ** 0.5)
+    elevation = np.tile(np.linspace(low, high, steps), (profiles, 1))
     heading = np.full((profiles, 1), rng.choice([-1, 1]) * np.pi / 2)
     slant = rng.choice([0, rng.uniform(0.4, 0.8)])
     heading[:: rng.integers(1, 3)] += 2 * slant

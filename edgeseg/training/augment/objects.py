@@ -201,6 +201,17 @@ class ObjectAugmenter:
             window.inner = with_strays(window.inner)
             window.around = with_strays(window.around)
 
+    def add_specks(self, window: Window, rng: Rng) -> None:
+        """Sunlight and dust, which a drone's scanner records in the air above the trees."""
+        if not self.bit("noise") or not len(window.inner):
+            return
+        specks = window.inner[rng.integers(len(window.inner), size=int(log_uniform(rng, 5, 300)))]
+        top = np.percentile(window.inner.points[:, 2], 99.5) + rng.uniform(2, 15) / self.voxel
+        depth = rng.uniform(8, 40) / self.voxel
+        specks.points[:, 2] = top + depth * rng.random(len(specks)) ** rng.uniform(0.3, 1)
+        specks.allowed[:] = self.bit("noise")
+        window.inner = window.inner + specks
+
     def paste(self, window: Window, town: Site, density: float, rng: Rng) -> None:
         """Put a generated town's wires, buildings, or cars, fences and pylons on it."""
         name = str(rng.choice(["wire", "building", "other"], p=(0.45, 0.15, 0.4)))

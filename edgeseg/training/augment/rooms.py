@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...synthetic.part import undulation
+from ...synthetic.sensors.terrestrial import Scan, fused
 from ..sites import Points, Site, Window
 
 Rng = np.random.Generator
@@ -53,13 +55,24 @@ def without_top(window: Window, bit: Callable[[str], int], voxel: float, rng: Rn
     """As a phone leaves it, which was seldom aimed upwards."""
     floor = window.inner.points[window.inner.allowed == bit("floor"), 2]
     if len(floor):
-        limit = np.median(floor) + rng.uniform(1.5, 2.6) / voxel
+        limit = np.median(floor) + rng.uniform(1.5, 3) / voxel
+        reach = undulation(rng, rng.uniform(0.4, 1.5) * voxel)
+        raggedness = rng.uniform(0, 0.5) / voxel
 
         def lower(part: Points) -> Points:
-            return part[part.points[:, 2] < limit]
+            return part[part.points[:, 2] < limit + reach(part.points) * raggedness]
 
         window.inner = lower(window.inner)
         window.around = lower(window.around)
+
+
+def as_phone_mesh(window: Window, voxel: float, rng: Rng) -> None:
+    inner = window.inner
+    mesh = fused(Scan(inner.points * voxel, np.arange(len(inner))), rng)
+    if len(mesh.points) > 200:
+        window.around_weight *= len(mesh.points) / len(inner)
+        window.inner = inner[mesh.blocks]
+        window.inner.points = mesh.points / voxel
 
 
 def _joined(first: Window, second: Window) -> Window:
