@@ -35,9 +35,9 @@ def time_both(device: str) -> None:
         (edgeseg.detect_edges, example_scan(1_000_000, 0.1)[0]),
         (edgeseg.segment, example_tile(200, 18)[0]),
     ):
-        function(points, device=device)  # loads the model and the kernels
         step = np.ptp(points, axis=0) * [1.05, 0, 0]
         points = np.concatenate([points + copy * step for copy in range(COPIES)])
+        function(points[: len(points) // 4], device=device)  # loads the model and the kernels
         start = time.perf_counter()
         function(points, device=device)
         rows.append(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -12,7 +11,6 @@ from edgeseg.errors import UsageError
 from . import options as o
 from .groups import MarkingOptions, with_group
 
-LinesName = StrEnum("LinesName", "dxf obj geojson gpkg")
 EXAMPLES = o.examples(
     "detect-edges scan.ply",
     "detect-edges part.xyz --lines dxf --report",
@@ -39,9 +37,6 @@ def detect_edges(
         str | None,
         typer.Option(metavar="CODES", help="Look at these classes alone, such as 6 for buildings."),
     ] = None,
-    lines: Annotated[
-        LinesName | None, typer.Option(help="Also draw the edges as lines, arcs and circles.")
-    ] = None,
     borders: Annotated[
         bool, typer.Option("--borders", help="Also mark open borders, such as a roof's outline.")
     ] = False,
@@ -49,7 +44,6 @@ def detect_edges(
     shared: MarkingOptions,
 ) -> None:
     """Find the edges of a scan or a mesh, sharp or rounded, in any pose, unit and density."""
-    from edgeseg.io.features import check_writable
     from edgeseg.io.model_file import reference
     from edgeseg.running.jobs.edge_job import EdgeJob
 
@@ -61,14 +55,12 @@ def detect_edges(
         rounding=_radius(rounding),
         borders=borders,
         only=o.parsed_codes(only, "--only"),
-        offsets=lines is not None,
+        offsets=any(kind.traces for kind in shared.products),
         device=shared.device.value,
         units=shared.units,
         columns=shared.columns,
     )
-    if lines:
-        check_writable(f".{lines}")
-    run(job, inputs, output, shared, {"lines": lines} if lines else {})
+    run(job, inputs, output, shared)
 
 
 def _radius(text: str) -> float | None:

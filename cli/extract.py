@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from edgeseg.products.table import MAPS
+
 from . import options as o
 
-ProductName = StrEnum("ProductName", "dtm dsm chm contours buildings")
-MapFormat = StrEnum("MapFormat", "tif geojson gpkg dxf")
+ProductName: Any = o.choices(MAPS)
+MapFormat: Any = o.choices(suffix for kind in MAPS.values() for suffix in kind.suffixes)
 EXAMPLES = o.examples(
     "extract dtm tiles/ -o dtm.tif",
     "extract contours tile.laz -o contours.dxf --interval 0.5",
@@ -22,7 +23,7 @@ def extract(
     product: Annotated[
         ProductName,
         typer.Argument(
-            metavar="dtm|dsm|chm|contours|buildings",
+            metavar="|".join(MAPS),
             help="Terrain, surface or canopy heights as GeoTIFF; or lines.",
             case_sensitive=False,
         ),

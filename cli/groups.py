@@ -5,8 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, get_type_hints
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Annotated, Any, get_type_hints
+
+import typer
+
+from edgeseg.products.table import ProductKind, Requested, products_of
 
 from . import options as o
 
@@ -23,7 +27,6 @@ class MarkingOptions:
     skip_existing: o.SkipExisting = False
     keep_colors: o.KeepColours = False
     minimal: o.Minimal = False
-    report: o.Report = False
     json: o.Json = False
     mosaic: o.Mosaic = False
     chunk_points: o.ChunkPoints = None
@@ -31,6 +34,7 @@ class MarkingOptions:
     jobs: o.Jobs = None
     scheduler: o.Scheduler = None
     quiet: o.Quiet = False
+    products: Requested = field(default_factory=dict)  # each has an option, from its table
 
 
 @dataclass(frozen=True)
@@ -60,22 +64,33 @@ def with_group(command: Callable[..., None]) -> Callable[..., None]:
     hints = get_type_hints(command, include_extras=True)
     group = hints.pop("shared")
     assert is_dataclass(group) and isinstance(group, type)
-    hints |= get_type_hints(group, include_extras=True)
     defaults = {name: one.default for name, one in inspect.signature(command).parameters.items()}
     del defaults["shared"]
-    defaults |= {field.name: field.default for field in fields(group)}
+    members = {one.name: one.default for one in fields(group) if one.name != "products"}
+    products = products_of(command.__name__.replace("_", "-"))
+    defaults |= {kind.option: None if kind.suffixes else False for kind in products} | members
+    hints |= {kind.option: _option_for(kind) for kind in products}
+    hints |= get_type_hints(group, include_extras=True)
 
     @functools.wraps(command)
     def flat(**values: Any) -> None:
-        shared = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        shared = group(**{name: values.pop(name) for name in members})
+        for kind in products:
+            if value := values.pop(kind.option):
+                shared.products[kind] = f".{value}" if kind.suffixes else ""  # type: ignore[attr-defined]
         command(shared=shared, **values)
 
-    kind = inspect.Parameter.KEYWORD_ONLY
-    flat.__annotations__ = hints
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    flat.__annotations__ = {name: hints[name] for name in defaults}
     flat.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [
-            inspect.Parameter(name, kind, default=default, annotation=hints[name])
+            inspect.Parameter(name, keyword, default=default, annotation=hints[name])
             for name, default in defaults.items()
         ]
     )
     return flat
+
+
+def _option_for(kind: ProductKind) -> Any:
+    option = typer.Option(f"--{kind.option}", help=kind.help)
+    return Annotated[(o.choices(kind.suffixes) | None) if kind.suffixes else bool, option]

@@ -30,7 +30,8 @@ def info(
     the device.
     """
     from edgeseg.io.folders import files_under
-    from edgeseg.io.formats import READABLE, open_source, standard_input
+    from edgeseg.io.format_table import READABLE
+    from edgeseg.io.formats import open_source, standard_input
     from edgeseg.io.model_file import SUFFIX, locate, shipped_models
     from edgeseg.reporting.facts import about_cloud, about_installation, about_model
     from edgeseg.running.jobs.quality import quality_of

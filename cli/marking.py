@@ -18,12 +18,9 @@ import typer
 from edgeseg.errors import UsageError
 from edgeseg.io.formats import standard_input
 from edgeseg.products.outcome import Outcome
-from edgeseg.products.report import WITH_PLACES
 from edgeseg.running.batch import run_batch
-from edgeseg.running.delivery import Requested
 from edgeseg.running.inputs import STREAM
 from edgeseg.running.jobs.job import Job
-from edgeseg.running.jobs.segment_job import SegmentJob
 from edgeseg.running.plan import Destination, Item, check_target, plan
 from edgeseg.running.processing import Advance, Options
 
@@ -38,13 +35,12 @@ def run(
     inputs: list[str],
     output: str | None,
     shared: MarkingOptions,
-    requested: Requested | None = None,
 ) -> None:
     job.check()
     _check_streams(inputs, output, shared)
-    products = dict(requested or {})
-    if shared.report:
-        products["report"] = WITH_PLACES if isinstance(job, SegmentJob) else ""
+    products = shared.products
+    for kind, suffix in products.items():
+        kind.product.check(suffix)
     options = Options(
         keep_colours=shared.keep_colors,
         minimal=shared.minimal,
@@ -59,7 +55,7 @@ def run(
     with standard_input(STREAM in inputs) as piped:
         items = plan(inputs, job.ending, destination, piped, with_results=job.needs_classes)
         index = None
-        if shared.report and len(items) > 1:
+        if len(items) > 1 and any(kind.option == "report" for kind in products):
             index = _index_path(items, shared.overwrite or shared.skip_existing)
         if shared.scheduler:
             items = [_with_absolute_paths(item) for item in items]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tomllib
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,12 +11,19 @@ from typing import Annotated, Any, Literal
 import typer
 
 from edgeseg.errors import UsageError
+from edgeseg.io.format_table import WRITABLE
 
 OUTPUT = "Output"
 RUNNING = "Where and how it runs"
 TUNING = "Rarely needed"
 
-FormatName = StrEnum("FormatName", "ply las laz xyz")
+
+def choices(names: Iterable[str]) -> Any:
+    """A type that takes one of these names, or of these suffixes without their dots."""
+    return StrEnum("Choice", {name.lstrip("."): name.lstrip(".") for name in names})  # type: ignore[misc]
+
+
+FormatName: Any = choices(WRITABLE)
 DeviceName = StrEnum("DeviceName", "auto cpu cuda")
 
 Inputs = Annotated[

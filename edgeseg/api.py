@@ -21,12 +21,14 @@ from .edges.tracing import finish, rows_to_trace, trace_pieces
 from .errors import UsageError
 from .io.atomic import whole_or_nothing
 from .io.features import check_writable
-from .io.formats import WRITABLE, from_arrays, open_source, read_whole, save_points
+from .io.format_table import WRITABLE
+from .io.formats import from_arrays, open_source, read_whole, save_points
 from .io.georeference import UNITS, Georeference
 from .io.source import Source
 from .io.spool import Spool
 from .machine import threads_to_use
 from .products import drawing_files
+from .products.table import DRAWING_FORMATS
 from .running.jobs.edge_job import EdgeJob, as_edges
 from .running.jobs.job import FieldStage, Job
 from .running.jobs.label_job import LabelJob
@@ -69,7 +71,7 @@ def write_drawing(
     a DXF's header.
     """
     path = Path(path)
-    _check_output(path, (*drawing_files.WRITERS, ".csv"), overwrite)
+    _check_output(path, (*DRAWING_FORMATS, ".csv"), overwrite)
     check_writable(path.suffix)
     georeference = Georeference().in_units(units)
     in_metres = [entity.scaled(UNITS[units or "m"]) for entity in entities]

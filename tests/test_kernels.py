@@ -11,12 +11,12 @@ from edgeseg.classes import AERIAL
 from edgeseg.edges.detector import predict
 from edgeseg.edges.eigenvalues import Settings, label_edges
 from edgeseg.errors import UsageError
-from edgeseg.geometry import cells, floors, moments, tensors
+from edgeseg.geometry import cells, floors, moments
 from edgeseg.geometry.farthest import farthest_points
 from edgeseg.geometry.knn import nearest
 from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.surface import Surface
-from edgeseg.geometry.tensors import neighbours, plain_torch
+from edgeseg.geometry.tensors import plain_torch
 from edgeseg.geometry.tree import build_tree
 from edgeseg.nets.gcn import scaled_laplacian
 from edgeseg.nets.messages import gather_messages
@@ -49,18 +49,6 @@ def test_neighbours_are_the_nearest_in_order(name, k):
     tree = build_tree(CLOUDS[name])
     np.testing.assert_allclose(
         distances_to(tree.points, nearest(tree, k)), nearest_distances(tree.points, k), rtol=1.5e-3
-    )
-
-
-@pytest.mark.parametrize("name", CLOUDS)
-def test_plain_torch_neighbours_are_the_nearest_in_order(name):
-    with plain_torch():
-        points, place, near = (
-            t.numpy() for t in tensors.sorted_neighbours(torch.from_numpy(CLOUDS[name]), 12)
-        )
-    np.testing.assert_array_equal(points[place], CLOUDS[name])
-    np.testing.assert_allclose(
-        distances_to(points, near), nearest_distances(points, 12), rtol=1.5e-3
     )
 
 
@@ -185,16 +173,6 @@ def test_the_gpus_code_builds_the_same_laplacian(device):
     with plain_torch():
         plain = scaled_laplacian(blocks.to(device), 6).to_dense().cpu()
     torch.testing.assert_close(plain, compiled)
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_a_far_stray_leaves_the_gpus_neighbours_right(device):
-    points = np.random.default_rng(0).random((1000, 3))
-    points[0] = -1e8
-    compiled = neighbours(torch.from_numpy(points), 8)
-    with plain_torch():
-        plain = neighbours(torch.from_numpy(points).to(device), 8).cpu()
-    assert torch.equal(plain[1:].long(), compiled[1:].long())
 
 
 def test_a_gpu_that_torch_cannot_run_is_passed_over_unless_asked_for(monkeypatch):

@@ -145,3 +145,19 @@ def test_the_api_prints_nothing_and_names_a_wrong_shape(capfd):
     assert capfd.readouterr() == ("", "")
     with pytest.raises(edgeseg.EdgesegError, match=r"\(n, 3\)"):
         edgeseg.detect_edges(np.zeros((3, 500)))
+
+
+def test_a_new_product_and_format_get_their_options_from_their_rows():
+    script = """
+from edgeseg.io import format_table
+from edgeseg.products import table
+format_table.WRITABLE += (".new",)
+table.PRODUCTS += (table.ProductKind("section", ("label",), "nowhere:Section", "Cut.", (".svg",)),)
+from edgeseg.cli.main import main
+main()
+"""
+    environment = os.environ | {"COLUMNS": "200"}
+    shown = subprocess.check_output(
+        [sys.executable, "-c", script, "label", "--help"], env=environment, text=True
+    )
+    assert re.search(r"--section.*svg.*Cut", shown) and re.search(r"--format.*\|new", shown)

@@ -97,7 +97,7 @@ def total(values: Tensor, ids: Tensor, count: int) -> Tensor:
 
 
 def sizes(ids: Tensor, count: int) -> Tensor:
-    return torch.bincount(ids, minlength=count)[:, None].float()
+    return total(torch.ones(len(ids), 1, device=ids.device), ids, count)
 
 
 def mean(values: Tensor, ids: Tensor, count: int) -> Tensor:

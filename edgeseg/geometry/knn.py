@@ -26,7 +26,7 @@ from ..compiled import (
 )
 from .tree import DEPTH, Tree, build_tree
 
-SKEW = (0.0091, 0.0157, 0.0243)
+_SKEW = (0.0091, 0.0157, 0.0243)
 _SPARE = 12  # how many more than k candidates are ranked
 _CANDIDATES = 24  # per neighbour asked for; a longer list is slower than walking the tree
 
@@ -128,7 +128,7 @@ def _walk(
             continue
         for j in range(links[node, 1], links[node, 2]):
             dx, dy, dz = points[j, 0] - x, points[j, 1] - y, points[j, 2] - z
-            lean = dx * SKEW[0] + dy * SKEW[1] + dz * SKEW[2]
+            lean = dx * _SKEW[0] + dy * _SKEW[1] + dz * _SKEW[2]
             distance = dx * dx + dy * dy + dz * dz + lean * abs(lean)
             if distance < best[k - 1]:
                 slot = k - 1
@@ -239,7 +239,7 @@ def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.
                 dx = load(candidates, at) - x
                 dy = load(candidates, room + at) - y
                 dz = load(candidates, 2 * room + at) - z
-                lean = dx * splat(SKEW[0]) + dy * splat(SKEW[1]) + dz * splat(SKEW[2])
+                lean = dx * splat(_SKEW[0]) + dy * splat(_SKEW[1]) + dz * splat(_SKEW[2])
                 skew = lean * larger(lean, zero - lean) + splat(1e-30)
                 store(distances, at, dx * dx + dy * dy + dz * dz + skew)
 

@@ -8,12 +8,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from . import moments as compiled
-from .device_search import search
 from .knn import nearest
 from .tree import build_tree
 
@@ -61,17 +59,16 @@ def compiled_as(kernel: Callable[..., Any]) -> Callable[[Callable[P, R]], Callab
     return decorate
 
 
-def _sorted_neighbours(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    tree = build_tree(points)
-    return tree.points, tree.inverse, nearest(tree, k)
-
-
-@compiled_as(_sorted_neighbours)
 def sorted_neighbours(points: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct points (m, 3) in spatial order, each input's row among them, and (m, k)
-    neighbours.
+    neighbours. The search is the CPU's for any device: two cores match a large GPU at it.
     """
-    return search(points, k)
+    tree = build_tree(points.detach().cpu().numpy())
+    distinct, inverse, knn = (
+        torch.from_numpy(array).to(points.device)
+        for array in (tree.points, tree.inverse, nearest(tree, k))
+    )
+    return distinct, inverse, knn
 
 
 def neighbours(points: Tensor, k: int) -> Tensor:

@@ -14,7 +14,8 @@ from ..cloud import COLOURS, Cloud
 from ..errors import EdgesegError
 from . import step
 from .folders import expanded, walk
-from .formats import READABLE, open_source
+from .format_table import READABLE
+from .formats import open_source
 from .source import Loaded, Source
 from .text import TextSource
 

@@ -1,4 +1,4 @@
-"""The table of formats, and opening or writing a file of any of them."""
+"""Opening or writing a file of any format."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -17,68 +17,22 @@ from ..cloud import Cloud
 from ..errors import EdgesegError
 from .additions import Additions, Results
 from .atomic import whole_or_nothing
-from .e57 import E57Source
-from .gltf import GlbSource
-from .las import LasSource
-from .las_writer import write_las
-from .meshes import MeshSource
-from .pcd import PcdSource
-from .ply import PlySource
-from .ply_writer import write_ply
+from .format_table import BY_SUFFIX, FORMATS, READABLE, TEXT, Format
 from .source import Loaded, Source
 from .spool import scratch_file
-from .text import TextSource
-from .text_writer import write_text
-
-
-@dataclass(frozen=True)
-class Format:
-    suffixes: tuple[str, ...]
-    read: Callable[[Path, str], Source]  # from the file, and what messages call it
-    # The last is the suffix.
-    write: Callable[[Source, Path, Additions, Results, str], None] | None = None
-    # A pattern for the first bytes of a file, if all files of the format match it.
-    signature: bytes | None = None
-    hint: bytes | None = None  # the same, if only some do
-    # It may be read while another thread imports torch. SciPy fails on a half-imported torch.
-    reads_without_scipy: bool = False
-
-
-FORMATS = (
-    Format(
-        (".ply",),
-        PlySource,
-        write_ply,
-        signature=rb"(\xef\xbb\xbf)?\s*ply\s",
-        reads_without_scipy=True,
-    ),
-    Format((".las", ".laz"), LasSource, write_las, signature=rb"LASF", reads_without_scipy=True),
-    Format((".xyz", ".txt", ".csv", ".asc", ".pts"), TextSource, write_text),
-    Format((".pcd",), PcdSource, hint=rb"# \.PCD"),
-    Format((".e57",), E57Source, signature=rb"ASTM-E57"),
-    Format((".obj", ".stl", ".off"), MeshSource),
-    Format((".glb",), GlbSource, signature=rb"glTF"),
-)
-_BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
-READABLE = tuple(_BY_SUFFIX)
-READ_AHEAD = tuple(suffix for suffix, format in _BY_SUFFIX.items() if format.reads_without_scipy)
-WRITABLE = tuple(suffix for suffix, format in _BY_SUFFIX.items() if format.write)
 
 
 def open_source(path: Path, name: str | None = None, columns: str | None = None) -> Source:
     """`columns` says what those of a text file are."""
     name = name or str(path)
     format = _format_of(path, name)
-    return TextSource(path, name, columns) if format.read is TextSource else format.read(path, name)
+    source = resolve_name(format.source)
+    return source(path, name, columns) if format is TEXT else source(path, name)
 
 
 def own_suffix(path: Path, name: str) -> str:
     """For a file that has none."""
-    return (
-        ".xyz"
-        if _format_of(path, name).read is TextSource
-        else f".{open_source(path, name).format}"
-    )
+    return ".xyz" if _format_of(path, name) is TEXT else f".{open_source(path, name).format}"
 
 
 def _format_of(path: Path, name: str) -> Format:
@@ -100,16 +54,16 @@ def _format_of(path: Path, name: str) -> Format:
         if (pattern := format.signature or format.hint) and re.match(pattern, head):
             return format
     suffix = path.suffix.lower() or ".xyz"
-    if suffix not in _BY_SUFFIX:
+    if suffix not in BY_SUFFIX:
         raise EdgesegError(
             f"{name} is of no format that edgeseg reads. Those are: {' '.join(READABLE)}"
         )
-    if _BY_SUFFIX[suffix].signature:
+    if BY_SUFFIX[suffix].signature:
         raise EdgesegError(
             f"{name} does not begin as a {suffix[1:].upper()} file does. "
             "It is damaged, or of another format."
         )
-    return _BY_SUFFIX[suffix]
+    return BY_SUFFIX[suffix]
 
 
 def read_whole(source: Source) -> Cloud:
@@ -127,9 +81,9 @@ def write(source: Source, path: Path, suffix: str, additions: Additions, results
     """Write all of `source` with the new fields to a new file, in the format that `suffix` stands
     for.
     """
-    writer = _BY_SUFFIX[suffix.lower()].write
+    writer = BY_SUFFIX[suffix.lower()].writer
     assert writer, "outputs are planned with WRITABLE"
-    writer(source, path, additions, results, suffix.lower())
+    resolve_name(writer)(source, path, additions, results, suffix.lower())
 
 
 def save_points(path: Path, source: Source, overwrite: bool = True) -> None:

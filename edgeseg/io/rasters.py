@@ -16,7 +16,6 @@ from rasterio.windows import Window
 from ..errors import EdgesegError
 from .source import mark
 
-SUFFIXES = (".tif", ".tiff")
 NO_DATA = -9999.0
 TILE = 512  # cells
 

@@ -28,6 +28,12 @@ def processor_has_bfloat16() -> bool:
     return bool(llvmlite.binding.get_host_cpu_features().get("avx512bf16"))
 
 
+@cache
+def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
+    """Made once, since a copy to a GPU waits for all the work that is queued there."""
+    return torch.tensor(values, device=device)
+
+
 def round_up(rows: Tensor) -> Tensor:
     """`rows` with its first ones repeated at the end, up to a multiple of 512. The CPU's matrix
     library compiles and keeps a routine for each new number of rows, which costs as much as the

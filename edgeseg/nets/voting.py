@@ -16,7 +16,7 @@ from ..columns import EdgeOutput as Output
 from ..geometry.surface import FEATURES, Surface
 from ..geometry.tensors import average
 from ..geometry.votes import VOTE, believe, face_normal, votes
-from .layers import Exchange, in_blocks, perceptron, round_up
+from .layers import Exchange, constant, in_blocks, perceptron, round_up
 from .settings import Settings, Width
 
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
@@ -35,16 +35,16 @@ class Guess:
     @property
     def logits(self) -> Tensor:
         """(r, 8) that a crease lies within each of WIDTHS."""
-        return self.raw[:, list(Output.CREASE_WITHIN)]
+        return self._columns(Output.CREASE_WITHIN)
 
     @property
     def bend_logits(self) -> Tensor:
         """(r, 2) that a bend lies within each of BEND_WIDTHS."""
-        return self.raw[:, list(Output.BEND_WITHIN)]
+        return self._columns(Output.BEND_WITHIN)
 
     @property
     def all_logits(self) -> Tensor:
-        return torch.cat([self.logits, self.bend_logits], 1)
+        return self._columns(Output.CREASE_WITHIN + Output.BEND_WITHIN)
 
     @property
     def edge_near(self) -> Tensor:
@@ -80,6 +80,9 @@ class Guess:
     @property
     def root_noise(self) -> Tensor:
         return self.raw[:, Output.ROOT_NOISE] / 2
+
+    def _columns(self, columns: tuple[int, ...]) -> Tensor:
+        return self.raw[:, constant(columns, self.raw.device)]
 
 
 def last_word(guesses: list[Guess]) -> Guess:

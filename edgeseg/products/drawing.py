@@ -12,6 +12,7 @@ from ..edges.entities import Entity
 from ..edges.tracing import ROW, finish, rows_to_trace, trace_pieces
 from ..geometry.halo import Halo
 from ..io.atomic import Drafts
+from ..io.features import check_writable
 from ..io.georeference import Georeference
 from .drawing_files import write_drawing, write_table
 from .outcome import Outcome
@@ -30,8 +31,12 @@ class Drawing(Product[Pieces]):
     joins_tiles = True
 
     @staticmethod
-    def paths(output: Path, option: str) -> list[Path]:
-        return [output.with_suffix(f".{option}"), output.with_name(f"{output.stem}_entities.csv")]
+    def check(suffix: str) -> None:
+        check_writable(suffix)
+
+    @staticmethod
+    def paths(output: Path, suffix: str) -> list[Path]:
+        return [output.with_suffix(suffix), output.with_name(f"{output.stem}_entities.csv")]
 
     def rows(self, batch: Batch) -> np.ndarray:
         rows = np.zeros(len(batch.cloud), ROW)

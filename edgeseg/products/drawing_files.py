@@ -7,9 +7,9 @@ from __future__ import annotations
 import csv
 import math
 import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..edges.entities import Arc, Entity, Line, Polyline, Round
 from ..io.features import Feature, Layer, new_dxf, set_extents, write_layer
 from ..io.georeference import Georeference
 from ..io.source import mark
+from .table import DRAWING_FORMATS
 
 _DXF_COLOURS = {"CONVEX": 1, "CONCAVE": 3, "BORDERS": 5}
 _COLUMNS = [
@@ -43,7 +44,7 @@ def write_drawing(
     path: Path, suffix: str, entities: list[Entity], georeference: Georeference
 ) -> list[str]:
     """Returns notes for the user."""
-    return WRITERS[suffix.lower()](path, entities, georeference)
+    return resolve_name(DRAWING_FORMATS[suffix.lower()])(path, entities, georeference)
 
 
 def table_rows(entities: list[Entity], georeference: Georeference) -> list[dict[str, Any]]:
@@ -97,7 +98,7 @@ def write_table(path: Path, entities: list[Entity], georeference: Georeference) 
         writer.writerows(table_rows(entities, georeference))
 
 
-def _write_dxf(path: Path, entities: list[Entity], georeference: Georeference) -> list[str]:
+def write_dxf(path: Path, entities: list[Entity], georeference: Georeference) -> list[str]:
     drawing = new_dxf(georeference)
     space = drawing.modelspace()
     for layer in dict.fromkeys(map(layer_of, entities)):
@@ -144,7 +145,7 @@ def _group_of(entity: Entity) -> str:
     return "borders" if entity.measures.border else "edges"
 
 
-def _write_obj(path: Path, entities: list[Entity], georeference: Georeference) -> list[str]:
+def write_obj(path: Path, entities: list[Entity], georeference: Georeference) -> list[str]:
     """Lines that meet share a vertex."""
     numbers: dict[tuple[float, ...], int] = {}
     groups: dict[str, list[str]] = {"edges": []}
@@ -173,9 +174,5 @@ def _write_features(
     )
 
 
-WRITERS: dict[str, Callable[[Path, list[Entity], Georeference], list[str]]] = {
-    ".dxf": _write_dxf,
-    ".obj": _write_obj,
-    ".geojson": partial(_write_features, ".geojson"),
-    ".gpkg": partial(_write_features, ".gpkg"),
-}
+write_geojson = partial(_write_features, ".geojson")
+write_geopackage = partial(_write_features, ".gpkg")

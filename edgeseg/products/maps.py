@@ -1,4 +1,4 @@
-"""The table of what `extract` makes, and writing each for the whole survey or for its tiles."""
+"""The maps that `extract` makes, and writing each for the whole survey or for its tiles."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..io.georeference import Georeference
 from ..mapping import surfaces
 from ..mapping.contours import Contours
 from ..mapping.footprints import footprints
-from ..mapping.grid import BUILDING, GROUND, VEGETATION, Each, PointStore, Raster, Window
+from ..mapping.grid import Each, PointStore, Raster, Window
 
 _INDEX_EVERY = 5  # contours
 
@@ -42,23 +42,20 @@ class Made(NamedTuple):
     lines: Callable[[], list[shapely.Geometry]] = list  # to draw over it
 
 
-@dataclass(frozen=True)
-class MapKind:
-    make: Callable[[Mapping], Made]
-    needs: dict[str, tuple[int, ...]]  # classes, with the codes of which one will do
-    suffixes: tuple[str, ...]  # the first is the default
-    # The default size of a cell, in spacings of the points with this code, or of all.
-    spacings: float
-    spaced_by: int | None = None
-    fills_extent: bool = True  # also where there are no points
+def terrain(mapping: Mapping) -> Made:
+    return _as_raster(surfaces.terrain(mapping.points, mapping.each), mapping)
 
 
-def _as_raster(make: Callable[[PointStore, Each], Raster]) -> Callable[[Mapping], Made]:
-    def made(mapping: Mapping) -> Made:
-        raster = make(mapping.points, mapping.each)
-        return Made(lambda sheet, path, _: _write_raster(raster, mapping, sheet, path), raster)
+def surface(mapping: Mapping) -> Made:
+    return _as_raster(surfaces.surface(mapping.points, mapping.each), mapping)
 
-    return made
+
+def canopy(mapping: Mapping) -> Made:
+    return _as_raster(surfaces.canopy(mapping.points, mapping.each), mapping)
+
+
+def _as_raster(raster: Raster, mapping: Mapping) -> Made:
+    return Made(lambda sheet, path, _: _write_raster(raster, mapping, sheet, path), raster)
 
 
 def _write_raster(
@@ -99,10 +96,10 @@ def _write_layer(
     return {layer.name: count}, notes
 
 
-def _contours(mapping: Mapping) -> Made:
-    terrain = surfaces.terrain(mapping.points, mapping.each)
+def contours(mapping: Mapping) -> Made:
+    relief = surfaces.terrain(mapping.points, mapping.each)
     interval = mapping.interval * mapping.georeference.scales[2]
-    traced = Contours(terrain, interval, mapping.points.spool, mapping.each)
+    traced = Contours(relief, interval, mapping.points.spool, mapping.each)
 
     def on_sheet(sheet: Window) -> Iterator[Feature]:
         for level, line in traced.within(sheet):
@@ -117,12 +114,12 @@ def _contours(mapping: Mapping) -> Made:
         facts, notes = _write_layer(layer, mapping, path, suffix)
         return facts | {"interval": mapping.interval}, notes
 
-    extent = terrain.grid.extent
+    extent = relief.grid.extent
     pixel = max(extent.shape) * extent.cell / 3000
-    return Made(write, terrain, lambda: [line.simplify(pixel) for _, line in traced.within(extent)])
+    return Made(write, relief, lambda: [line.simplify(pixel) for _, line in traced.within(extent)])
 
 
-def _buildings(mapping: Mapping) -> Made:
+def buildings(mapping: Mapping) -> Made:
     """A building is written whole, on the sheet that has points nearest to its middle."""
     found = footprints(mapping.points, mapping.each)
     georeference = mapping.georeference
@@ -147,18 +144,3 @@ def _buildings(mapping: Mapping) -> Made:
         )
 
     return Made(write, None, lambda: [footprint.outline.boundary for footprint in found])
-
-
-_GROUND: dict[str, tuple[int, ...]] = {"ground": (GROUND,)}
-_VECTORS = (".geojson", ".gpkg", ".dxf")
-MAPS = {
-    "dtm": MapKind(_as_raster(surfaces.terrain), _GROUND, rasters.SUFFIXES, 1.2, GROUND),
-    "dsm": MapKind(_as_raster(surfaces.surface), {}, rasters.SUFFIXES, 1.4),
-    "chm": MapKind(
-        _as_raster(surfaces.canopy), _GROUND | {"vegetation": VEGETATION}, rasters.SUFFIXES, 1.7
-    ),
-    "contours": MapKind(_contours, _GROUND, _VECTORS, 1.5, GROUND),
-    "buildings": MapKind(
-        _buildings, _GROUND | {"building": (BUILDING,)}, _VECTORS, 0.4, fills_extent=False
-    ),
-}

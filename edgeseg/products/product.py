@@ -1,4 +1,4 @@
-"""What every product provides. `running/delivery.py` lists them, and runs them."""
+"""What every product provides. `table.py` lists them, and `running/delivery.py` runs them."""
 
 from __future__ import annotations
 
@@ -55,12 +55,17 @@ class Product(ABC, Generic[Part]):
     chunk_points: ClassVar[int] = 0
     joins_tiles: ClassVar[bool] = False
 
-    def __init__(self, context: ProductContext, option: str) -> None:
+    def __init__(self, context: ProductContext) -> None:
         self.context = context
 
     @staticmethod
+    def check(suffix: str) -> None:
+        """Refuse what cannot be written here, before any work."""
+        return
+
+    @staticmethod
     @abstractmethod
-    def paths(output: Path, option: str) -> list[Path]:
+    def paths(output: Path, suffix: str) -> list[Path]:
         """The files that it writes beside `output`."""
 
     @abstractmethod

@@ -6,26 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import shapely
 
+from ..io.features import Feature, Layer, write_layer
 from ..io.georeference import Georeference
 from ..reporting.preview import Preview, result_rows
 from .drawing_files import table_rows
 from .product import Batch, Product, ProductContext
 
-WITH_PLACES = "with places"  # the option for which the least sure places are also a GeoJSON layer
-
 
 class Report(Product[None]):
     """Its preview is thinned as it grows, so there are no parts to merge."""
 
-    def __init__(self, context: ProductContext, option: str) -> None:
-        super().__init__(context, option)
+    def __init__(self, context: ProductContext) -> None:
+        super().__init__(context)
         self.preview = Preview()
+        self.spots: list[tuple[np.ndarray, float]] = []  # the least sure, once it is written
 
     @staticmethod
-    def paths(output: Path, option: str) -> list[Path]:
-        places = output.with_name(f"{output.stem}_to_check.geojson")
-        return [output.with_suffix(".html"), *([places] if option == WITH_PLACES else [])]
+    def paths(output: Path, suffix: str) -> list[Path]:
+        return [output.with_suffix(".html")]
 
     def rows(self, batch: Batch) -> np.ndarray:
         return result_rows(
@@ -43,7 +43,7 @@ class Report(Product[None]):
 
         context = self.context
         outcome = self.context.outcome
-        outcome.thumbnail, spots = write_result(
+        outcome.thumbnail, self.spots = write_result(
             drafts[0],
             self.preview,
             context.names | ({2: "border"} if "border" in outcome.counts else {}),
@@ -61,18 +61,24 @@ class Report(Product[None]):
             table_rows(context.entities, context.georeference),
         )
         outcome.details["report"] = str(paths[0])
-        if len(paths) > 1:
-            _write_places(drafts[1], spots, context.georeference)
-            outcome.details["to_check"] = str(paths[1])
+
+
+class ClassReport(Report):
+    """With the places where the model is least sure as a GeoJSON layer too."""
+
+    @staticmethod
+    def paths(output: Path, suffix: str) -> list[Path]:
+        return [*Report.paths(output, suffix), output.with_name(f"{output.stem}_to_check.geojson")]
+
+    def write(self, whole: None, paths: list[Path], drafts: list[Path]) -> None:
+        super().write(whole, paths, drafts)
+        _write_places(drafts[1], self.spots, self.context.georeference)
+        self.context.outcome.details["to_check"] = str(paths[1])
 
 
 def _write_places(
     path: Path, spots: list[tuple[np.ndarray, float]], georeference: Georeference
 ) -> None:
-    import shapely
-
-    from ..io.features import Feature, Layer, write_layer
-
     features = [
         Feature(shapely.Point(spot), {"id": number, "confidence": round(float(confidence), 3)})
         for number, (spot, confidence) in enumerate(spots, 1)

@@ -6,10 +6,9 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Executor
 from functools import partial
 
-from ..io.formats import READ_AHEAD
+from ..io.format_table import READ_AHEAD
 from ..io.georeference import Georeference
 from ..products.outcome import Outcome
-from .cluster import on_cluster
 from .delivery import joins_tiles, merge_tiles
 from .jobs.job import Job
 from .mosaic import Mosaic, Tile
@@ -30,6 +29,8 @@ def run_batch(
 ) -> Generator[Outcome]:
     """An outcome for each item, in their order. A file that fails does not stop the rest."""
     wanted = [item for item in items if not item.skip]
+    if scheduler:
+        from .cluster import on_cluster
     with on_cluster(scheduler, jobs) if scheduler else on_threads(jobs, advance) as each:
         may_read_ahead = all(item.input.suffix.lower() in READ_AHEAD for item in wanted)
         if (mosaic or not may_read_ahead) and not scheduler:

@@ -10,6 +10,7 @@ import numpy as np
 from ..classes import AERIAL, STREET, Class
 from ..errors import EdgesegError
 from ..io.formats import from_arrays, save_points
+from ..products.table import requested
 from ..reporting.scores import Scores
 from ..reporting.viewing import draw
 from ..semantic.classes_file import Scheme
@@ -75,10 +76,10 @@ def _run(job: Job, source: Path, classes: Sequence[Class], say: Callable[[str], 
     output = source.with_stem(source.stem + job.ending)
     if isinstance(job, EdgeJob):
         say(f"edgeseg detect-edges {source} --lines dxf --report")
-        products = {"lines": "dxf", "report": ""}
+        products = requested("detect-edges", {"lines": ".dxf", "report": ""})
     else:
         say(f"edgeseg segment {source} --report")
-        products = {"report": ""}
+        products = requested("segment", {"report": ""})
     item = Item(
         source, str(source), output, may_replace=[source.with_name(name) for name in _NAMES]
     )

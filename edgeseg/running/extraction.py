@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TypeVar
 
 import numpy as np
@@ -19,8 +20,9 @@ from ..io.features import check_writable
 from ..io.spool import Spool
 from ..machine import threads_to_use
 from ..mapping.grid import GROUND, PointStore, Window
-from ..products.maps import MAPS, Made, Mapping
+from ..products.maps import Made, Mapping
 from ..products.outcome import Outcome
+from ..products.table import MAPS
 from .inputs import Input, find_inputs
 from .jobs.job import Job, common_georeference
 from .map_inputs import MapInput, classify_where_needed, in_clusters
@@ -168,7 +170,9 @@ def _map(
         for own in sheets.values()
     ]
     interval = choose_interval(inputs, request.interval, georeference)
-    made = kind.make(Mapping(points, georeference, interval, on_threads, windows, samples))
+    made = resolve_name(kind.code)(
+        Mapping(points, georeference, interval, on_threads, windows, samples)
+    )
 
     for number, (path, own) in enumerate(sheets.items()):
         outcome = Outcome(own[0].name if len(own) == 1 else f"{len(own)} files", str(path))

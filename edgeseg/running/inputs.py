@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ..errors import EdgesegError
 from ..io.folders import expanded, files_under
-from ..io.formats import READABLE, own_suffix
+from ..io.format_table import READABLE
+from ..io.formats import own_suffix
 from ..io.source import MOST_HEADER, has_mark
-from ..products.drawing_files import TABLE_HEADER
 
 STREAM = "-"
 
@@ -20,6 +20,8 @@ def is_own_output(path: Path) -> bool:
     """The mark is in the header of LAS and PLY, and at the end of text. A table of entities has its
     own header.
     """
+    from ..products.drawing_files import TABLE_HEADER
+
     if not os.path.isfile(path):
         return False
     try:

@@ -26,8 +26,8 @@ from .tiling.survey import Survey
 
 _SAMPLE = 50_000  # points kept of each input
 _ADJOINING = 100.0  # metres between tiles that are mapped together
-_UNCLASSIFIED = {0, 1, OVERLAP_CODE, *NOISE_CODES}
-_GROUND_ALONE = {*_UNCLASSIFIED, GROUND, WATER}  # the codes of a survey that sorted nothing else
+_NO_GROUND = {0, 1, OVERLAP_CODE, *NOISE_CODES}  # the codes of a survey that sorted none
+_GROUND_ALONE = {*_NO_GROUND, GROUND, WATER}  # the codes of a survey that sorted nothing else
 _NOT_UPRIGHT = "does not have z up, which a map needs. Turn it first."
 
 
@@ -123,7 +123,7 @@ def classify_where_needed(
     """
     present = set[int]().union(*(one.findings.codes for one in inputs))
     missing = [name for name, codes in needs.items() if not present.intersection(codes)]
-    unsorted = _UNCLASSIFIED if len(needs) == 1 else _GROUND_ALONE
+    unsorted = _NO_GROUND if len(needs) == 1 else _GROUND_ALONE
     raw = [one for one in inputs if needs and (missing or one.findings.codes <= unsorted)]
     raw = [one for one in raw if not one.findings.named_scheme]  # `segment` has found all there is
     if not raw:

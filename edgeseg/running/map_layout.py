@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import UsageError
 from ..io.georeference import Georeference
 from ..mapping.grid import GROUND, Grid, Window
-from ..products.maps import MapKind
+from ..products.table import MapKind
 from .map_inputs import MapInput
 
 _MOST_CELLS = 20e9

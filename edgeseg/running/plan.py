@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import UsageError
-from ..io.formats import WRITABLE
-from .delivery import Requested, joins_tiles, paths_beside
+from ..io.format_table import WRITABLE
+from ..products.table import Requested
+from .delivery import joins_tiles, paths_beside
 from .inputs import STREAM, find_inputs, is_own_output, plain_stem
 
 
@@ -108,8 +109,8 @@ def _output(
             )
         if output == STREAM and destination.products:
             raise UsageError(
-                f"--{next(iter(destination.products))} writes files beside the output, so it needs "
-                "-o with a file or a folder."
+                f"--{next(iter(destination.products)).option} writes files beside the output, "
+                "so it needs -o with a file or a folder."
             )
         if output == STREAM:
             return None

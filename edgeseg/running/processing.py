@@ -17,12 +17,14 @@ from ..cloud import COLOURS, Cloud
 from ..errors import EdgesegError, NoPointsError, explained
 from ..io.additions import Additions, Results
 from ..io.atomic import Drafts
-from ..io.formats import WRITABLE, write
+from ..io.format_table import WRITABLE
+from ..io.formats import write
 from ..io.source import Source
 from ..io.spool import Spool, scratch_file
 from ..products.outcome import Outcome
 from ..products.product import Batch, ProductContext
-from .delivery import Delivery, Requested
+from ..products.table import Requested
+from .delivery import Delivery
 from .inputs import is_own_output
 from .jobs.job import FieldStage, Findings, Job
 from .mosaic import Mosaic
@@ -193,8 +195,7 @@ def _additions(run: FileRun, options: Options) -> Additions:
     shows_old_result = {stage.main_field, *COLOURS} <= source.written
     if shows_old_result or not fixed_layout:
         types |= dict.fromkeys(COLOURS, np.dtype("u1"))
-    is_unclassified = findings.is_las and findings.codes in ({0}, {1}, set())
-    discard = ["classification"] if is_unclassified or options.minimal else []
+    discard = ["classification"] if findings.has_blank_classes or options.minimal else []
     additions = Additions.to(source, types, discard, stage.scheme, stage.supersedes)
     additions.largest_class = stage.largest_class
     additions.fixed_layout = fixed_layout

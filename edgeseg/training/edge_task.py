@@ -15,7 +15,7 @@ from torch.nn import functional
 from ..columns import BEND_WIDTHS, WIDTHS
 from ..geometry.surface import Surface
 from ..model import Model
-from ..nets.layers import mixed_precision
+from ..nets.layers import constant, mixed_precision
 from ..nets.voting import Guess, VotingNet, last_word
 from ..synthetic.part import random_rotation
 from ..synthetic.truth import Scan
@@ -99,7 +99,7 @@ def _within(bounds: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
 
 
 class VotingTask:
-    size_on_gpu = 10
+    size_on_gpu = 12
 
     def __init__(
         self, model: Model, data: EdgeData, learning_rate: float, start: Model | None
@@ -173,12 +173,12 @@ class _Target:
 
     def __init__(self, truth: Truth) -> None:
         self.truth = Truth(*(values.nan_to_num() for values in vars(truth).values()))
-        self.emphasis = truth.within.isfinite() * truth.within.new_tensor(_EMPHASIS)
+        self.emphasis = truth.within.isfinite() * constant(_EMPHASIS, truth.within.device)
         self.has_offset = truth.offset[:, 0].isfinite()
         self.has_face = truth.normal[:, 0].isfinite()
         measures = self._measures(truth)
         self.measures = measures.nan_to_num()
-        self.measure_weights = measures.isfinite() * measures.new_tensor([2, 0.4, 0.3, 0.5])
+        self.measure_weights = measures.isfinite() * constant((2, 0.4, 0.3, 0.5), measures.device)
 
     @staticmethod
     def _measures(of: Truth | Guess) -> Tensor:

@@ -25,6 +25,7 @@ from .task import Draw, Task, moved
 # Learns from a batch that is this share of a step, and returns its share of the loss.
 Learn = Callable[[Any, float], float]
 Step = Callable[[], float]  # has the next step's batches learned from, and returns their loss
+_STEPS_AHEAD = 4  # so that the other threads go on while one generates a scene
 _MOST_WORKERS = 16
 _MOST_USES = 10  # of a batch, on average
 _MOST_KEPT = 256  # batches
@@ -33,7 +34,7 @@ _KEPT_SHARE = 0.12  # of a GPU's memory, likewise
 
 @contextmanager
 def on_threads(task: Task, first: Draw, learn: Learn, threads: int) -> Iterator[Step]:
-    """Each thread learns from a batch of its own, and then draws its next."""
+    """Each thread learns from a batch of its own, and then draws one for later."""
     numbers = count(first.number * threads)
 
     def draw_all() -> list[Future[Any]]:
@@ -45,12 +46,12 @@ def on_threads(task: Task, first: Draw, learn: Learn, threads: int) -> Iterator[
         return learn(batch.result(), 1 / threads)
 
     def step() -> float:
-        losses = [pool.submit(learn_from, batch) for batch in batches]
-        batches[:] = draw_all()
+        losses = [pool.submit(learn_from, batch) for batch in ahead.popleft()]
+        ahead.append(draw_all())
         return sum(loss.result() for loss in losses)
 
     with ThreadPoolExecutor(threads) as pool:
-        batches = draw_all()
+        ahead = deque(draw_all() for _ in range(_STEPS_AHEAD))
         yield step
 
 

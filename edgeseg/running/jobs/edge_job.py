@@ -251,8 +251,7 @@ class _DetectStage(EdgeStage):
 
 
 def _class_names(findings: Findings) -> dict[int, str]:
-    """Empty where the file was never classified. Outside LAS, 0 and 1 may be two real classes."""
-    if findings.codes <= {0, 1} and (findings.is_las or len(findings.codes) < 2):
+    if not findings.is_classified:
         return {}
     names = NAMES_BY_SCHEME[findings.verdict.scheme]
     return {code: names.get(code, f"class {code}") for code in findings.codes}

@@ -59,6 +59,16 @@ class Findings:
     def error(self, cause: str) -> EdgesegError:
         return EdgesegError(f"{self.name} {cause}")
 
+    @property
+    def is_classified(self) -> bool:
+        """In LAS, 0 and 1 both mean that it never was. Elsewhere they may be two real classes."""
+        return not (self.codes <= {0, 1} and (self.is_las or len(self.codes) < 2))
+
+    @property
+    def has_blank_classes(self) -> bool:
+        """Whether its class field says nothing at all, so that none of it needs keeping."""
+        return self.is_las and not self.is_classified and len(self.codes) < 2
+
     @cached_property
     def verdict(self) -> Verdict:
         """On whose codes its classes are."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ import numpy as np
 from ...cloud import take
 from ...errors import EdgesegError
 from ...geometry.halo import Halo
+from ...machine import threads_to_use
 from .chunks import Chunks
 from .survey import Survey
 
@@ -18,12 +18,9 @@ if TYPE_CHECKING:
     import torch
 
 _BYTES_PER_POINT = 9000  # of a GPU's memory, at most
-_SEARCH_BYTES = 1 << 30  # that the neighbour search takes for any chunk
 _HALO = 1.3  # points in a chunk for each of its own
-_MOST_POINTS = 2_000_000
-# Chunks on a GPU at once: while one is copied, the other is computed. Other threads read and write.
-_AT_ONCE = 2
-_turns = threading.Semaphore(_AT_ONCE)
+# A chunk's neighbours are searched on a core, so there must be enough chunks for all threads.
+_MOST_POINTS = 500_000
 
 
 def points_per_chunk(device: torch.device, on_cpu: int) -> int:
@@ -33,7 +30,7 @@ def points_per_chunk(device: torch.device, on_cpu: int) -> int:
         return on_cpu
     # What this process holds from earlier chunks is free to it.
     free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
-    fitting = (0.9 * free / _AT_ONCE - _SEARCH_BYTES) / (_BYTES_PER_POINT * _HALO)
+    fitting = 0.9 * free / (threads_to_use() * _BYTES_PER_POINT * _HALO)
     return int(np.clip(fitting, 20_000, _MOST_POINTS))
 
 
@@ -41,10 +38,7 @@ def on_device(
     device: torch.device, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, halo: Halo
 ) -> np.ndarray:
     """`compute(rows)`, within the memory of a GPU."""
-    if device.type == "cpu":
-        return compute(rows)
-    with _turns:
-        return halving(compute, rows, halo)
+    return compute(rows) if device.type == "cpu" else halving(compute, rows, halo)
 
 
 def halving(
