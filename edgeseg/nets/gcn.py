@@ -118,7 +118,6 @@ class GcnSettings(Settings, frozen=True):
     variant: Literal["full", "gcn-only", "pointnet-only"] = "full"
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
     waves: Annotated[int, Meta(ge=0, le=12)] = 6
-    graph_waves: bool = False  # whether the first graph layer gets them too, beside PointNet's
     norm: Literal["batch", "layer"] = "batch"
     # In the loss, 0 counts all points alike, and 1 all classes.
     balance: Annotated[float, Meta(ge=0, le=1)] = 0.5
@@ -153,10 +152,9 @@ class SpatialGcn(nn.Module):
         )
         self.join = nn.Linear(64 + 256, 64) if widths else None
         order = 1 if settings.variant == "pointnet-only" else settings.order
-        self.beside = inputs if settings.graph_waves else 3
         self.graph = nn.ModuleList(
             Chebyshev(a, b, order)
-            for a, b in ((64 + self.beside if widths else inputs, 64), (64, 64), (64, 128))
+            for a, b in ((64 + 3 if widths else inputs, 64), (64, 64), (64, 128))
         )
         self.after = nn.ModuleList(normed(width) for width in (64, 64, 128))
         self.heads = nn.Linear(128, classes)
@@ -183,7 +181,7 @@ class SpatialGcn(nn.Module):
             own, shared = self.join.weight.split([64, 256], 1)
             joined = functional.linear(layers[2], own).unflatten(0, size)
             joined = joined + functional.linear(whole, shared, self.join.bias)
-            values = torch.cat([values[:, : self.beside], joined.relu_().flatten(0, 1)], 1)
+            values = torch.cat([points, joined.relu_().flatten(0, 1)], 1)
         for convolution, after in zip(self.graph, self.after, strict=True):
             values = after(convolution(values, laplacian))
         return self.heads(values.unflatten(0, size) * for_last).float()
