@@ -55,7 +55,7 @@ def detect_edges(
         rounding=_radius(rounding),
         borders=borders,
         only=o.parsed_codes(only, "--only"),
-        offsets=any(kind.traces for kind in shared.products),
+        traces=any(kind.traces for kind in shared.products),
         device=shared.device.value,
         units=shared.units,
         columns=shared.columns,

@@ -27,7 +27,7 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="voting or edcnet for edges; pyramid or gcn for segment. Default: the first.",
+            help="Another network than the default, such as a paper's: edcnet or gcn.",
         ),
     ] = None,
     minutes: o.Minutes = 30,

@@ -30,7 +30,8 @@ from .machine import threads_to_use
 from .products import drawing_files
 from .products.table import DRAWING_FORMATS
 from .running.jobs.edge_job import EdgeJob, as_edges
-from .running.jobs.job import FieldStage, Job
+from .running.jobs.field_stage import FieldStage
+from .running.jobs.job import Job
 from .running.jobs.label_job import LabelJob
 from .running.jobs.segment_job import SegmentJob
 from .running.plan import check_target
@@ -96,7 +97,7 @@ def detect_edges(
     if isinstance(rounding, str) and rounding != "auto":
         raise UsageError(f'rounding must be "auto" or a radius, not {rounding!r}.')
     radius = None if isinstance(rounding, str) else rounding
-    job = EdgeJob(os.fspath(model), width, radius, borders, offsets=True, device=device)
+    job = EdgeJob(os.fspath(model), width, radius, borders, traces=True, device=device)
     with _torch_threads_restored():
         stage, results = _run(job, _source(points, {}, faces))
     edges = as_edges(results)

@@ -19,12 +19,13 @@ class Architecture:
 
     task: str  # "edges" or "segment"
     settings: type[Settings]
+    # Name the layers with a row for each class `heads...`: fine-tuning matches those by class.
     build: Callable[[Any, int], nn.Module]  # from its settings and the number of classes
     # As `edges.detector.predict` or `semantic.segmenter.pyramid_logits`.
     predict: Callable[..., Any]
     halo: float  # how far around a point it looks: in spacings for edges, in voxels for classes
-    # The name of a class: (model, data, learning rate, whether it is fine-tuned) -> a task. It is
-    # imported only to train.
+    # The name of a class: a `Task` made from the model, the data, the learning rate, and the model
+    # that is fine-tuned, if any. It is imported only to train.
     trainer: str
     learning_rate: float
     tuning_rate: float  # in fine-tuning

@@ -391,3 +391,19 @@ def test_muon_takes_the_steps_of_torchs_own():
             optimiser.step()
     for first, one, other in zip(start, ours, theirs, strict=True):
         assert (one - other).norm() < 0.03 * (other - first).norm()
+
+
+@pytest.mark.parametrize("scene", ["airborne", "interior"])
+def test_generated_scenes_without_any_of_the_classes_are_refused(cli, tiles, scene):
+    Path("mine.toml").write_text("[classes]\nrock = 2\nore = 6\n")
+    options = f"--classes mine.toml --scene {scene} --generated 1 --steps 2"
+    told = cli(*split(f"train tiles --task segment -o m.safetensors {options}"), status=2).err
+    assert "none of the model's classes" in told
+
+
+def test_added_rounds_start_by_changing_nothing(cli, parts):
+    cli(*split(f"train data --task edges -o two.safetensors {SMALL} --steps 30"))
+    longer = "--set rounds=mnfm --set easy=2 --steps 1 --validate cloud.ply --json"
+    tuned = cli(*split(f"finetune data --model two.safetensors -o four.safetensors {longer}"))
+    first = describe(Path("two.safetensors")).provenance["validation"]["score"]
+    assert tuned.json[0]["before"]["score"] == pytest.approx(first, abs=0.002) and first > 0.3

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 class Format:
     suffixes: tuple[str, ...]
     source: str  # a `Source`, made from the file and what messages call it
-    writer: str | None = None  # a function of what `formats.write` is given
+    # A function of the source, the path, the `Additions`, the `Results` and the suffix. It must
+    # take all the results, and write `additions.mark`.
+    writer: str | None = None
     # A pattern for the first bytes of a file, if all files of the format match it.
     signature: bytes | None = None
     hint: bytes | None = None  # the same, if only some do

@@ -25,7 +25,9 @@ def description(stored: dict[str, Any]) -> dict[str, Any]:
             "optimiser": "adam",
         }
     if stored["format"] < 3 and stored["arch"] == "voting":
-        stored["settings"] |= {"levels": 1, "easy": 0}  # it never saw a thinned cloud
+        stored["settings"] |= {"levels": 1}  # it never saw a thinned cloud
+    if stored["arch"] == "voting":
+        stored["settings"].setdefault("easy", 0)  # all its points took all the rounds
     if stored["format"] < 3:  # the names of the classes said all the rest
         stored["classes"] = [
             entry | {"role": role_by_name(entry["name"])} for entry in stored["classes"]

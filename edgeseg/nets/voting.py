@@ -103,7 +103,7 @@ def _in_doubt(guess: Guess, surface: Surface) -> Tensor:
 
 
 class _Active(NamedTuple):
-    """The points that take part in a round."""
+    """The points that take part in a round, with some repeated as padding."""
 
     rows: Tensor
     facet: Tensor
@@ -178,13 +178,14 @@ class VotingNet(nn.Module):
             if index in (0, self.easy):
                 last = guesses[-1]
                 goes_on = _in_doubt(last, surface) if index else last.edge_near > _WORTH_A_LOOK
-                chosen = round_up(goes_on.nonzero()[:, 0])
-                state = state.index_select(0, chosen)
-                active = _Active.of(last.rows.index_select(0, chosen), surface)
-            rows, facet, frame, unit, graphs = active
+                chosen = goes_on.nonzero()[:, 0]
+                state = state.index_select(0, round_up(chosen))
+                own = last.rows.index_select(0, chosen)
+                rows, facet, frame, unit, graphs = _Active.of(round_up(own), surface)
             state = self._exchange(index, state, surface, beliefs, rows, *graphs[graph])
-            guesses.append(Guess(rows, self._say(index + 1, state), facet))
-            beliefs.index_copy_(0, rows, believe(guesses[-1].raw.detach(), facet, frame, unit))
+            raw = self._say(index + 1, state)
+            guesses.append(Guess(own, raw[: len(own)], facet[: len(own)]))
+            beliefs.index_copy_(0, rows, believe(raw.detach(), facet, frame, unit))
         return guesses
 
     @torch.no_grad()

@@ -43,7 +43,8 @@ class Drawing(Product[Pieces]):
         rows["point"] = self.context.georeference.to_metres(batch.cloud.points)
         codes = batch.cloud.codes()
         rows["code"] = -1 if codes is None else codes.clip(max=256)
-        for name in set(ROW.names or ()) & set(batch.results.dtype.names or ()):
+        rows["border"] = batch.fields.get("border", False)
+        for name in ("edge", "offset", "spacing", "scale", "rounding"):
             rows[name] = batch.results[name]
         return rows[batch.usable & (rows["scale"] > 0)]
 

@@ -43,23 +43,25 @@ class Made(NamedTuple):
 
 
 def terrain(mapping: Mapping) -> Made:
-    return _as_raster(surfaces.terrain(mapping.points, mapping.each), mapping)
+    return as_raster(surfaces.terrain(mapping.points, mapping.each), mapping)
 
 
 def surface(mapping: Mapping) -> Made:
-    return _as_raster(surfaces.surface(mapping.points, mapping.each), mapping)
+    return as_raster(surfaces.surface(mapping.points, mapping.each), mapping)
 
 
 def canopy(mapping: Mapping) -> Made:
-    return _as_raster(surfaces.canopy(mapping.points, mapping.each), mapping)
+    return as_raster(surfaces.canopy(mapping.points, mapping.each), mapping)
 
 
-def _as_raster(raster: Raster, mapping: Mapping) -> Made:
-    return Made(lambda sheet, path, _: _write_raster(raster, mapping, sheet, path), raster)
+def as_raster(raster: Raster, mapping: Mapping, are_heights: bool = True) -> Made:
+    """Heights are in metres, and are written in the input's unit."""
+    unit = mapping.georeference.scales[2] if are_heights else 1.0
+    return Made(lambda sheet, path, _: _write_raster(raster, unit, mapping, sheet, path), raster)
 
 
 def _write_raster(
-    raster: Raster, mapping: Mapping, number: int, path: Path
+    raster: Raster, unit: float, mapping: Mapping, number: int, path: Path
 ) -> tuple[dict[str, Any], list[str]]:
     sheet = mapping.sheets[number]
     georeference = mapping.georeference
@@ -71,7 +73,7 @@ def _write_raster(
                 low = np.array([column, max(rows - row - rasters.TILE, 0)])
                 high = np.array([min(column + rasters.TILE, columns), rows - row])
                 heights = raster.read(Window(sheet.low + low, sheet.low + high, sheet.cell))
-                yield row, column, heights.T[::-1] / np.float32(georeference.scales[2])
+                yield row, column, heights.T[::-1] / np.float32(unit)
 
     cell = float(f"{sheet.cell / georeference.plan_unit:.12g}")
     top_left = (sheet.low[0] * cell, sheet.high[1] * cell)

@@ -86,7 +86,8 @@ class Product(ABC, Generic[Part]):
     @abstractmethod
     def write(self, whole: Part, paths: list[Path], drafts: list[Path]) -> None:
         """Write the files that will be called `paths`, and tell the outcome. Each should hold
-        `io.source.mark()`, by which a resumed batch knows a leftover that it may replace.
+        `io.source.mark()`, by which later runs know it for a result: they then take it for no
+        input, and a resumed batch may replace it.
         """
 
     @staticmethod

@@ -24,7 +24,8 @@ from ..products.maps import Made, Mapping
 from ..products.outcome import Outcome
 from ..products.table import MAPS
 from .inputs import Input, find_inputs
-from .jobs.job import Job, common_georeference
+from .jobs.findings import common_georeference
+from .jobs.job import Job
 from .map_inputs import MapInput, classify_where_needed, in_clusters
 from .map_layout import choose_grid, choose_interval
 from .plan import check_folder, check_target, is_folder

@@ -18,7 +18,8 @@ from ..errors import explained
 from ..io.spool import Piece, Spool
 from ..mapping.grid import GROUND, WATER, PointStore
 from ..semantic.scene_judge import FEWEST
-from .jobs.job import Findings, Job
+from .jobs.findings import Findings
+from .jobs.job import Job
 from .jobs.segment_job import SegmentJob
 from .mosaic import Mosaic
 from .processing import Advance, FileRun

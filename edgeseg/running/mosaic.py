@@ -15,7 +15,8 @@ from ..geometry.halo import Halo
 from ..io.georeference import Georeference
 from ..io.source import Source
 from ..io.spool import Piece, Spool
-from .jobs.job import Findings, Job
+from .jobs.findings import Findings
+from .jobs.job import Job
 from .plan import Item
 from .tiling.chunks import Chunks
 

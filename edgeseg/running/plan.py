@@ -169,7 +169,10 @@ def _refuse_clashes(items: list[Item], destination: Destination) -> None:
     inputs = {_identity(item.input): item.name for item in items if os.path.exists(item.input)}
     claimed: dict[str, Item] = {}
     for item in items:
-        for path in item.files(destination.products):
+        files = item.files(destination.products)
+        if len({str(path).casefold() for path in files}) < len(files):
+            raise UsageError(f"two outputs of {item.name} would have one name. Change -o.")
+        for path in files:
             if (other := claimed.setdefault(os.path.realpath(path).casefold(), item)) is not item:
                 raise UsageError(
                     f"{other.name} and {item.name} would both be written to {path}. "

@@ -26,7 +26,9 @@ from ..products.product import Batch, ProductContext
 from ..products.table import Requested
 from .delivery import Delivery
 from .inputs import is_own_output
-from .jobs.job import FieldStage, Findings, Job
+from .jobs.field_stage import FieldStage
+from .jobs.findings import Findings
+from .jobs.job import Job
 from .mosaic import Mosaic
 from .plan import Item
 from .tiling.engine import Workspace

@@ -22,6 +22,7 @@ from ..io.spool import Spool
 from ..model import Model
 from ..semantic.classes_file import Scheme, read_scheme
 from ..semantic.schemes import scheme_in
+from ..synthetic.labels import class_for
 from ..training.class_data import ClassData, read_sites
 from ..training.edge_data import EdgeData
 from ..training.holdout import split
@@ -180,6 +181,8 @@ def _class_data(
     validation: list[Path],
 ) -> ClassData:
     classes = model.description.classes
+    if request.generated:
+        _check_generated(model.description)
     spool = Spool(256 << 20)
     sites = read_sites(training, scheme, classes, model.settings.voxel, spool)
     if training == validation:
@@ -210,6 +213,15 @@ def _class_data(
         rehearsing=rehearsing,
         intensity=request.intensity,
     )
+
+
+def _check_generated(description: Description) -> None:
+    names = _GENERATED_CLASSES.get(description.scene, _GENERATED_CLASSES["airborne"])
+    if all(class_for(name, description.classes) is None for name in names):
+        raise UsageError(
+            f"--generated scenes have none of the model's classes. "
+            f"Theirs are: {', '.join(sorted(names))}."
+        )
 
 
 def _names(classes: list[Class]) -> set[str]:

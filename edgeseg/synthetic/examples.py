@@ -24,7 +24,7 @@ from .solids import box, plane, union
 
 _TOWN = 100_052  # a seed whose town has a river, a bridge and a power line
 _STREET = 100_006  # one with houses, cars, poles, fences and wires
-_BUILDING = 100_004  # one with tables and chairs
+_BUILDING = 100_007  # one with tables and chairs
 
 
 def example_part() -> Part:

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,7 @@ _SCENES = 48  # generated ones that are drawn from at a time
 _FIRST_SCENES = 6  # and at the start
 _USES = 40  # windows from a generated scene, after which a new one replaces the oldest
 _HELD_SCENES = range(280, 296)  # the seeds of those to validate on
+_MOST_ATTEMPTS = 20
 _RARE = 0.14  # of the windows, for which every class is as likely as any other to be in the middle
 _FEWEST = 50  # points of that class at the site
 _OPEN_LAND = 0.3  # of the generated share, added as windows of fields, quarries and giant halls
@@ -126,7 +128,7 @@ class ClassData:
     rehearsing: bool = False
     intensity: bool = True
     _scenes: dict[tuple[int, ...], Site] = field(default_factory=dict)  # by their seeds
-    _seeds: list[tuple[int, ...]] = field(default_factory=list)  # of those that are drawn from
+    _seeds: list[tuple[int, ...]] = field(default_factory=lambda: [(0, 0, 1)])  # see `at`
 
     def at(self, draw: Draw, windows: int) -> ClassData:
         """With the generated scenes of this stage of a run, whose batches have so many windows."""
@@ -143,14 +145,16 @@ class ClassData:
 
     def real_or_generated_site(self, rng: Rng) -> Site:
         is_made = self.generated > 0 and rng.random() < self.generated
-        return self._generated(rng) if is_made else self.site(rng)
+        site = self._generated(rng) if is_made else None
+        return site if site and site.labels()[0] else self.site(rng)
 
     def draw(self, rng: Rng) -> Window:
         is_land = self.generated > 0 and self.scene == "airborne"
         if is_land and rng.random() < _OPEN_LAND * self.generated:
             return self._varied(self._open_land(rng), rng)
-        while True:
-            made = rng.random() < self.generated
+        for attempt in count():
+            # The scenes at hand may all lack the model's classes.
+            made = rng.random() < self.generated and attempt < _MOST_ATTEMPTS
             rare = rng.random() < _RARE
             label = 1 << int(rng.integers(len(self.classes))) if rare else None
             site, anchor = self._spot(rng, made, label)
@@ -176,7 +180,8 @@ class ClassData:
             if self.generated and rng.random() < _TORN:
                 tear(window, rng)
             if (window.inner.allowed > 0).any():  # rebuilding can remove the labelled points
-                return self._varied(window, rng)
+                break
+        return self._varied(window, rng)
 
     def _spot(self, rng: Rng, made: bool, label: int | None) -> tuple[Site, np.ndarray | None]:
         """A site and a point of it, with this label if one is asked for. None if none was found."""
@@ -203,7 +208,7 @@ class ClassData:
             return
         for seed in _HELD_SCENES:
             site = self._new_scene((seed,))  # for the classes that real sites seldom have
-            for _ in range(4):
+            for _ in range(4 if site.labels()[0] else 0):
                 yield (
                     "generated",
                     self._varied(
@@ -215,13 +220,13 @@ class ClassData:
                 )
         # Many small windows, since a bridge or a lake is missed or found as a whole.
         augmenter = self._augmenter
-        for name, change, count in (
+        for name, change, windows in (
             ("flooded", augmenter.flood, 40),
             ("level", augmenter.level, 25),
             ("bridged", augmenter.span, 100),
             ("steep", augmenter.steepen, 50),
         ):
-            for site in (self.validation * count)[:count]:
+            for site in (self.validation * windows)[:windows]:
                 share = (
                     min(log_uniform(rng, 0.03, 0.4) / site.density, 1) if name == "steep" else 1.0
                 )

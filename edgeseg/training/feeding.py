@@ -52,7 +52,10 @@ def on_threads(task: Task, first: Draw, learn: Learn, threads: int) -> Iterator[
 
     with ThreadPoolExecutor(threads) as pool:
         ahead = deque(draw_all() for _ in range(_STEPS_AHEAD))
-        yield step
+        try:
+            yield step
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

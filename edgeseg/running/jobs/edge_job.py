@@ -27,7 +27,9 @@ from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
 from .edge_levels import Levels
 from .edge_stage import EDGE_FIELDS, EdgeStage, check_width
-from .job import FieldStage, Findings, Job
+from .field_stage import FieldStage
+from .findings import Findings
+from .job import Job
 from .quality import in_unit, measure_quality
 
 if TYPE_CHECKING:
@@ -61,7 +63,7 @@ class EdgeJob(Job):
     rounding: float | None = None
     borders: bool = False
     only: tuple[int, ...] | None = None  # the classes that take part
-    offsets: bool = False  # keep what tracing needs of each point
+    traces: bool = False  # keep what tracing needs of each point
     device: str = "auto"
 
     @property
@@ -87,7 +89,7 @@ class EdgeJob(Job):
             )
         return model
 
-    def measure_noise(self, findings: Findings, spool: Spool) -> None:
+    def add_probes(self, findings: Findings, spool: Spool) -> None:
         findings.probes = measure_quality(findings.survey, spool)
 
     def stage(self, findings: Findings) -> FieldStage:
@@ -95,6 +97,8 @@ class EdgeJob(Job):
 
 
 class _DetectStage(EdgeStage):
+    _levels: Levels  # `results` runs the thinned copies first, and `run` then reads their votes
+
     def __init__(self, job: EdgeJob, findings: Findings) -> None:
         super().__init__(findings)
         self.job = job
@@ -104,7 +108,7 @@ class _DetectStage(EdgeStage):
         if job.borders:
             self.types["border"] = np.dtype("u1")
         self.result = np.dtype(
-            [*self.types.items(), ("rounding", "f4"), *(_FOR_TRACING if job.offsets else [])]
+            [*self.types.items(), ("rounding", "f4"), *(_FOR_TRACING if job.traces else [])]
         )
         self.halo = Halo(spacings=self.model.architecture.halo)
         self.chunk_points = points_per_chunk(self.model.device, 200_000)
@@ -203,7 +207,7 @@ class _DetectStage(EdgeStage):
         self.mesh = MeshEdges(
             plan.creases,
             plan.samples,
-            as_edges(on_samples, self.unit) if self.job.offsets else None,
+            as_edges(on_samples, self.unit) if self.job.traces else None,
         )
         self.details["mesh"] = (
             "designed" if not for_model.count else "mixed" if plan.is_exact.any() else "sampled"

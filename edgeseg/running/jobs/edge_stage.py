@@ -9,7 +9,8 @@ import numpy as np
 from ...classes import NOISE_CODES
 from ...edges.found import EDGE_COLOURS, REACH
 from ...errors import UsageError
-from .job import FieldStage, Findings
+from .field_stage import FieldStage
+from .findings import Findings
 
 EDGE_FIELDS: dict[str, np.dtype] = {"edge": np.dtype("u1"), "edge_score": np.dtype("f4")}
 

@@ -20,7 +20,9 @@ from ...io.spool import Spool
 from ..tiling.engine import probe
 from ..tiling.stage import as_rows
 from .edge_stage import EDGE_FIELDS, EdgeStage, check_width
-from .job import FieldStage, Findings, Job
+from .field_stage import FieldStage
+from .findings import Findings
+from .job import Job
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class LabelJob(Job):
             )
         check_width(self.width)
 
-    def measure_noise(self, findings: Findings, spool: Spool) -> None:
+    def add_probes(self, findings: Findings, spool: Spool) -> None:
         findings.probes = noise_at(probe(findings.survey, spool, 300, 2 * PROBE))
 
     def stage(self, findings: Findings) -> FieldStage:

@@ -24,7 +24,9 @@ from ...semantic.scene_judge import FEWEST
 from ..tiling.devices import on_device, points_per_chunk
 from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
-from .job import ROW, FieldStage, Findings, Job, usable_sample
+from .field_stage import FieldStage
+from .findings import Findings
+from .job import ROW, Job, usable_sample
 
 _OTHER = 1
 _NODES_IN_CHUNK = 150_000
