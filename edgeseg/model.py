@@ -30,7 +30,7 @@ class Architecture:
     learning_rate: float
     tuning_rate: float  # in fine-tuning
     features: int = 1  # the version of its inputs, which rises when one is added
-    # It keeps to its paper: it finds no borders, and fine-tunes on the user's data alone.
+    # It keeps to its paper: it fine-tunes on the user's data alone.
     published: bool = False
 
 

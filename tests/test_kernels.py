@@ -146,9 +146,9 @@ def test_plain_torch_gives_the_same_pyramid(tile):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_the_gpus_code_finds_the_same_edges(device):
     points = cube(6000, noise=0.2)[0]
-    compiled = predict(points, load_model("edges", "cpu"), borders=True)
+    compiled = predict(points, load_model("edges", "cpu"))
     with plain_torch():
-        plain = predict(points, load_model("edges", device), borders=True)
+        plain = predict(points, load_model("edges", device))
     assert (compiled.score > 0.5).sum() > 1000
     assert ((compiled.score > 0.5) == (plain.score > 0.5)).mean() > 0.995
 

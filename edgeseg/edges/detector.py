@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..columns import BEND_WIDTHS, WIDTHS
+from ..geometry.borders import open_borders
 from ..geometry.surface import Surface
 from ..model import Model
 from ..nets.layers import mixed_precision
@@ -18,14 +19,14 @@ FEWEST = 12  # distinct points, under which there is no surface to have an edge
 
 @torch.no_grad()
 def predict(
-    points: np.ndarray, model: Model, width: float = 1.5, borders: bool = False
+    points: np.ndarray, model: Model, width: float = 1.5, thinned: bool = False
 ) -> Prediction:
     """Run the voting network at the cloud's own scale. `points` is (n, 3), finite, and
-    not empty.
+    not empty. They are `thinned` if a finer copy will be looked at too.
     """
     surface = Surface.of(torch.from_numpy(np.array(points, np.float64, order="C")).to(model.device))
     with mixed_precision(model.device):
-        guess = last_word(model.net(surface))
+        guess = last_word(model.net(surface, thinned))
     is_no_surface = ~surface.is_spread() | (len(surface.points) < FEWEST)
 
     logits = guess.logits.T.contiguous()
@@ -41,18 +42,13 @@ def predict(
         sum(guess.offset[:, axis, None] * surface.frame[:, axis] for axis in range(3))
         * unit[:, None]
     )
-    border = torch.zeros_like(is_no_surface)
-    if borders:
-        border, inward = surface.open_border(width)
-        border &= score <= 0.5
-        offset = torch.where(border[:, None], inward, offset)
 
     columns = {
         "score": score,
         "distance": _median_width(logits) * spacing,
         "offset": offset,
         "spacing": spacing,
-        "border": border,
+        "border": torch.zeros_like(is_no_surface),
         "bend_score": torch.sigmoid(bend_logit),
         "nearby": torch.sigmoid(guess.edge_near),
         "half_width": guess.half_width.clamp(min=0) * spacing,
@@ -65,6 +61,13 @@ def predict(
             for name, column in columns.items()
         }
     )
+
+
+def mark_borders(points: np.ndarray, seen: Prediction, width: float) -> None:
+    """Where there is no crease."""
+    border, inward = open_borders(points, width)
+    seen.border = border & (seen.score <= 0.5)
+    seen.offset[seen.border] = inward[seen.border]
 
 
 def _at_width(logits: Tensor, width: float) -> Tensor:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..geometry.knn import closest
+from ..geometry.vectors import lengths
 from .found import Prediction
 
 GUIDE = np.dtype(
@@ -23,7 +24,8 @@ _TOO_NOISY = 0.6  # the finer level has 1.5 spacings of noise or more
 _NOISE_GROWTH = 4 / 3  # from one level to the next finer, in absolute terms
 _WORTH_A_LOOK = 0.04  # the probability of an edge nearby
 _TOO_ROUND = 1.6  # a half-width that the finer level cannot resolve
-_CONTEXT = 2.5
+_IN_SIGHT = 2.8  # from an edge, beyond which the finer level would not see it
+_CONTEXT = 2.3
 _REACH = 6.0
 
 
@@ -35,6 +37,7 @@ def guides_from(
         wanted &= seen.noise < _TOO_NOISY * seen.spacing
     if spare_flats:
         wanted &= (seen.nearby > _WORTH_A_LOOK) & (seen.half_width < _TOO_ROUND * seen.spacing)
+        wanted &= lengths(seen.offset) < _IN_SIGHT * seen.spacing
     guides = np.zeros(len(points), GUIDE)
     guides["point"] = points
     guides["reach"] = _REACH * seen.spacing

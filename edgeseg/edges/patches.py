@@ -17,7 +17,7 @@ _MOST_GROWTH = 6  # of a patch's points, which makes the band 2.4 times as wide
 
 
 @torch.no_grad()
-def predict(points: np.ndarray, model: Model, width: float, borders: bool = False) -> Prediction:
+def predict(points: np.ndarray, model: Model, width: float, thinned: bool = False) -> Prediction:
     """The network knows a band as wide as its neighbourhoods. For a wider one it gets larger
     patches and more neighbours, as in the paper: widening the band that it found would turn every
     false point into a blot. A narrower one is the middle of its band.

@@ -74,11 +74,11 @@ class Scales:
             )
         return cls(min(levels, most_levels), count, rounding, noise)
 
-    def guides(self, points: np.ndarray, seen: Prediction, level: int, borders: bool) -> np.ndarray:
+    def guides(self, points: np.ndarray, seen: Prediction, level: int) -> np.ndarray:
         """For the next finer level. To a thinned copy, a thin wall may look like noise, so the
-        noise that was measured has to agree. Borders lie on flat surfaces too.
+        noise that was measured has to agree.
         """
-        return guides_from(points, seen, self.noise > 0.6 * 2**level, level == 1 and not borders)
+        return guides_from(points, seen, self.noise > 0.6 * 2**level, level == 1)
 
     def votes(
         self, points: np.ndarray, seen: Prediction, level: int

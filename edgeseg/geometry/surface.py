@@ -17,12 +17,9 @@ from .tensors import average, compiled_as, eigen, moments, sorted_neighbours, wi
 
 NEIGHBOURS = 32
 FEATURES = 64
+LEAST_BREADTH = 0.01  # of a surface
 # The spread of each of the five scales on a plane, in spacings.
 _SCALE_RADII = (0.8, 1.1, 1.6, 2.5, 4.6)
-# Around a point on a border: the wedge without neighbours, and how many spacings away from it their
-# centre lies.
-_EMPTY_WEDGE = math.radians(115)
-_LOPSIDED = 0.9
 
 
 @dataclass
@@ -42,11 +39,10 @@ class Surface:
     def of(cls, cloud: Tensor) -> Surface:
         """`cloud` is (n, 3) float64, finite, with n > 0."""
         points, inverse, knn = sorted_neighbours(cloud, NEIGHBOURS)
-        typical = float((points[::16] - points[knn[::16, -1]]).abs().amax(1).median())
-        scale = 2.0 ** math.frexp(typical)[1]
+        scale = scale_of(points, knn)
         points = points / scale
-        radii, far = _rings(points, knn)
-        unit, density_features = _spacing(radii, knn, far)
+        radii, far = rings(points, knn)
+        unit, density_features = first_spacing(radii, knn, far)
         scales = _five_scales(points, knn, far)
         values, normals = zip(*map(eigen, scales), strict=True)
         frame, bend_features = _frames(points, knn, scales, values, normals, unit)
@@ -86,51 +82,16 @@ class Surface:
 
     def is_spread(self) -> Tensor:
         """False along a line of points, which is no surface."""
-        return self.breadth > 0.01
-
-    def open_border(self, width: float) -> tuple[Tensor, Tensor]:
-        """The points within `width` spacings of where the surface ends, and their steps to there.
-
-        On a border, the neighbours seen along the normal leave a wide wedge empty, both near and
-        far.
-        """
-        on_rim, outward = self._rim()
-        rows = on_rim[self.knn].any(1).nonzero()[:, 0]
-        knn = self.knn[rows]
-        unit = self.unit[rows]
-
-        # The border runs a little outside the outermost points, across their mean way out.
-        weights = on_rim[knn].float()[..., None]
-        way = torch.nn.functional.normalize((outward[knn] * weights).sum(1), dim=1)
-        steps = (self.points[knn] - self.points[rows, None]).float()
-        rim_centre = (steps * weights).sum(1) / weights.sum(1)
-        distance = (rim_centre * way).sum(1) + 0.25 * unit
-        border = on_rim.clone()
-        border[rows] |= (weights.sum((1, 2)) >= 2) & (distance < 0.85 * width * unit)
-        offsets = torch.zeros_like(outward)
-        offsets[rows] = way * (distance * self.scale)[:, None]
-        return border, offsets
-
-    def _rim(self) -> tuple[Tensor, Tensor]:
-        """The outermost points, and their ways out."""
-        around = torch.cat([self.knn[:, 1:], self.far, self.far[self.knn[:, 1]]], 1)
-        centres = moments(self.points, around)[:, :3] / self.unit[:, None]
-        on_rim = torch.zeros_like(self.unit, dtype=torch.bool)
-        outward = torch.zeros_like(centres)
-        for rows in (centres.norm(dim=1) > _LOPSIDED).nonzero()[:, 0].split(16_384):
-            steps = (self.points[around[rows]] - self.points[rows, None]).float()
-            flat = steps @ self.frame[rows, :2].mT
-            angles = torch.atan2(flat[..., 1], flat[..., 0]).sort(1).values
-            gap, slot = torch.diff(angles, append=angles[:, :1] + 2 * math.pi).max(1)
-            middle = angles.gather(1, slot[:, None]) + gap[:, None] / 2
-            way = middle.cos() * self.frame[rows, 0] + middle.sin() * self.frame[rows, 1]
-            on_rim[rows] = (gap > _EMPTY_WEDGE) & ((centres[rows] * way).sum(1) < -_LOPSIDED)
-            outward[rows] = way
-        on_rim &= self.is_spread()
-        return on_rim & (on_rim[self.knn].sum(1) >= 3), outward
+        return self.breadth > LEAST_BREADTH
 
 
-def _spacing(radii: Tensor, knn: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
+def scale_of(points: Tensor, knn: Tensor) -> float:
+    """A power of two near the size of a neighbourhood."""
+    typical = float((points[::16] - points[knn[::16, -1]]).abs().amax(1).median())
+    return 2.0 ** math.frexp(typical)[1]
+
+
+def first_spacing(radii: Tensor, knn: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
     """(m,) a first estimate of the spacing, and (4, m) how it differs from narrower and wider ones.
 
     The k-th neighbour closes a disc of about k spacings squared. Averaging steadies the estimate.
@@ -289,7 +250,7 @@ def _compiled_rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np
 
 
 @compiled_as(_compiled_rings)
-def _rings(points: Tensor, knn: Tensor) -> tuple[Tensor, Tensor]:
+def rings(points: Tensor, knn: Tensor) -> tuple[Tensor, Tensor]:
     """(7, m) distances to some of the neighbours, and the (m, 16) farthest points two
     steps away.
     """

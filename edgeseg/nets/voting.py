@@ -22,6 +22,9 @@ from .settings import Settings, Width
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
 # Of a neighbourhood, as the mean variance of its answers. Noise of 0.15 spacings gives about this.
 _IN_DOUBT = 0.025
+# In spacings: more rounding and more noise than thinning leaves of a sharp, quiet edge.
+_BLUNT = 1.15
+_NOISY = 0.1
 
 
 @dataclass
@@ -95,11 +98,14 @@ def last_word(guesses: list[Guess]) -> Guess:
     return Guess(first.rows, raw, first.facet)
 
 
-def _in_doubt(guess: Guess, surface: Surface) -> Tensor:
+def _in_doubt(guess: Guess, surface: Surface, thinned: bool) -> Tensor:
+    """Whole neighbourhoods go on together, since a point learns from those around it."""
     chances = guess.all_logits.detach().sigmoid()
-    doubt = torch.zeros_like(surface.unit)[:, None]
-    doubt[guess.rows] = (chances * (1 - chances)).mean(1, keepdim=True)
-    return average(doubt, surface.knn.index_select(0, guess.rows))[:, 0] > _IN_DOUBT
+    is_vague = (guess.half_width > _BLUNT) | (guess.root_noise**2 > _NOISY)
+    signs = chances.new_zeros(len(surface.points), 2)
+    signs[guess.rows] = torch.stack([(chances * (1 - chances)).mean(1), is_vague.float()], 1)
+    doubt, vagueness = average(signs, surface.knn.index_select(0, guess.rows)).T
+    return (doubt > _IN_DOUBT) & ((vagueness > 0) | (not thinned))
 
 
 class _Active(NamedTuple):
@@ -162,9 +168,9 @@ class VotingNet(nn.Module):
         )
         self.flat = nn.Parameter(torch.zeros(len(rounds), message))  # what one left out sends
 
-    def forward(self, surface: Surface) -> list[Guess]:
+    def forward(self, surface: Surface, thinned: bool = False) -> list[Guess]:
         """The first stage's guess for every point, then each round's for the points
-        that went on.
+        that went on. In a `thinned` cloud, what is sharp and quiet is left to the finer one.
         """
         everyone = torch.arange(len(surface.points), device=surface.points.device)
         padded = round_up(everyone)
@@ -177,7 +183,9 @@ class VotingNet(nn.Module):
         for index, graph in enumerate(self.graphs):
             if index in (0, self.easy):
                 last = guesses[-1]
-                goes_on = _in_doubt(last, surface) if index else last.edge_near > _WORTH_A_LOOK
+                goes_on = (
+                    _in_doubt(last, surface, thinned) if index else last.edge_near > _WORTH_A_LOOK
+                )
                 chosen = goes_on.nonzero()[:, 0]
                 state = state.index_select(0, round_up(chosen))
                 own = last.rows.index_select(0, chosen)

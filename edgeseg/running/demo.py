@@ -44,7 +44,7 @@ def run_demo(
     before = (folder / _MARKER).stat().st_mtime if (folder / _MARKER).exists() else 0
     for path in (folder / name for name in _NAMES):
         check_target(path, [], overwrite or (path.exists() and path.stat().st_mtime <= before))
-    edges = EdgeJob(offsets=True, device=device, units="mm")
+    edges = EdgeJob(traces=True, device=device, units="mm")
     classes = SegmentJob(device=device, units="m")
     edges.load()
     say("Generating a scanned part, a town and a street. The first run also compiles the kernels.")

@@ -81,8 +81,6 @@ class EdgeJob(Job):
         from ...architectures import load_model
 
         model = load_model(self.model, self.device)
-        if self.borders and model.architecture.published:
-            raise UsageError("--borders needs the default architecture, not EDC-Net.")
         if self.rounding and model.settings.levels == 1:
             raise UsageError(
                 f"the model {self.model} knows sharp creases alone. Leave out --rounding."
@@ -165,10 +163,9 @@ class _DetectStage(EdgeStage):
         self._levels = Levels.of(
             whole,
             self,
-            self._predict,
+            partial(self._predict, thinned=True),
             self.model.device,
             self.scales,
-            self.job.borders,
             work.uncounted(),
         )
         return run_stage(self, survey, work, adjoining)
@@ -215,8 +212,8 @@ class _DetectStage(EdgeStage):
         ends = np.cumsum([piece.rows for piece in survey.pieces])[:-1]
         yield from zip(np.split(usable | plan.is_exact, ends), np.split(results, ends), strict=True)
 
-    def _predict(self, points: np.ndarray, borders: bool = False) -> Prediction:
-        return self.model.architecture.predict(points, self.model, self.job.width, borders)
+    def _predict(self, points: np.ndarray, thinned: bool = False) -> Prediction:
+        return self.model.architecture.predict(points, self.model, self.job.width, thinned)
 
     def _as_results(self, found: Edges) -> np.ndarray:
         columns = {name: values for name, values in vars(found).items() if name != "mesh"}
@@ -225,12 +222,14 @@ class _DetectStage(EdgeStage):
         )
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
+        from ...edges.detector import mark_borders
+
         def detect(some: np.ndarray) -> np.ndarray:
             tree = build_tree(some["point"])
             guides = self._levels.guides.around(tree.points)
-            seen = predict_where_needed(
-                tree.points, guides, partial(self._predict, borders=self.job.borders)
-            )
+            seen = predict_where_needed(tree.points, guides, self._predict)
+            if self.job.borders:
+                mark_borders(tree.points, seen, self.job.width)
             found = self.scales.edges(
                 tree.points, seen, self._levels.votes.around(tree.points), self.job.width
             )

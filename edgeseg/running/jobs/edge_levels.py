@@ -25,6 +25,7 @@ from ..tiling.survey import Survey
 if TYPE_CHECKING:
     import torch
 
+_FEWEST_IN_CHUNK = 50_000
 _THINNED = np.dtype([("point", "f8", 3), ("lot", "f8")])
 _LOOKED = np.dtype([("votes", "?"), ("vote", VOTE), ("guide", GUIDE)])
 
@@ -70,7 +71,6 @@ class Levels:
         predict: Callable[[np.ndarray], Prediction],
         device: torch.device,
         scales: Scales,
-        borders: bool,
         work: Workspace,
     ) -> Levels:
         """`finest` is the stage that will run on the cloud itself."""
@@ -82,11 +82,12 @@ class Levels:
             copies[level] = Survey.of(_kept(thinned), _THINNED, work.spool)
 
         levels = cls(SpatialStore(work.spool), SpatialStore(work.spool), device)
-        # So that the threads share a small level too.
-        size = work.chunk_points or finest.chunk_points // 2
         for level in reversed(range(1, scales.levels)):
+            # Smaller for a small level, so that the threads share that too.
+            fitting = max(copies[level].count / 4 + 1, _FEWEST_IN_CHUNK)
+            size = work.chunk_points or int(min(fitting, 0.75 * finest.chunk_points))
             guides = SpatialStore(work.spool)
-            look = partial(levels._look, predict, scales, level, borders, finest.halo, guides)
+            look = partial(levels._look, predict, scales, level, finest.halo, guides)
             map_chunks(look, copies[level], finest.halo, size, work)
             levels.guides = guides
         return levels
@@ -96,7 +97,6 @@ class Levels:
         predict: Callable[[np.ndarray], Prediction],
         scales: Scales,
         level: int,
-        borders: bool,
         halo: Halo,
         guides: SpatialStore,
         rows: np.ndarray,
@@ -111,7 +111,7 @@ class Levels:
             results = np.zeros(len(tree.points), _LOOKED)
             results["votes"][voters] = True
             results["vote"][voters] = votes
-            results["guide"] = scales.guides(tree.points, seen, level, borders)
+            results["guide"] = scales.guides(tree.points, seen, level)
             return take(results, tree.inverse)
 
         results = on_device(self.device, look, rows, halo)[:core]
