@@ -11,13 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.vectors import lengths, unit
-from .entities import Arc, Entity, Line
+from .entities import Arc, Circle, Entity, Line
 from .primitives import principal_axes
 from .rays import RUN_ON, Rays, group_ends, nearest_to_rays
 
 End = tuple[int, int]  # an entity's index, and 0 for its start or 1 for its end
 _TANGENT = np.cos(np.radians(14))  # two entities that turn by less run into each other smoothly
 _KINK = 0.25  # how far an arc may have to move to become tangent
+_ASTRAY = 1.0  # and any entity, on average, to meet its corners
+_LONG = 8.0  # a longer entity is no slip, and keeps this share of its length at least
+_LEFT = 0.6
 
 
 @dataclass
@@ -75,7 +78,7 @@ class Corners:
                 for side, line_end in lines.items():
                     new_ends[index, side] = new_ends[line_end] = tangent.ends[side]
         for index in {index for ends in shared for index, _ in ends}:
-            entities[index] = entities[index].between(*new_ends[index])
+            entities[index] = _with_ends(entities[index], *new_ends[index])
         return entities
 
     def _lines_by_arc(self) -> dict[int, dict[int, End]]:
@@ -103,6 +106,20 @@ class Corners:
             if onward > _TANGENT and is_near and arc.gaps(foot)[0] < 2 * _KINK * arc.measures.scale:
                 smooth[side] = other, other_side
         return smooth
+
+
+def _with_ends(entity: Entity, start: np.ndarray, end: np.ndarray) -> Entity:
+    """Unless that would make another edge of it, or take most of a long one away."""
+    scale = entity.measures.scale
+    if isinstance(entity, Arc) and entity.sweep > np.pi and (start == end).all():
+        return Circle(entity.measures, entity.centre, entity.axis, entity.start)
+    moved = entity.between(start, end)
+    is_cut = entity.length > _LONG * scale and moved.length < _LEFT * entity.length
+    is_flipped = isinstance(entity, Arc) and moved.length > entity.length + np.pi * entity.radius
+    is_astray = (
+        moved.length > 0 and entity.gaps(moved.samples(moved.length / 8)).mean() > _ASTRAY * scale
+    )
+    return entity if is_cut or is_flipped or is_astray else moved
 
 
 def _rays(entities: list[Entity], ends: list[End]) -> Rays:

@@ -46,13 +46,15 @@ _NARROWEST_BAND = 0.75  # the votes are no more exact than this asks for
 _SAME_EDGE = 1.8  # how far apart two levels may put one edge, in spacings of the coarser
 _ABREAST = 0.8  # and how far apart along it two votes are still for the same stretch
 
+_WORTH_SPARING = 100_000  # points. In fewer, thinning hides small features, and saves no time.
 _NARROWEST_FACE = 2.5  # in half-widths of the rounding
 _PEERS = 10  # votes that are averaged, and that give the edge's direction
 _FEWEST_POINTS = 2500  # in the thinnest copy: with fewer, a part's faces are too small to see
-# A bend that is wide for the whole object is a form, not an edge. The limit is so many times its
-# usual rounding, within these shares of the root of its area.
+# A bend that is wide for the whole object is a form, not an edge. The limit is so many times the
+# rounding of its tighter edges, within these shares of the root of its area.
 _UNUSUAL = 2.0
-_WIDEST = (0.028, 0.05)
+_TIGHTER = 0.25
+_WIDEST = (0.022, 0.05)
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ class Scales:
         """For the next finer level. To a thinned copy, a thin wall may look like noise, so the
         noise that was measured has to agree.
         """
-        return guides_from(points, seen, self.noise > 0.6 * 2**level, level == 1)
+        spare_flats = level == 1 and self.count > _WORTH_SPARING
+        return guides_from(points, seen, self.noise > 0.6 * 2**level, spare_flats)
 
     def votes(
         self, points: np.ndarray, seen: Prediction, level: int
@@ -117,8 +120,10 @@ class Scales:
             is_valid &= (noise > _SMOOTHED) | (half_width > _TIGHT / 2)
         if self.rounding is None:
             size = math.sqrt(self.count / RIVALS**level)
-            widest = np.clip(_UNUSUAL * np.median(half_width), _WIDEST[0] * size, _WIDEST[1] * size)
-            is_valid &= half_width < (widest if level else max(widest, _TIGHT))
+            extent = np.maximum(half_width, votes["radius"] / spacing)
+            usual = np.quantile(extent, _TIGHTER)
+            widest = np.clip(_UNUSUAL * usual, _WIDEST[0] * size, _WIDEST[1] * size)
+            is_valid &= extent < (widest if level else max(widest, _TIGHT))
         else:
             may_be_sharp = ~votes["rounded"] & ((level == 0) | (noise > _SMOOTHED))
             is_valid &= may_be_sharp | (votes["radius"] <= self.rounding)
