@@ -116,6 +116,8 @@ class Cloud:
         values = self.get("classification")
         if values is None:
             return None
+        if values.dtype.kind == "u" and values.itemsize < 4:
+            return values.astype(np.int64)
         is_whole = (values == np.round(values)) & (values >= 0) & (values < 2**31)
         return np.where(is_whole, values, np.int64(-1)).astype(np.int64)
 

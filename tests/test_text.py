@@ -6,6 +6,7 @@ import pytest
 from samples import cube, vertices
 
 import edgeseg
+from edgeseg.io.numbers import as_lines
 
 POINTS = (cube(300)[0] * 10 + [665_000, 5_648_000, 200]).round(3)
 
@@ -135,3 +136,15 @@ def test_a_table_of_bad_rows_fails_in_a_folder_where_a_read_me_is_passed_over(cl
 def test_a_header_gives_the_units(cli):
     Path("in.csv").write_text("Easting (ft),Northing (ft),Elevation [m]\n" + rows("{},{},{}"))
     assert cli("info", "in.csv", "--json").json[0]["units"] == "ft across, m up"
+
+
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_numbers_are_written_in_few_digits_that_read_back_the_same(kind):
+    bits = np.random.default_rng(0).integers(0, 256, 160_000, np.uint8).view(kind)
+    usual = np.random.default_rng(0).normal(size=5000) * 10.0 ** np.arange(-20, 20, 0.008)
+    typed = [0.1, -0.0, 12.5, 654321.25, 3e-7, np.inf, -np.inf]
+    values = np.r_[np.array(typed, kind), usual.astype(kind), bits[np.isfinite(bits)]]
+    cells = as_lines([values], " ").split()
+    assert np.array(cells, float).astype(kind).tobytes() == values.tobytes()
+    assert cells[:3] == ["0.1", "-0.0", "12.5"]
+    assert as_lines([np.array([np.nan, 1], kind)], " ") == "nan\n1.0\n"

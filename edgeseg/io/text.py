@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import csv
+import io
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -88,7 +89,7 @@ class TextSource(Source):
         self._batches: list[_Batch] = []
         try:
             with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-                self._read(self._lines(file), columns)
+                self._read(self._blocks(file), columns)
         except csv.Error as error:
             raise self.error(f"cannot be split into cells: {error}.") from error
         if self.layout.promised not in (None, self.count):
@@ -103,19 +104,24 @@ class TextSource(Source):
     def batches(self) -> Iterator[Cloud]:
         return (self.cloud(TextFields(self, batch)) for batch in self._batches)
 
-    def _lines(self, file: TextIO) -> Iterator[str]:
-        for number, line in enumerate(iter(lambda: file.readline(MOST_HEADER), ""), 1):
-            if "\0" in line:
+    def _blocks(self, file: TextIO) -> Iterator[list[str]]:
+        """Of whole lines."""
+        number = 1
+        while text := file.read(_BATCH_BYTES) + file.readline(MOST_HEADER):
+            if "\0" in text:
                 raise self.error(
                     'is not UTF-8 text. If it is UTF-16 ("Unicode text"), save it again as UTF-8.'
                 )
-            if len(line) == MOST_HEADER:
+            lines = io.StringIO(text).readlines()
+            if len(longest := max(lines, key=len)) >= MOST_HEADER:
+                number += lines.index(longest)
                 raise self.error(f"has a line of over {MOST_HEADER:,} characters: line {number:,}.")
-            yield line
+            number += len(lines)
+            yield lines
 
-    def _read(self, lines: Iterator[str], columns: str | None) -> None:
-        first = _take(lines, _LOOK_AHEAD)
-        self.layout = layout = find_layout(first, self.name, columns)
+    def _read(self, blocks: Iterator[list[str]], columns: str | None) -> None:
+        first = next(blocks, [])
+        self.layout = layout = find_layout(first[:_LOOK_AHEAD], self.name, columns)
         self.check_limits(0, len(layout.names))
         self.find_axes(layout.names)
         self.read_comments(layout.titles)
@@ -125,12 +131,13 @@ class TextSource(Source):
         self.types = {
             name: _TYPES[kind] for name, kind in zip(layout.names, layout.kinds, strict=True)
         }
-        rest = chain(first[layout.start :], lines)
         number = layout.start + 1
-        while batch := _take(rest, self.batch_size()):
-            plain = self._parse_quickly(batch)
-            self._keep(*(plain or self._parse_carefully(batch, number)), is_plain=bool(plain))
-            number += len(batch)
+        size = self.batch_size()
+        for block in chain([first[layout.start :]], blocks):
+            for batch in (block[start : start + size] for start in range(0, len(block), size)):
+                plain = self._parse_quickly(batch)
+                self._keep(*(plain or self._parse_carefully(batch, number)), is_plain=bool(plain))
+                number += len(batch)
 
     def _keep(self, lines: list[str], numbers: dict[str, np.ndarray], is_plain: bool) -> None:
         if not lines:
@@ -242,13 +249,3 @@ def _widened(kind: np.dtype, values: np.ndarray) -> np.dtype:
         return np.dtype("f8")
     whole = np.result_type(kind, np.min_scalar_type(values.min()), np.min_scalar_type(values.max()))
     return np.dtype("i8") if whole.kind == "f" else whole
-
-
-def _take(lines: Iterator[str], most: int) -> list[str]:
-    taken = []
-    size = 0
-    for line in islice(lines, most):
-        taken.append(line)
-        if (size := size + len(line)) > _BATCH_BYTES:
-            break
-    return taken
