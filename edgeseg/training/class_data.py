@@ -25,14 +25,7 @@ from ..synthetic.labels import class_for
 from ..synthetic.part import log_uniform
 from .augment.corridor import add_corridor
 from .augment.drone import as_photogrammetry, tear
-from .augment.rooms import (
-    as_phone_mesh,
-    as_sparse_export,
-    back_to_back,
-    excuse_boards,
-    stack,
-    without_top,
-)
+from .augment.rooms import as_phone_mesh, back_to_back, stack, without_top
 from .augment.sensor import varied
 from .augment.terrain import TerrainAugmenter
 from .augment.variety import repaint, reshape
@@ -63,7 +56,7 @@ _BY_CAMERA = 0.22  # of the LiDAR windows that are dense enough, which become ph
 _CORRIDOR = 0.16  # of the windows with their own land, which get a power line
 _DENSE_ENOUGH = 1.5  # points per square voxel
 _ROOM_CHANGES = {"none": 0.38, "adjoin": 0.28, "stack": 0.12, "no top": 0.22}
-_ROOM_SENSORS = {"its own": 0.47, "phone": 0.3, "sparse": 0.23}
+_BY_PHONE = 0.3  # of the real rooms' windows
 _CHANGES = {
     "none": 0.37,
     "paste": 0.1,
@@ -179,7 +172,8 @@ class ClassData:
                 self._rebuild(window, site.density * share, made or rare, rng)
             elif self.generated and self.scene == "interior" and not made:
                 window = self._in_a_building(window, site, share, rng)
-                self._rescan(window, rng)
+                if rng.random() < _BY_PHONE and len(window.inner) > 200:
+                    as_phone_mesh(window, self.voxel, rng)
             if self.generated and self.scene in ("street", "interior"):
                 reshape(window, rng)
                 repaint(window, rng)
@@ -328,13 +322,6 @@ class ClassData:
             without_top(window, self._bit, self.voxel, rng)
         return window
 
-    def _rescan(self, window: Window, rng: Rng) -> None:
-        sensor = rng.choice(list(_ROOM_SENSORS), p=list(_ROOM_SENSORS.values()))
-        if sensor == "phone" and len(window.inner) > 200:
-            as_phone_mesh(window, self.voxel, rng)
-        elif sensor == "sparse" and len(window.inner):
-            as_sparse_export(window, self._bit, self.voxel, rng)
-
     def _varied(self, window: Window, rng: Rng) -> Window:
         if self.scene == "airborne":
             ground = self._bit("ground")
@@ -343,7 +330,9 @@ class ClassData:
             ground = water = 0
         window = varied(window, rng, ground, water, self.colour, self.intensity)
         if not window.inner.attributes[:, Attribute.HAS_COLOUR].any():
-            excuse_boards(window.inner, self._bit)
+            # Nothing else shows a flat board, and guessing would put boards on bare walls.
+            allowed = window.inner.allowed
+            window.inner.allowed = allowed | self._bit("wall") * (allowed & self._bit("board") > 0)
         return window
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...synthetic.part import undulation
-from ...synthetic.sensors.terrestrial import Scan, fused, one_per_cube
+from ...synthetic.sensors.terrestrial import Scan, fused
 from ..sites import Points, Site, Window
 
 Rng = np.random.Generator
@@ -73,22 +73,6 @@ def as_phone_mesh(window: Window, voxel: float, rng: Rng) -> None:
         window.around_weight *= len(mesh.points) / len(inner)
         window.inner = inner[mesh.blocks]
         window.inner.points = mesh.points / voxel
-
-
-def as_sparse_export(window: Window, bit: Callable[[str], int], voxel: float, rng: Rng) -> None:
-    """One point of each cube, as survey software thins a scan. That hides a board's rim."""
-    inner = window.inner
-    size = rng.uniform(0.04, 0.11)
-    rows = one_per_cube(Scan(inner.points * voxel, np.arange(len(inner))), size, rng).blocks
-    window.around_weight *= len(rows) / len(inner)
-    window.inner = inner[rows]
-    if size > 0.07:
-        excuse_boards(window.inner, bit)
-
-
-def excuse_boards(points: Points, bit: Callable[[str], int]) -> None:
-    """They may be wall. Where nothing shows a board, guessing would put some on bare walls."""
-    points.allowed = points.allowed | bit("wall") * (points.allowed & bit("board") > 0)
 
 
 def _joined(first: Window, second: Window) -> Window:
