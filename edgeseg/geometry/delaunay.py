@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..cloud import bounds
 from ..compiled import inlined, kernel
 from .thinning import position_hashes
 
@@ -21,16 +22,24 @@ def triangulate(points: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.
 
     The last four places are the frame. Of points at one place, only the first is used.
     """
-    plan = points * [1, 1, 0]
-    nudges = position_hashes(plan)[:, None] * [1, 4099] % 1 * _NUDGE
-    places = points[:, :2] - origin + nudges
-    low = places.min(0)
-    high = places.max(0)
+    plan = np.array(points, order="C")
+    plan[:, 2] = 0
+    places = _nudged(plan, origin, position_hashes(plan))
+    low, high = bounds(places)
     size = (high - low).max() + 1
     frame = (low + high) / 2 + 20 * size * np.array([[-1, -1.1], [1.2, -1], [1, 1.3], [-1.4, 1]])
     return (places := np.r_[places, frame]), _insert_all(
         places, _insertion_order(places, low, size)
     )
+
+
+@kernel
+def _nudged(points: np.ndarray, origin: np.ndarray, lots: np.ndarray) -> np.ndarray:
+    places = np.empty((len(points), 2))
+    for i, lot in enumerate(lots):
+        places[i, 0] = points[i, 0] - origin[0] + lot * _NUDGE
+        places[i, 1] = points[i, 1] - origin[1] + (lot * 4099 - np.floor(lot * 4099)) * _NUDGE
+    return places
 
 
 def _insertion_order(places: np.ndarray, low: np.ndarray, size: float) -> np.ndarray:
@@ -42,9 +51,8 @@ def _insertion_order(places: np.ndarray, low: np.ndarray, size: float) -> np.nda
         rows = rows if step == 256 else rows[rows % (16 * step) > 0]
         strips = max(int((len(rows) / 6) ** 0.5), 1)
         strip, along = ((places[rows] - low) * (strips / size)).astype(np.int64).T
-        rounds.append(
-            rows[(strip * 2 * strips + np.where(strip % 2, -along, along)).argsort(kind="stable")]
-        )
+        stations = strip * 2 * strips + np.where(strip & 1, -along, along)
+        rounds.append(rows[(stations * count + rows).argsort()])  # ties go by the points' order
     return np.concatenate(rounds)
 
 

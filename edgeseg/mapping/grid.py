@@ -70,9 +70,8 @@ class Window(NamedTuple):
 
     def highest(self, points: np.ndarray) -> np.ndarray:
         """The raster of each cell's greatest height; -inf where it has no point."""
-        top = np.full(np.prod(self.shape) + 1, -np.inf)
-        np.maximum.at(top, self.cells_of(points), points[:, 2])
-        return top[:-1].reshape(self.shape)
+        cells = self.cells_of(points)
+        return _greatest(points[:, 2], cells, np.prod(self.shape)).reshape(self.shape)
 
     def keys(self, size: int) -> list[Key]:
         """Of the blocks of `size` cells that it meets."""
@@ -89,6 +88,15 @@ def _cells_of(points: np.ndarray, low: np.ndarray, high: np.ndarray, cell: float
         if low[0] <= x < high[0] and low[1] <= y < high[1]:
             cells[i] = (x - low[0]) * (high[1] - low[1]) + y - low[1]
     return cells
+
+
+@kernel
+def _greatest(values: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
+    top = np.full(count, -np.inf)
+    for i, cell in enumerate(cells):
+        if cell >= 0:
+            top[cell] = max(top[cell], values[i])
+    return top
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from scipy import ndimage
-from scipy.spatial import cKDTree
 
 from ..cloud import take
 from ..geometry.delaunay import circumradii, rasterise, triangulate
@@ -151,7 +151,7 @@ def _extend(
         reach = max(int(points.grid.spacing / window.cell), 1)
         x, y = np.nonzero(wanted & _near(points.within(window.widened(reach)), window, reach))
         centres = np.c_[window.centres(0)[x], window.centres(1)[y]]
-        search = cKDTree(rim[:, :2], balanced_tree=False)
+        search = scipy.spatial.cKDTree(rim[:, :2], balanced_tree=False)
         gaps, nearest = search.query(centres, distance_upper_bound=_LARGEST_RADIUS)
         heights[x, y] = np.where(np.isfinite(gaps), rim[nearest % len(rim), 2], np.nan)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import shapely
-from scipy.spatial import cKDTree
 
 from ..io import features, rasters
 from ..io.features import Feature, Layer
@@ -126,7 +126,7 @@ def buildings(mapping: Mapping) -> Made:
     found = footprints(mapping.points, mapping.each)
     georeference = mapping.georeference
     sheets = np.repeat(np.arange(len(mapping.samples)), [len(sample) for sample in mapping.samples])
-    search = cKDTree(np.concatenate(mapping.samples)[:, :2], balanced_tree=False)
+    search = scipy.spatial.cKDTree(np.concatenate(mapping.samples)[:, :2], balanced_tree=False)
     by_sheet: list[list[Feature]] = [[] for _ in mapping.sheets]
     for number, (outline, *heights) in enumerate(found, 1):
         ground, eave, ridge = (

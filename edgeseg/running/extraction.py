@@ -64,7 +64,7 @@ def extract(request: Extraction, advance: Advance = lambda done, known: None) ->
         check_folder(path.parent, create=is_folder(request.output))
         check_target(path, [one.path for one in found], request.overwrite)
 
-    spool = Spool(256 << 20)
+    spool = Spool(192 << 20)
     with (
         ThreadPoolExecutor(threads_to_use(request.jobs)) as pool,
         explained(request.output),

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import scipy
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..classes import NOISE_CODES, OVERLAP_CODE
 from ..cloud import Cloud, is_finite, joint_bounds, take
@@ -106,7 +105,8 @@ def in_clusters(inputs: list[MapInput]) -> list[list[MapInput]]:
         shapely.box(*one.low[:2] - _ADJOINING / 2, *one.high[:2] + _ADJOINING / 2) for one in inputs
     ]
     pairs = shapely.STRtree(boxes).query(boxes)
-    count, cluster = connected_components(coo_array((np.ones(pairs.shape[1]), tuple(pairs))))
+    links = scipy.sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)))
+    count, cluster = scipy.sparse.csgraph.connected_components(links)
     return [[inputs[row] for row in np.flatnonzero(cluster == number)] for number in range(count)]
 
 
@@ -155,7 +155,7 @@ def _classify(
 ) -> None:
     """Replaces its survey with one that has the model's classes."""
     georeference = one.findings.georeference
-    own_spool = Spool(128 << 20)
+    own_spool = Spool(48 << 20)
     source = job.open(one.path, one.name)
     run = FileRun.start(job, source, own_spool, pool, advance, neighbours=others)
     if run.findings.georeference.up != "z":
