@@ -13,7 +13,9 @@ from .entities import Entity
 _STUB = 4.5  # an entity with a loose end is noise if it is shorter
 _LINK = 3.2
 _ALONE = 8.0  # and so is a group of entities that is smaller, and no loop
-_UNTIDY = 0.22  # the share of loose ends from which a scan is of a scene, not of a whole part
+# The share of loose ends from which an open scan is of a scene, not of a part. Among few entities
+# it takes more, since the rim of a part's scan alone leaves some.
+_UNTIDY = ((50, 200), (0.22, 0.14))
 _IN_A_SCENE = 14.0  # the shortest edge that is drawn there, unless it links two others
 _OF_THE_SCENE = 0.012  # or this share of the scene's size, if that is more
 
@@ -29,7 +31,8 @@ def without_scraps(entities: list[Entity]) -> list[Entity]:
     sizes = np.array([entity.length / entity.measures.scale for entity in entities])
     is_loose = corners.degrees() == 1
     kinds = {entity.measures.cloud for entity in entities}
-    if "interior" in kinds or (is_loose.mean() > _UNTIDY and kinds != {"solid"}):
+    is_untidy = is_loose.mean() > np.interp(len(entities), *_UNTIDY)
+    if "interior" in kinds or (is_untidy and kinds != {"solid"}):
         return _of_a_scene(corners, sizes)
     group = _groups(corners)
     is_scrap = (np.bincount(group, sizes) < _ALONE) & (np.bincount(group, is_loose.any(1)) > 0)
