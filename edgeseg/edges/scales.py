@@ -120,7 +120,8 @@ class Scales:
             is_valid &= (noise > _SMOOTHED) | (half_width > _TIGHT / 2)
         if self.rounding is None:
             size = math.sqrt(self.count / RIVALS**level)
-            extent = np.maximum(half_width, votes["radius"] / spacing)
+            # At the cloud's own scale, a shallow crease under noise seems to have a wide radius.
+            extent = np.maximum(half_width, votes["radius"] / spacing * (level > 0))
             usual = np.quantile(extent, _TIGHTER)
             widest = np.clip(_UNUSUAL * usual, _WIDEST[0] * size, _WIDEST[1] * size)
             is_valid &= extent < (widest if level else max(widest, _TIGHT))
