@@ -22,6 +22,12 @@ from multiprocessing import get_context
 from pathlib import Path
 
 EDGESEG = [sys.executable, "-m", "edgeseg"]
+COMMANDS = {
+    ".ply": ["label", "detect-edges", "detect-edges --lines dxf", "detect-edges --borders"],
+    ".xyz": ["label"],
+    ".las": ["segment"],
+    ".laz": ["segment"],
+}
 
 
 @dataclass
@@ -54,7 +60,7 @@ def generate(path: Path, count: int, shuffled: bool) -> None:
                 + (size[axis] - along if step % 2 else along)
                 + step * size[axis] * (1 if is_tile else 1.2)
             )
-        parts.append(part.round(3) if is_tile else part)
+        parts.append(part if path.suffix == ".ply" else part.round(4 - is_tile))
     rows = np.random.default_rng(0).permutation(count) if shuffled else np.arange(count)
     write(
         path,
@@ -73,17 +79,10 @@ def count_points(path: Path) -> int:
 def commands(source: Path, result: Path, peers: bool, device: str) -> dict[str, list[str]]:
     files = [str(source), str(result)]
     raster = str(result.with_suffix(".tif"))
-    ours = ["segment"] if source.suffix in (".las", ".laz") else ["label", "detect-edges"]
+    ours = COMMANDS[source.suffix.lower()]
     found = {
-        f"edgeseg {name}": [
-            *EDGESEG,
-            name,
-            files[0],
-            "-o",
-            files[1],
-            "--device",
-            "cpu" if name == "label" else device,
-        ]
+        f"edgeseg {name}": [*EDGESEG, *name.split(), files[0], "-o", files[1], "--overwrite"]
+        + ([] if name == "label" else ["--device", device])
         for name in ours
     }
     if peers and ours == ["segment"] and shutil.which("pdal"):
@@ -178,7 +177,7 @@ def main() -> None:
         "files",
         nargs="*",
         type=Path,
-        help="your own PLY or LAS/LAZ files, in place of generated ones",
+        help="your own PLY, XYZ, LAS or LAZ files, in place of generated ones",
     )
     parser.add_argument(
         "--points", nargs="+", type=float, default=[1e6, 4e6], help="sizes of the generated files"
@@ -198,11 +197,13 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, help="a PNG of time and memory against size")
     options = parser.parse_args()
     runs = []
-    print("| command | points | seconds | points/s | GiB |\n| --- | ---: | ---: | ---: | ---: |")
+    print(
+        "| command | file | points | seconds | points/s | GiB |\n| --- | --- | ---: | ---: | ---: | ---: |"
+    )
     with tempfile.TemporaryDirectory() as work:
         generated = [
             (Path(work, f"in{suffix}"), int(size))
-            for suffix in (".ply", ".laz")
+            for suffix in (".ply", ".xyz", ".laz")
             for size in options.points
         ]
         for source, size in [(path, 0) for path in options.files] or generated:
@@ -219,12 +220,14 @@ def main() -> None:
                     continue
                 runs.append(
                     run := Run(
-                        name, size, *min(measure(command, result) for _ in range(options.runs))
+                        f"{name} {source.suffix}",
+                        size,
+                        *min(measure(command, result) for _ in range(options.runs)),
                     )
                 )
                 print(
-                    f"| {name} | {size:,} | {run.seconds:.1f} | {size / run.seconds / 1e3:,.0f}k | "
-                    f"{run.gibibytes:.2f} |",
+                    f"| {name} | {source.suffix} | {size:,} | {run.seconds:.1f} | "
+                    f"{size / run.seconds / 1e3:,.0f}k | {run.gibibytes:.2f} |",
                     flush=True,
                 )
     if options.plot:
