@@ -1,33 +1,34 @@
 # Each target sets up .venv first, if need be.
 PYTHON ?= python3
-BIN = .venv/bin
+VENV ?= .venv
+BIN = $(VENV)/bin
 
 .PHONY: demo test check benchmark gpu picture
 
-demo: .venv/.test
+demo: $(VENV)/.test
 	$(BIN)/edgeseg demo
 
-test: .venv/.test
+test: $(VENV)/.test
 	$(BIN)/pytest -q
 
-check: .venv/.dev
+check: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: .venv/.test
+benchmark: $(VENV)/.test
 	$(BIN)/pip install -q pgeof
 	$(BIN)/python benchmarks/speed.py
 
-gpu: .venv/.test
+gpu: $(VENV)/.test
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'this torch finds no GPU'"
 	$(BIN)/pytest -q tests/test_kernels.py -k cuda
 	$(BIN)/python benchmarks/gpu.py
 
-picture: .venv/.test
+picture: $(VENV)/.test
 	$(BIN)/python benchmarks/picture.py docs/example.png
 
-.venv/.%: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(VENV)/.%: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
 	touch $@

@@ -197,9 +197,8 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, help="a PNG of time and memory against size")
     options = parser.parse_args()
     runs = []
-    print(
-        "| command | file | points | seconds | points/s | GiB |\n| --- | --- | ---: | ---: | ---: | ---: |"
-    )
+    print("| command | file | points | seconds | points/s | GiB |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as work:
         generated = [
             (Path(work, f"in{suffix}"), int(size))

@@ -10,6 +10,8 @@ from samples import cube, make_las, vertices, write_ply
 from scipy.spatial.transform import Rotation
 
 import edgeseg
+from edgeseg.edges.corners import Corners
+from edgeseg.edges.entities import Arc, Line, Measures
 from edgeseg.synthetic.examples import example_scan
 
 POSE = Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix()
@@ -227,3 +229,14 @@ def test_a_resumed_mosaic_joins_its_curves_and_counts_them_as_drawn(cli):
     results = cli("detect-edges", ".", "--lines", "dxf", "--mosaic", "--skip-existing", "--json")
     drawn = [len(ezdxf.readfile(f"{name}_edges.dxf").modelspace()) for name in ("east", "west")]
     assert sum(drawn) == 12 and drawn == [result["curves"] for result in results.json]
+
+
+def test_an_arc_whose_ends_meet_in_one_corner_becomes_a_circle():
+    measures = Measures(1.0)
+    turn = 0.12
+    start, end = (30 * np.array([np.cos(turn), side * np.sin(turn), 0]) for side in (0.5, -0.5))
+    arc = Arc(measures, np.zeros(3), np.array([0, 0, 1.0]), start, end)
+    seam = Line(measures, np.array([30, 0, 1.0]), np.array([30, 0, 40.0]))
+    circle, line = Corners.of([arc, seam]).closed_up()
+    assert circle.kind == "circle" and circle.radius == pytest.approx(arc.radius)
+    assert line.length == pytest.approx(40, abs=0.1)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..compiled import inlined, kernel
 from .surface import LEAST_BREADTH, NEIGHBOURS, first_spacing, rings, scale_of
 from .tensors import eigen, moments, sorted_neighbours
 
@@ -52,20 +53,60 @@ def _rim(points: Tensor, knn: Tensor, far: Tensor, unit: Tensor) -> tuple[Tensor
     around = torch.cat([knn[:, 1:], far, far.index_select(0, knn[:, 1])], 1)
     moment = moments(points, around)
     centres = moment[:, :3] / unit[:, None]
+    rows = (centres.norm(dim=1) > _LOPSIDED).nonzero()[:, 0]
+    (_, middle, largest), normals = eigen(moment[rows])
+    across = normalize(torch.linalg.cross(normals.T, centres[rows]), dim=1)
+    along = torch.linalg.cross(across, normals.T)
+    arrays = (tensor.contiguous().numpy() for tensor in (points, around, rows, along, across))
+    gap, heading = torch.from_numpy(_widest_wedges(*arrays))
+    way = heading.cos()[:, None] * along + heading.sin()[:, None] * across
+    is_open = (gap > _EMPTY_WEDGE) & ((centres[rows] * way).sum(1) < -_LOPSIDED)
+    is_open &= middle > LEAST_BREADTH**2 * largest
+
     on_rim = torch.zeros_like(unit, dtype=torch.bool)
     outward = torch.zeros_like(centres)
-    for rows in (centres.norm(dim=1) > _LOPSIDED).nonzero()[:, 0].split(16_384):
-        (_, middle, largest), normals = eigen(moment[rows])
-        across = normalize(torch.linalg.cross(normals.T, centres[rows]), dim=1)
-        axes = torch.stack([torch.linalg.cross(across, normals.T), across], 1)
-        flat = (points[around[rows]] - points[rows, None]).float() @ axes.mT
-        angles = torch.atan2(flat[..., 1], flat[..., 0]).sort(1).values
-        gap, slot = torch.diff(angles, append=angles[:, :1] + 2 * math.pi).max(1)
-        heading = angles.gather(1, slot[:, None]) + gap[:, None] / 2
-        way = heading.cos() * axes[:, 0] + heading.sin() * axes[:, 1]
-        is_open = (gap > _EMPTY_WEDGE) & ((centres[rows] * way).sum(1) < -_LOPSIDED)
-        on_rim[rows] = is_open & (middle > LEAST_BREADTH**2 * largest)
-        outward[rows] = way
-    rows = on_rim.nonzero()[:, 0]
+    rows = rows[is_open]
+    on_rim[rows] = True
+    outward[rows] = way[is_open]
     on_rim[rows] = on_rim[knn[rows]].sum(1) >= _FEWEST_ON_RIM
     return on_rim, outward
+
+
+@kernel
+def _widest_wedges(
+    points: np.ndarray, around: np.ndarray, rows: np.ndarray, along: np.ndarray, across: np.ndarray
+) -> np.ndarray:
+    """(2, r) the angle and the heading of the widest wedge without neighbours, where that is over
+    a right angle. Such a wedge lies between the last of one quadrant and the first of another, so
+    no sorting is needed.
+    """
+    wedges = np.zeros((2, len(rows)), np.float32)
+    first = np.empty(4)
+    last = np.empty(4)
+    for row, i in enumerate(rows):
+        first[:] = np.inf
+        last[:] = -np.inf
+        for j in around[i]:
+            x = y = 0.0
+            for axis in range(3):
+                offset = points[j, axis] - points[i, axis]
+                x += offset * along[row, axis]
+                y += offset * across[row, axis]
+            quadrant = 2 * (y < 0) + ((x < 0) != (y < 0))
+            turned = (abs(x) if quadrant % 2 else abs(y)) / (abs(x) + abs(y) + 1e-300)
+            first[quadrant] = min(first[quadrant], turned)
+            last[quadrant] = max(last[quadrant], turned)
+        start = np.nan
+        for step in range(8):  # twice around, so that the wedge across the start is seen too
+            if first[step % 4] <= 1:
+                gap = _angle(step, first[step % 4]) - start
+                if gap > wedges[0, row]:
+                    wedges[0, row] = gap
+                    wedges[1, row] = start + gap / 2
+                start = _angle(step, last[step % 4])
+    return wedges
+
+
+@inlined
+def _angle(quadrant: int, turned: float) -> float:
+    return quadrant * math.pi / 2 + math.atan2(turned, 1 - turned)

@@ -61,7 +61,7 @@ def compiled_as(kernel: Callable[..., Any]) -> Callable[[Callable[P, R]], Callab
 
 def sorted_neighbours(points: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct points (m, 3) in spatial order, each input's row among them, and (m, k)
-    neighbours. The search is the CPU's for any device: two cores match a large GPU at it.
+    neighbours. For any device the CPU searches: a few cores outrun plain torch on a large GPU.
     """
     tree = build_tree(points.detach().cpu().numpy())
     distinct, inverse, knn = (
