@@ -29,7 +29,7 @@ from .findings import Findings
 from .job import ROW, Job, usable_sample
 
 _OTHER = 1
-_NODES_IN_CHUNK = 120_000
+_NODES_IN_CHUNK = 100_000
 _NODES_A_POINT = 0.15  # what a point itself costs
 UNSURE = 0.7  # the confidence under which a point counts as uncertain
 _DOUBTFUL = 0.4  # the share of such points from which a result is doubtful as a whole
