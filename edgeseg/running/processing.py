@@ -100,7 +100,7 @@ def process(
 ) -> Outcome:
     start = time.perf_counter()
     outcome = Outcome(item.name, str(item.output or "-"))
-    spool = Spool(48 << 20)
+    spool = Spool(16 << 20)
     try:
         with explained(item.name):
             source = job.open(item.input, item.name)
