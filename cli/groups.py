@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from edgeseg.products.table import ProductKind, Requested, products_of
+from edgeseg.products.table import ProductKind, Requested, products_of, requested
 
 from . import options as o
 
@@ -67,18 +67,23 @@ def with_group(command: Callable[..., None]) -> Callable[..., None]:
     defaults = {name: one.default for name, one in inspect.signature(command).parameters.items()}
     del defaults["shared"]
     members = {one.name: one.default for one in fields(group) if one.name != "products"}
-    products = products_of(command.__name__.replace("_", "-"))
+    command_name = command.__name__.replace("_", "-")
+    products = products_of(command_name)
     defaults |= {kind.option: None if kind.suffixes else False for kind in products} | members
     hints |= {kind.option: _option_for(kind) for kind in products}
     hints |= get_type_hints(group, include_extras=True)
 
     @functools.wraps(command)
     def flat(**values: Any) -> None:
-        shared = group(**{name: values.pop(name) for name in members})
-        for kind in products:
-            if value := values.pop(kind.option):
-                shared.products[kind] = f".{value}" if kind.suffixes else ""  # type: ignore[attr-defined]
-        command(shared=shared, **values)
+        given = {name: values.pop(name) for name in members}
+        suffixes = {
+            kind.option: f".{value}" if kind.suffixes else ""
+            for kind in products
+            if (value := values.pop(kind.option))
+        }
+        if suffixes:
+            given["products"] = requested(command_name, suffixes)
+        command(shared=group(**given), **values)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     flat.__annotations__ = {name: hints[name] for name in defaults}

@@ -33,7 +33,7 @@ def _cells(column: np.ndarray | list[str], decimal: str) -> list[str]:
 
 
 def _spelled(column: np.ndarray) -> list[str]:
-    """By way of JSON, whose encoder is ten times as fast as `repr`, but knows no NaN."""
+    """By way of JSON, whose encoder is faster than `repr`, but knows no NaN."""
     if column.dtype.kind not in "iuf" or not len(column):
         return list(map(repr, column.tolist()))
     is_single = column.dtype.kind == "f" and column.dtype.itemsize < 8

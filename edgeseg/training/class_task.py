@@ -169,10 +169,12 @@ class PyramidTask:
     def _held_out(self) -> list[tuple[str, Batch]]:
         groups: list[tuple[str, list[Window]]] = []
         for site, window in self.data.held_out():
+            if not len(window.inner):
+                continue
             last_site, last = groups[-1] if groups else ("", [])
             if site == last_site and sum(len(other.inner) for other in last) < _HELD_POINTS:
-                last += [window] if len(window.inner) else []
-            elif len(window.inner):
+                last.append(window)
+            else:
                 groups.append((site, [window]))
         return [(site, moved(Batch.of(some, self.cap), self.device)) for site, some in groups]
 

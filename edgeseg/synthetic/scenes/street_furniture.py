@@ -21,24 +21,23 @@ def pole(world: World, rng: Rng) -> None:
         "signal": (rng.uniform(3, 6.5), rng.uniform(0.06, 0.13)),
         "bollard": (rng.uniform(0.8, 1.2), rng.uniform(0.035, 0.08)),
     }[kind]
-    label = "pole"
     with world.at(0, 0, -0.2, rng.normal() * 0.3, rng.normal() * 0.012):
         height += 0.2
-        world.post(label, (0, 0, 0), radius, height, taper=0.65 if kind == "lamp" else 1)
+        world.post("pole", (0, 0, 0), radius, height, taper=0.65 if kind == "lamp" else 1)
         if kind == "lamp":
             arm = rng.choice([0, rng.uniform(0.5, 2.5)])
-            world.rod(label, (0, 0, height - 0.3), (0, -arm, height), 0.04)
-            world.box(label, (-0.17, -arm - 0.5, height), (0.17, -arm + 0.2, height + 0.2))
+            world.rod("pole", (0, 0, height - 0.3), (0, -arm, height), 0.04)
+            world.box("pole", (-0.17, -arm - 0.5, height), (0.17, -arm + 0.2, height + 0.2))
         elif kind == "signal":
             arm = rng.uniform(2, 6) * (height > 5)
-            world.rod(label, (0, 0, height - 0.2), (0, -arm - 0.01, height), 0.06)
-            world.box(label, (0, -arm - 0.17, height - 0.9), (0.3, -arm + 0.17, height))
+            world.rod("pole", (0, 0, height - 0.2), (0, -arm - 0.01, height), 0.06)
+            world.box("pole", (0, -arm - 0.17, height - 0.9), (0.3, -arm + 0.17, height))
         for index in range(rng.integers(1, 3) if kind == "sign" else rng.random() < 0.15):
             half = rng.uniform(0.2, 0.45) if rng.random() < 0.85 else rng.uniform(0.5, 1)
             top = min(height, 3.6) - 0.75 * index
             low = (radius, -half, top - rng.uniform(0.25, 0.8))
             with world.at(0, 0, turn=rng.choice([0, 0, np.pi / 2])):
-                world.box(label, low, (radius + 0.03, half, top), rounding=0.01)
+                world.box("pole", low, (radius + 0.03, half, top), rounding=0.01)
 
 
 def signboard(world: World, rng: Rng) -> None:
