@@ -58,10 +58,10 @@ _DENSE_ENOUGH = 1.5  # points per square voxel
 _ROOM_CHANGES = {"none": 0.38, "adjoin": 0.28, "stack": 0.12, "no top": 0.22}
 _BY_PHONE = 0.3  # of the real rooms' windows
 _CHANGES = {
-    "none": 0.37,
-    "paste": 0.1,
+    "none": 0.34,
+    "paste": 0.16,
     "steepen": 0.18,
-    "span": 0.16,
+    "span": 0.13,
     "flood": 0.08,
     "drain": 0.06,
     "level": 0.05,
@@ -289,7 +289,8 @@ class ClassData:
         augmenter = self._augmenter
         change = "none" if keep_land else rng.choice(list(_CHANGES), p=list(_CHANGES.values()))
         if change == "paste":
-            augmenter.paste(window, self._generated(rng), density, rng)
+            donor = self._generated(rng) if rng.random() < 0.5 else self.site(rng)
+            augmenter.paste(window, donor, density, rng)
         elif change in ("flood", "drain"):
             augmenter.flood(window, rng, dry=change == "drain")
         elif change != "none":

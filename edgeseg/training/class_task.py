@@ -29,7 +29,7 @@ _APART = 4096  # voxels between them
 _SMALL = 1000  # points, under which a window counts for less
 # 0 would count all points alike, and 1 all labels. A wrong ground or wall costs more than a rare
 # class gains.
-_BALANCE = {"airborne": 0.08, "street": 0.25, "interior": 0.0, "any": 0.25}
+_BALANCE = {"airborne": 0.15, "street": 0.25, "interior": 0.0, "any": 0.25}
 _RAREST = 0.005  # the share of a window under which a label's weight stops growing
 _ENOUGH = 1000  # points of a class at a site, for its IoU there to count in full
 

@@ -102,6 +102,30 @@ class Landscape:
         self.solid[cells][inside] = np.where(higher, first + heights.argmin(0), rows)
         self.taken[cells] |= inside
 
+    def grow(
+        self,
+        layer: int,
+        cells: tuple[slice, slice],
+        inside: np.ndarray,
+        bottom: np.ndarray | float,
+        top: np.ndarray,
+        density: float,
+    ) -> None:
+        """Add foliage between two heights to a layer: 0 for crowns, and 1 for undergrowth."""
+        old_bottom, old_top, old_density = (raster[cells] for raster in self.foliage[layer])
+        empty = old_density == 0
+        np.copyto(
+            old_bottom, bottom, where=inside & (empty | (bottom < old_bottom)), casting="unsafe"
+        )
+        higher = inside & (empty | (top > old_top))
+        np.copyto(old_top, top, where=higher, casting="unsafe")
+        old_density[higher] = density
+
+
+def offset(centre: np.ndarray, angle: float, step: np.ndarray) -> np.ndarray:
+    """The spot at a `step` along and across the direction `angle`."""
+    return centre + step @ rotation_about_z(angle)[:2, :2]
+
 
 def noise(rng: Rng, cells: int, wavelength: float) -> np.ndarray:
     """A smooth random field of unit spread."""

@@ -1,22 +1,22 @@
-"""What stands on the land: buildings, plants, power lines, cars and fences."""
+"""A town and its land: buildings, plants, power lines, cars and fences."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..part import log_uniform, rotation_about_z
+from ..part import log_uniform
+from .clutter import add_clutter, add_yard
 from .landscape import (
     BUILDING,
     CELL,
-    OTHER,
     VEGETATION,
     Landscape,
     Rng,
-    Route,
     add_road,
     add_water,
     bare_land,
     noise,
+    offset,
 )
 from .power_lines import add_power_line
 
@@ -41,7 +41,7 @@ def random_town(rng: Rng, side: float) -> Landscape:
             road.angle + (rng.random() < 0.2) * rng.uniform(0, 3),
         )
     for _ in range(rng.poisson(hectares * (built / 2 + 4))):
-        _add_clutter(land, rng, roads[rng.integers(len(roads))])
+        add_clutter(land, rng, roads[rng.integers(len(roads))])
     _add_plants(land, rng)
     for _ in range(rng.choice(3, p=(0.35, 0.4, 0.25))):
         add_power_line(land, rng)
@@ -100,17 +100,13 @@ def _roof(
     }[style]
 
 
-def _offset(centre: np.ndarray, angle: float, step: np.ndarray) -> np.ndarray:
-    return centre + step @ rotation_about_z(angle)[:2, :2]
-
-
 def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> None:
     """A shed, a house with wings, a terrace, or a tower."""
     kind = rng.choice(4, p=(0.33, 0.5, 0.14, 0.03))
     size = rng.uniform(
         *[((2, 1.8), (6.5, 4.5)), ((8, 6), (20, 12)), ((20, 8), (60, 14)), ((5, 5), (25, 20))][kind]
     )
-    height = rng.uniform(*[(1.9, 3), (2.4, 7), (5, 16), (15, 60)][kind])
+    height = rng.uniform(*[(1.7, 3), (2.4, 7), (5, 16), (15, 60)][kind])
     angle += np.pi / 2 * rng.integers(2)
     if (floor := _site(land, rng, centre, size, angle)) is None:
         return
@@ -123,7 +119,7 @@ def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> N
     for _ in range(rng.poisson((0, 1.3, 3, 1)[kind])):
         wing = rng.uniform((4, 3), (13, 8))
         eaves = floor + max(2.2, min(height, 16) * rng.choice([1, rng.uniform(0.3, 1.15)]))
-        spot = _offset(centre, angle, rng.uniform(-0.55, 0.55, 2) * size)
+        spot = offset(centre, angle, rng.uniform(-0.55, 0.55, 2) * size)
         land.add_solid(
             spot,
             wing,
@@ -136,13 +132,15 @@ def _add_house(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> N
         step = rng.uniform(-0.4, 0.4, 2) * size
         top = min(a * step[0] + b * step[1] + c for a, b, c in tops) + rng.uniform(0.3, 1.6)
         land.add_solid(
-            _offset(centre, angle, step),
+            offset(centre, angle, step),
             rng.uniform(0.5, 2.6, 2),
             angle,
             [(0, 0, top)],
             BUILDING,
             shine,
         )
+    if kind in (1, 2) and rng.random() < 0.6:
+        add_yard(land, rng, centre, size, angle)
 
 
 def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> None:
@@ -161,7 +159,7 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
         depth = rng.uniform(8, 13)
         for turn in range(4):
             wing = np.array([size[turn % 2], depth])
-            spot = _offset(
+            spot = offset(
                 centre, angle + turn * np.pi / 2, np.array([0, (size[1 - turn % 2] - depth) / 2])
             )
             land.add_solid(
@@ -182,7 +180,7 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
     )
     for index in range(bays):
         land.add_solid(
-            _offset(centre, angle, np.array([0, (index + 0.5) * bay[1] - size[1] / 2])),
+            offset(centre, angle, np.array([0, (index + 0.5) * bay[1] - size[1] / 2])),
             bay,
             angle,
             tops,
@@ -191,101 +189,10 @@ def _add_hall(land: Landscape, rng: Rng, centre: np.ndarray, angle: float) -> No
         )
     for _ in range(rng.poisson(size.prod() * rng.uniform(0, 0.006))):
         extent = np.array([log_uniform(rng, 1, size[1] / 2.5) for _ in "uv"])
-        spot = _offset(centre, angle, rng.uniform(-0.5, 0.5, 2) * (size - extent))
+        spot = offset(centre, angle, rng.uniform(-0.5, 0.5, 2) * (size - extent))
         land.add_solid(
             spot, extent, angle, [(0, 0, eaves + log_uniform(rng, 0.4, 6))], BUILDING, shine
         )
-
-
-def _add_clutter(land: Landscape, rng: Rng, road: Route) -> None:
-    """A row of cars or a lorry, a fence, a hedge, or a lamp post."""
-    kind = rng.choice(4, p=(0.35, 0.25, 0.25, 0.15))
-    spot = rng.uniform(0, land.side, 2)
-    angle = road.angle + np.pi / 2 * int(rng.integers(2))
-    if kind == 0:
-        if rng.random() < 0.6:
-            spot = road.at(rng.uniform(-0.5, 0.5) * land.side, rng.uniform(-0.4, 0.4) * road.width)
-            angle = road.angle
-        for index in range(rng.choice([1, 1, 2, 6, 12])):
-            at = _offset(spot, angle, np.array([0, 2.6 * index]))
-            lorry = rng.random() < 0.05
-            cells = land.window(at, 2.5)[0]
-            if index or not (land.solid[cells].any() or np.isfinite(land.water[cells]).any()):
-                roof = land.height(at) + (rng.uniform(2, 3.3) if lorry else rng.uniform(1.35, 1.8))
-                tops = [
-                    (0.0, 0.0, roof),
-                    *([] if lorry else [(-0.45, 0.0, roof + 0.25), (0.6, 0.0, roof + 0.8)]),
-                ]
-                size = np.array(
-                    [rng.uniform(5, 12), 2.3] if lorry else [rng.uniform(3.7, 4.8), 1.75]
-                )
-                land.add_solid(
-                    at,
-                    size,
-                    angle,
-                    tops,
-                    OTHER,
-                    log_uniform(rng, 0.1, 1.5),
-                    depth=2.5 if lorry else 1.1,
-                )
-            else:
-                return
-    elif kind == 3:
-        foot = np.r_[spot, land.height(spot)]
-        top = foot + np.array([0, 0, rng.uniform(3, 11)])
-        land.lines.append((np.array([foot, top, top + np.r_[rng.normal(size=2), 0]]), OTHER, 0.1))
-    else:
-        cells, u, v = land.window(spot, (length := rng.uniform(4, 25)) + 2, angle)
-        width, height = (
-            (0.18, rng.uniform(0.8, 2)) if kind == 1 else (rng.uniform(0.4, 1.2), rng.uniform(1, 3))
-        )
-        inside = (np.abs(u) < length) & (np.abs(v) < width) & ~land.taken[cells]
-        if kind == 2:
-            _grow(
-                land,
-                1,
-                cells,
-                inside,
-                land.terrain[cells],
-                land.terrain[cells] + height - 0.2 * (v / width) ** 2,
-                rng.uniform(1.5, 6),
-            )
-        elif inside.any() and rng.random() < 0.4:  # a garden wall, or a fence of boards
-            if not land.taken[cells][(np.abs(u) < length) & (np.abs(v) < 1)].any():
-                for along in np.arange(-length, length, 3):
-                    at = _offset(spot, angle, np.array([along, 0]))
-                    top = [(0.0, 0.0, land.height(at) + height)]
-                    land.add_solid(at, np.array([3.1, 0.3]), angle, top, OTHER, 0.7)
-        elif inside.any():
-            for level in (height, height / 2):
-                ends = [
-                    _offset(spot, angle, np.array([along, 0]))
-                    for along in np.linspace(-length, length, 8)
-                ]
-                land.lines.append(
-                    (
-                        np.array([[*end, land.height(end) + level] for end in ends]),
-                        OTHER,
-                        rng.uniform(0.03, 0.2),
-                    )
-                )
-
-
-def _grow(
-    land: Landscape,
-    layer: int,
-    cells: tuple[slice, slice],
-    inside: np.ndarray,
-    bottom: np.ndarray | float,
-    top: np.ndarray,
-    density: float,
-) -> None:
-    old_bottom, old_top, old_density = (raster[cells] for raster in land.foliage[layer])
-    empty = old_density == 0
-    np.copyto(old_bottom, bottom, where=inside & (empty | (bottom < old_bottom)), casting="unsafe")
-    higher = inside & (empty | (top > old_top))
-    np.copyto(old_top, top, where=higher, casting="unsafe")
-    old_density[higher] = density
 
 
 def _add_plants(land: Landscape, rng: Rng) -> None:
@@ -321,8 +228,7 @@ def _add_plants(land: Landscape, rng: Rng) -> None:
             - crown * (out.clip(0) if conifer else 0.6 * (1 - dome))
             + 0.45 * lumps[cells]
         )
-        _grow(
-            land,
+        land.grow(
             0,
             cells,
             out < 1,
@@ -340,8 +246,7 @@ def _add_plants(land: Landscape, rng: Rng) -> None:
         top = land.terrain + height * np.sqrt(field.clip(0, 0.4) / 0.4) * (
             1 + float(rng.uniform(0.04, 0.3)) * lumps
         )
-        _grow(
-            land,
+        land.grow(
             1,
             everywhere,
             (field > 0.03) & ~land.taken,

@@ -213,7 +213,7 @@ class ObjectAugmenter:
         window.inner = window.inner + specks
 
     def paste(self, window: Window, town: Site, density: float, rng: Rng) -> None:
-        """Put a generated town's wires, buildings, or cars, fences and pylons on it."""
+        """Put another place's wires, buildings, or cars, fences and pylons on it."""
         name = str(rng.choice(["wire", "building", "other"], p=(0.45, 0.15, 0.4)))
         ground = self.bit("ground")
         if not self.bit(name) or self.bit(name) not in town.anchors or town.density < density / 3:
@@ -227,6 +227,7 @@ class ObjectAugmenter:
         if not len(things) or min(map(len, floors)) < 30 or self.has_water(window):
             return
         things.attributes[:, Attribute.OF_INTENSITY] *= real.attributes[0, Attribute.HAS_INTENSITY]
+        things.attributes[:, Attribute.HAS_RETURNS] = 1
         things.attributes[:, Attribute.OF_RETURNS] *= real.attributes[0, Attribute.HAS_RETURNS]
         things.attributes[:, Attribute.OF_COLOUR] = real.attributes[
             rng.integers(len(real), size=len(things)), Attribute.OF_COLOUR
