@@ -72,6 +72,8 @@ def main() -> None:
         if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     warnings.showwarning = _show_warning
+    # edgeseg's own threads fill the cores. NumPy's and SciPy's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Or it searches torch's modules for garbage again and again as they load.
     gc.set_threshold(100_000)
     # So that a thread that reads files is not held up by one that imports torch.

@@ -62,9 +62,10 @@ def predict_where_needed(
         guides["spacing"][nearest] / 2, guides["noise"][nearest] * _NOISE_GROWTH
     )
     if (need == WANTED).any():
-        seen = predict(points[need != SKIP])
-        rows = np.flatnonzero(need == WANTED)
-        own = np.flatnonzero(need[need != SKIP] == WANTED)
+        shown = np.flatnonzero(need != SKIP)
+        seen = predict(points.take(shown, 0))
+        wanted = np.flatnonzero(need[shown] == WANTED)
+        rows = shown[wanted]
         for name, values in vars(seen).items():
-            getattr(found, name)[rows] = values[own]
+            getattr(found, name)[rows] = values.take(wanted, 0)
     return found

@@ -27,6 +27,7 @@ from ..compiled import (
 from .tree import DEPTH, Tree, build_tree
 
 _SKEW = (0.0091, 0.0157, 0.0243)
+_RUN = 16  # queries that `closest` answers together
 _SPARE = 12  # how many more than k candidates are ranked
 _CANDIDATES = 24  # per neighbour asked for; a longer list is slower than walking the tree
 
@@ -57,38 +58,64 @@ def closest(
 def _closest(
     points: np.ndarray, boxes: np.ndarray, links: np.ndarray, queries: np.ndarray, limit: float
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Runs of queries walk the tree together, one in each lane of the vector instructions."""
     gaps = np.full(len(queries), np.inf)
     rows = np.zeros(len(queries), np.int64)
     stack = np.empty(DEPTH, np.int32)
-    last = 0  # the answer to the query before is a good first bound
-    for i in range(len(queries) if len(points) else 0):
-        x, y, z = queries[i, 0], queries[i, 1], queries[i, 2]
-        best = (points[last, 0] - x) ** 2 + (points[last, 1] - y) ** 2 + (points[last, 2] - z) ** 2
-        best = min(best, limit * limit)
+    run = np.empty((3, _RUN))
+    best = np.empty(_RUN)
+    found = np.empty(_RUN, np.int64)
+    for start in range(0, len(queries) if len(points) else 0, _RUN):
+        for lane in range(_RUN):
+            for axis in range(3):
+                run[axis, lane] = queries[min(start + lane, len(queries) - 1), axis]
+        best[:] = limit * limit
         stack[0] = 0
         top = 1
         while top:
             top -= 1
             node = stack[top]
-            if _gap(boxes, node, x, y, z, x, y, z) >= best:
+            first = _first_that_reaches(boxes, node, run, best)
+            if first == _RUN:
                 continue
             child = links[node, 0]
             if child:
-                second = _gap(boxes, child + 1, x, y, z, x, y, z) < _gap(
-                    boxes, child, x, y, z, x, y, z
-                )
-                stack[top] = child + 1 - second
-                stack[top + 1] = child + second
-                top += 2
+                x, y, z = run[0, first], run[1, first], run[2, first]
+                top = _push_nearer_last(boxes, child, x, y, z, stack, top)
                 continue
             for j in range(links[node, 1], links[node, 2]):
-                square = (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
-                last = j if square < best else last
-                best = min(square, best)
-        if best < limit * limit:
-            gaps[i] = np.sqrt(best)
-            rows[i] = last
+                x, y, z = points[j, 0], points[j, 1], points[j, 2]
+                for lane in range(len(best)):
+                    square = (run[0, lane] - x) ** 2 + (run[1, lane] - y) ** 2
+                    square += (run[2, lane] - z) ** 2
+                    found[lane] = j if square < best[lane] else found[lane]
+                    best[lane] = min(square, best[lane])
+        for lane in range(min(_RUN, len(queries) - start)):
+            if best[lane] < limit * limit:
+                gaps[start + lane] = np.sqrt(best[lane])
+                rows[start + lane] = found[lane]
     return gaps, rows
+
+
+@inlined
+def _first_that_reaches(boxes: np.ndarray, node: int, run: np.ndarray, best: np.ndarray) -> int:
+    """Of a run of queries, the first to which the node is nearer than its best so far."""
+    first = _RUN
+    for lane in range(_RUN):
+        x, y, z = run[0, lane], run[1, lane], run[2, lane]
+        first = min(first, lane if _gap(boxes, node, x, y, z, x, y, z) < best[lane] else _RUN)
+    return first
+
+
+@inlined
+def _push_nearer_last(
+    boxes: np.ndarray, child: int, x: float, y: float, z: float, stack: np.ndarray, top: int
+) -> int:
+    """Put two siblings on the stack, and return its new height."""
+    second = _gap(boxes, child + 1, x, y, z, x, y, z) < _gap(boxes, child, x, y, z, x, y, z)
+    stack[top] = child + 1 - second
+    stack[top + 1] = child + second
+    return top + 2
 
 
 def neighbours_of_all(points: np.ndarray, k: int) -> np.ndarray:
@@ -121,10 +148,7 @@ def _walk(
             continue
         child = links[node, 0]
         if child:
-            second = _gap(boxes, child + 1, x, y, z, x, y, z) < _gap(boxes, child, x, y, z, x, y, z)
-            stack[top] = child + 1 - second
-            stack[top + 1] = child + second
-            top += 2
+            top = _push_nearer_last(boxes, child, x, y, z, stack, top)
             continue
         for j in range(links[node, 1], links[node, 2]):
             dx, dy, dz = points[j, 0] - x, points[j, 1] - y, points[j, 2] - z

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import LANES, kernel, load, splat, store
 
 
 @kernel
@@ -43,14 +43,19 @@ def moments(points: np.ndarray, knn: np.ndarray) -> np.ndarray:
 def average(values: np.ndarray, knn: np.ndarray) -> np.ndarray:
     """(n, c) mean of `values` over each row of `knn`."""
     n, k = knn.shape
-    out = np.empty((n, values.shape[1]), np.float32)
+    width = values.shape[1]
+    # Sixteen columns are summed at once, so both arrays have room to run past their last row.
+    padded = np.zeros(values.size + LANES, np.float32)
+    for at, value in enumerate(values.flat):
+        padded[at] = value
+    out = np.empty(n * width + LANES, np.float32)
     for i in range(n):
-        for c in range(values.shape[1]):
-            total = np.float32(0)
+        for c in range(0, width, LANES):
+            total = splat(0)
             for t in range(k):
-                total += values[np.uint32(knn[i, t]), c]
-            out[i, c] = total / k
-    return out
+                total = total + load(padded, knn[i, t] * width + c)
+            store(out, i * width + c, total * splat(1 / k))
+    return out[: n * width].reshape(n, width)
 
 
 @kernel

@@ -99,10 +99,9 @@ def widen(points: Tensor, moment: Tensor, knn: Tensor) -> Tensor:
     """The moments of the neighbours' neighbourhoods taken together: a wider scale without a wider
     search.
     """
-    wide = moments(points + moment[:, :3], knn)
-    wide[:, :3] += moment[:, :3]
-    wide[:, 3:] += average(moment[:, 3:], knn)
-    return wide
+    within = average(moment, knn)
+    within[:, :3] = moment[:, :3]
+    return moments(points + moment[:, :3], knn).add_(within)
 
 
 @compiled_as(compiled.average)

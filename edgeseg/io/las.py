@@ -18,6 +18,7 @@ from .las_records import HIDDEN_USER, Repairs, UnreadableError
 from .source import Source
 from .spool import Piece, Spool
 
+_Layers = laspy.DecompressionSelection  # from point format 6 on, LAZ packs each field on its own
 MARK_RECORD = ("edgeseg", 1)
 # Their records describe how the points are laid out on disk.
 STORAGE_USERS = ("copc", "laszip encoded", HIDDEN_USER)
@@ -51,6 +52,7 @@ class LasSource(Source):
         super().__init__(path, name)
         self._spool: Spool | None = None
         self._decoded: list[Piece] = []
+        self._layers = _Layers.all()
         try:
             self.repairs = Repairs.of(path)
         except UnreadableError as error:
@@ -98,6 +100,9 @@ class LasSource(Source):
     def will_reread(self) -> None:
         self._spool = Spool() if self.format == "laz" else None
 
+    def will_read_classes_alone(self) -> None:
+        self._layers = _Layers.base() | _Layers.Z | _Layers.CLASSIFICATION | _Layers.FLAGS
+
     def _records(self) -> Iterator[laspy.ScaleAwarePointRecord]:
         header = self.header
         done = 0
@@ -120,7 +125,9 @@ class LasSource(Source):
     @contextmanager
     def _reader(self) -> Iterator[laspy.LasReader]:
         try:
-            with laspy.open(self.repairs.open(self.path)) as reader:
+            with laspy.open(
+                self.repairs.open(self.path), decompression_selection=self._layers
+            ) as reader:
                 self._describe_extra_bytes(reader.header)
                 yield reader
         except (EdgesegError, OSError, KeyboardInterrupt, SystemExit, GeneratorExit):

@@ -58,6 +58,9 @@ class Source:
     def will_reread(self) -> None:
         """A hint that the batches are wanted twice, for a format that is slow to decode."""
 
+    def will_read_classes_alone(self) -> None:
+        """A hint, likewise, that only coordinates, classes and their flags are wanted."""
+
     def error(self, cause: str) -> EdgesegError:
         return EdgesegError(f"{self.name} {cause}")
 

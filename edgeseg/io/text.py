@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain
@@ -112,7 +111,7 @@ class TextSource(Source):
                 raise self.error(
                     'is not UTF-8 text. If it is UTF-16 ("Unicode text"), save it again as UTF-8.'
                 )
-            lines = io.StringIO(text).readlines()
+            lines = text.removesuffix("\n").split("\n")
             if len(longest := max(lines, key=len)) >= MOST_HEADER:
                 number += lines.index(longest)
                 raise self.error(f"has a line of over {MOST_HEADER:,} characters: line {number:,}.")
@@ -143,7 +142,7 @@ class TextSource(Source):
         if not lines:
             return
         self.count += len(lines)
-        typed = "".join(lines).removesuffix("\n").encode(errors="surrogateescape")
+        typed = "\n".join(lines).encode(errors="surrogateescape")
         pieces = {name: self.spool.put(values) for name, values in numbers.items()}
         self._batches.append(
             _Batch(self.spool.put(np.frombuffer(typed, np.uint8)), pieces, is_plain)

@@ -47,6 +47,7 @@ class MapInput:
             georeference = job.georeference(source)
             if georeference.degrees or georeference.is_geocentric:
                 raise source.error("is in degrees or geocentric. A map needs a projected CRS.")
+            source.will_read_classes_alone()
             advance(0, source.count)
 
             def clouds() -> Iterator[Cloud]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,9 +16,10 @@ from ...edges.scales import VOTE, Scales
 from ...geometry.halo import Halo
 from ...geometry.thinning import means, position_hashes, thin
 from ...geometry.tree import build_tree
+from ...io.spool import Piece
 from ..tiling.devices import on_device
-from ..tiling.engine import Workspace, map_chunks, run_stage
-from ..tiling.stage import Stage
+from ..tiling.engine import Workspace, map_chunks
+from ..tiling.stage import Stage, as_rows
 from ..tiling.store import SpatialStore
 from ..tiling.survey import Survey
 
@@ -26,33 +27,26 @@ if TYPE_CHECKING:
     import torch
 
 _FEWEST_IN_CHUNK = 50_000
+_THINNED_AT_ONCE = 200_000
+_THINNING_HALO = Halo(spacings=8)
 _THINNED = np.dtype([("point", "f8", 3), ("lot", "f8")])
 _LOOKED = np.dtype([("votes", "?"), ("vote", VOTE), ("guide", GUIDE)])
 
 
-class _Thinning(Stage):
-    halo = Halo(spacings=8)
-    chunk_points = 400_000
-    result = np.dtype([("kept", "?"), ("row", _THINNED)])
+def _thinned(survey: Survey, finest: Stage | None, work: Workspace) -> Survey:
+    """The next copy. `finest` says which rows take part, if `survey` is the cloud itself."""
 
-    def __init__(self, usable: Callable[[np.ndarray], np.ndarray] | None) -> None:
-        self.is_first = usable is not None
-        self._usable = usable or super().usable
-
-    def usable(self, rows: np.ndarray) -> np.ndarray:
-        return self._usable(rows)
-
-    def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
+    def keep(rows: np.ndarray, core: int) -> Piece:
         points = np.ascontiguousarray(rows["point"])
-        lots = position_hashes(points) if self.is_first else np.ascontiguousarray(rows["lot"])
+        lots = position_hashes(points) if finest else np.ascontiguousarray(rows["lot"])
         kept, groups = thin(points, lots)
-        groups = groups[kept < core]
-        kept = kept[kept < core]
-        results = np.zeros(core, self.result)
-        results["kept"][kept] = True
-        results["row"]["point"][kept] = means(points, groups)
-        results["row"]["lot"][kept] = lots[kept]
-        return results
+        is_own = kept < core
+        centres = means(points, groups[is_own])
+        return work.spool.put(as_rows(_THINNED, point=centres, lot=lots[kept[is_own]]))
+
+    size = work.chunk_points or _THINNED_AT_ONCE
+    pieces = map_chunks(keep, survey, _THINNING_HALO, size, work, finest)
+    return Survey.of(map(work.spool.get, pieces), _THINNED, work.spool)
 
 
 @dataclass
@@ -76,10 +70,7 @@ class Levels:
         """`finest` is the stage that will run on the cloud itself."""
         copies = {0: survey}
         for level in range(1, scales.levels):
-            thinned = run_stage(
-                _Thinning(finest.usable if level == 1 else None), copies[level - 1], work
-            )
-            copies[level] = Survey.of(_kept(thinned), _THINNED, work.spool)
+            copies[level] = _thinned(copies[level - 1], finest if level == 1 else None, work)
 
         levels = cls(SpatialStore(work.spool), SpatialStore(work.spool), device)
         for level in reversed(range(1, scales.levels)):
@@ -117,7 +108,3 @@ class Levels:
         results = on_device(self.device, look, rows, halo)[:core]
         self.votes.add(np.ascontiguousarray(take(results, results["votes"])["vote"]))
         guides.add(np.ascontiguousarray(results["guide"]))
-
-
-def _kept(thinned: Iterator[tuple[np.ndarray, np.ndarray]]) -> Iterator[np.ndarray]:
-    return (np.ascontiguousarray(take(results, results["kept"])["row"]) for _, results in thinned)

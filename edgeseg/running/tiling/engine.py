@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -172,11 +173,12 @@ def map_chunks(
     halo: Halo,
     chunk_points: int,
     work: Workspace,
+    like: Stage | None = None,
 ) -> list[T]:
-    """`function(rows, core)` of each chunk, for work whose results do not belong to
-    single points.
+    """`function(rows, core)` of each chunk, for work whose results do not belong to single points.
+    The rows that take part are those of the stage `like`, or else the finite ones.
     """
-    stage = Stage()
+    stage = copy(like) if like else Stage()
     stage.halo = halo
     stage.chunk_points = chunk_points
     partition = _Partition(stage, survey, replace(work, chunk_points=None), has_neighbours=False)
