@@ -15,7 +15,7 @@ from typing import ClassVar, Literal
 import numpy as np
 import scipy
 
-from ..geometry.vectors import across, dot, lengths, unit
+from ..geometry.vectors import across, cross, dot, lengths, unit
 
 CloudKind = Literal["solid", "interior", "open"]  # a solid is a part that was scanned all round
 _DEGREES_A_SEGMENT = 5  # of an arc that is written as a polyline
@@ -92,9 +92,8 @@ class Entity(ABC):
 
     def samples(self, step: float, most: int = 100_000) -> np.ndarray:
         """Points about `step` apart, from its start to its end."""
-        return self.at(
-            np.linspace(0, self.length, min(max(round(self.length / step), 2), most) + 1)
-        )
+        steps = min(max(round(self.length / step), 2), most)
+        return self.at(np.arange(steps + 1) / steps * self.length)
 
     def gaps(self, points: np.ndarray) -> np.ndarray:
         """(n,) distances from the curve, which is taken to run on beyond its ends."""
@@ -172,7 +171,7 @@ class Round(Entity):
     def frame(self) -> np.ndarray:
         """(2, 3) unit vectors in its plane: towards its start, and a quarter turn on."""
         first = unit(self.start - self.centre)
-        return np.array([first, np.cross(self.axis, first)])
+        return np.array([first, cross(self.axis, first)])
 
     @property
     def path(self) -> np.ndarray:
@@ -183,9 +182,11 @@ class Round(Entity):
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         angles = positions / self.radius
-        return (
-            self.centre + self.radius * np.stack([np.cos(angles), np.sin(angles)], 1) @ self.frame
-        )
+        return self.centre + np.array([np.cos(angles), np.sin(angles)]).T @ self.frame * self.radius
+
+    def tangents(self, positions: np.ndarray) -> np.ndarray:
+        angles = positions / self.radius
+        return np.array([-np.sin(angles), np.cos(angles)]).T @ self.frame
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         x, y = self.frame @ (points - self.centre).T
@@ -282,7 +283,7 @@ def arc_through(
 ) -> Entity:
     """A line, if the three points lie on one."""
     first, second = middle - start, end - start
-    normal = np.cross(first, second)
+    normal = cross(first, second)
     if lengths(normal) <= 1e-6 * lengths(first) * lengths(second):
         return Line(measures, start, end)
     sideways = unit(across(second, unit(first)))

@@ -13,13 +13,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.vectors import across, dot, unit
+from ..compiled import kernel
+from ..geometry.vectors import across, cross, dot, unit
 from .entities import Circle, Entity, Line, Polyline, Round
 from .primitives import principal_axes, refit
 
 FACE_REACH = 7.0  # how far from the edge its faces are looked at
 _FIRST_REACH = 3.5  # at first, since a face may be narrow
 _BINS = 72  # of directions in the cross-section
+_HEADINGS = (np.arange(_BINS) + 0.5) * math.tau / _BINS - math.pi
+_CLOSENESS = np.cos(_HEADINGS[:, None] - _HEADINGS)
+_SMOOTHING = np.exp(40 * (_CLOSENESS - 1))
+_HALF_WIDTHS = np.r_[0, np.geomspace(0.1, 4, 64)]  # of the roundings that are tried
 _SHARPEST = math.radians(25)  # faces that enclose less cannot be told apart
 _FLATTEST = math.radians(170)
 _TRACED_TO = 0.25  # how exact the traced curve is: what the fit falls back on where points are few
@@ -49,13 +54,15 @@ class Faces:
             reference = np.eye(3)[np.abs(entity.direction).argmin()]
         else:
             reference = principal_axes(entity.path)[1][2]
-        first = unit(across(np.broadcast_to(reference, tangents.shape), tangents))
-        return np.stack([first, np.cross(tangents, first)], 1)
+        first = unit(across(reference, tangents))
+        return np.array([first, cross(tangents, first)]).swapaxes(0, 1)
 
     def see(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(n,) the position of each point along the entity, and (n, 2) its place in the section."""
         positions = self.entity.locate(points)
         steps = (points - self.entity.at(positions)) / self.entity.measures.scale
+        if isinstance(self.entity, Line):  # all its sections are the same
+            return positions, steps @ self.sections(np.zeros(1))[0].T
         return positions, dot(self.sections(positions), steps[:, None])
 
 
@@ -106,9 +113,9 @@ def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
         if not any(fits):
             break
         first, second = (fit or _Face(np.zeros(basis.shape[1]), 0.0, np.empty(0)) for fit in fits)
-        noise = max(_spread(np.r_[first.residuals, second.residuals]), 1e-4)
+        noise = max(_spread(np.append(first.residuals, second.residuals)), 1e-4)
         faces = _moved(faces.entity, wings, first, second)
-        moved = np.median(entity.gaps(faces.entity.samples(faces.entity.length / 8))) / scale
+        moved = _quantile(entity.gaps(faces.entity.samples(faces.entity.length / 8)), 0.5) / scale
         if faces.wings is None or moved > _FARTHEST_MOVE:
             return Faces(
                 entity.measured(angle=math.degrees(_enclosed(wings)), residual=noise * scale),
@@ -134,7 +141,7 @@ def _without_swelling(entity: Round) -> Entity:
 
 
 def _enclosed(wings: np.ndarray) -> float:
-    return math.acos(np.clip(wings[0] @ wings[1], -1, 1))
+    return math.acos(min(max(wings[0] @ wings[1], -1), 1))
 
 
 def _tangent_of_half_turn(wings: np.ndarray) -> float:
@@ -151,7 +158,16 @@ def _along_and_over(section: np.ndarray, wings: np.ndarray) -> tuple[np.ndarray,
 
 
 def _spread(residuals: np.ndarray) -> float:
-    return 1.48 * float(np.median(np.abs(residuals)))
+    return 1.48 * _quantile(np.abs(residuals), 0.5)
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    """As NumPy's, without the checks that take most of its time on so few. NaN if there is none."""
+    if not len(values):
+        return math.nan
+    ordered = np.sort(values)
+    row, rest = divmod(share * (len(values) - 1), 1)
+    return float(ordered[int(row)] * (1 - rest) + ordered[int(row) + (rest > 0)] * rest)
 
 
 def _first_wings(section: np.ndarray, radius: float) -> np.ndarray | None:
@@ -161,20 +177,18 @@ def _first_wings(section: np.ndarray, radius: float) -> np.ndarray | None:
     if rows.sum() < 4:
         return None
     angles = np.arctan2(section[rows, 1], section[rows, 0])
-    centres = (np.arange(_BINS) + 0.5) * math.tau / _BINS - math.pi
-    counts = np.histogram(angles, _BINS, (-math.pi, math.pi))[0]
-    closeness = np.cos(centres[:, None] - centres)
-    density = np.exp(40 * (closeness - 1)) @ counts
+    bins = ((angles + math.pi) * (_BINS / math.tau)).astype(int) % _BINS
+    density = _SMOOTHING @ np.bincount(bins, minlength=_BINS)
     first = density.argmax()
     is_peak = (density >= np.roll(density, 1)) & (density > np.roll(density, -1))
     # Where a thin wall meets a ceiling, the ceiling runs on beyond it.
-    is_angled = (closeness[first] < math.cos(_SHARPEST)) & (
-        closeness[first] > math.cos(_FLATTEST - 0.05)
+    is_angled = (_CLOSENESS[first] < math.cos(_SHARPEST)) & (
+        _CLOSENESS[first] > math.cos(_FLATTEST - 0.05)
     )
     others = np.where(is_peak & is_angled, density, 0)
     if others.max() < max(1.0, 0.04 * density[first]):
         return None
-    directions = centres[[first, others.argmax()]]
+    directions = _HEADINGS[[first, others.argmax()]]
     return np.c_[np.cos(directions), np.sin(directions)]
 
 
@@ -182,9 +196,9 @@ def _basis(entity: Entity, positions: np.ndarray) -> np.ndarray:
     """(n, b) the ways in which a face may leave the entity along its course."""
     share = positions / entity.length
     if isinstance(entity, Circle):
-        return np.c_[np.ones_like(share), np.cos(math.tau * share), np.sin(math.tau * share)]
+        return np.array([np.ones_like(share), np.cos(math.tau * share), np.sin(math.tau * share)]).T
     if isinstance(entity, Line):
-        return np.c_[np.ones_like(share), 2 * share - 1]
+        return np.array([np.ones_like(share), 2 * share - 1]).T
     if isinstance(entity, Round):
         angles = (share - 0.5) * entity.sweep
         rise = (1 - np.cos(angles)) / (1 - math.cos(entity.sweep / 2))
@@ -207,25 +221,26 @@ def _fit_face(
     ways = basis.shape[1]
     # The face may twist along the curve, and curve away from it, if the points insist.
     twist = (basis[:, 1:] if ways <= 3 else basis) * along[:, None]
-    terms = np.c_[basis, along, twist, along**2]
-    doubt = np.r_[
-        np.full(ways, _TRACED_TO), 0.3, np.full(twist.shape[1], 0.01 if ways <= 3 else 0.1), 1e-5
-    ]
+    terms = np.vstack([basis.T, along, twist.T, along**2])
+    doubt = np.full(len(terms), 0.01 if ways <= 3 else 0.1)
+    doubt[:ways] = _TRACED_TO
+    doubt[ways] = 0.3
+    doubt[-1] = 1e-5
     weights = np.where(along < nearest + 2, 1.0, 0.02)
+    by_the_edge = along < max(nearest + 2.5, _quantile(along, 0.5))
     noise = 0.1
     for attempt in range(6):
-        weighted = terms * weights[:, None]
-        normal_matrix, right = weighted.T @ terms, weighted.T @ over
+        weighted = terms * weights
+        normal_matrix = weighted @ terms.T
+        right = weighted @ over
         solution = np.linalg.solve(normal_matrix + np.diag((noise / doubt) ** 2), right)
-        if attempt in (0, 3):
-            doubt[-1] = (
-                _curvature_doubt(normal_matrix, right, doubt, noise) if attempt else doubt[-1]
-            )
-        residuals = over - terms @ solution
-        noise = max(_spread(residuals[along < max(nearest + 2.5, np.median(along))]), 1e-3)
-        weights = (1 - (residuals / (4.5 * noise)) ** 2).clip(0) ** 2
+        if attempt == 3:
+            doubt[-1] = _curvature_doubt(normal_matrix, right, doubt, noise)
+        residuals = over - solution @ terms
+        noise = max(_spread(residuals[by_the_edge]), 1e-3)
+        weights = np.maximum(1 - (residuals / (4.5 * noise)) ** 2, 0) ** 2
     inliers = weights > 0
-    if np.quantile(along[inliers], 0.95) < nearest + _NARROW * noise:  # its rim would pull it askew
+    if _quantile(along[inliers], 0.95) < nearest + _NARROW * noise:  # its rim would pull it askew
         solution[:] = 0
     return _Face(solution[:ways], float(solution[ways]), residuals[inliers])
 
@@ -234,7 +249,7 @@ def _curvature_doubt(
     normal_matrix: np.ndarray, right: np.ndarray, doubt: np.ndarray, noise: float
 ) -> float:
     """How far the face's curvature is let go: freely if it is plain to see, and else not at all."""
-    covariance = np.linalg.inv(normal_matrix + np.diag((noise / np.r_[doubt[:-1], 0.1]) ** 2))
+    covariance = np.linalg.inv(normal_matrix + np.diag((noise / np.append(doubt[:-1], 0.1)) ** 2))
     curvature = covariance[-1] @ right
     return 0.1 if abs(curvature) > 5 * noise * math.sqrt(covariance[-1, -1]) else doubt[-1]
 
@@ -273,11 +288,23 @@ def _rounding(section: np.ndarray, wings: np.ndarray, noise: float, spacing: flo
     step = max(1, int(is_close.sum()) // 500)
     inward = section[is_close][::step] @ bisector
     aside = np.abs(section[is_close][::step] @ _normals(bisector[None])[0])
-    half_widths = np.r_[0, np.geomspace(0.1, 4, 64)][:, None]
-    radii = half_widths * cosine / sine
-    on_face = inward * cosine - aside * sine
-    on_arc = radii - np.hypot(aside, inward - radii / cosine)
-    gaps = np.where(aside * cosine + inward * sine < half_widths, on_arc, on_face)
-    gaps[0] = np.where(aside * cosine + inward * sine < 0, np.hypot(aside, inward), on_face)
-    best = np.minimum(gaps**2, (3 * noise + 0.1) ** 2).sum(1).argmin()
-    return float(radii[best, 0]) if half_widths[best, 0] > max(0.6 * spacing, 1.5 * noise) else 0.0
+    misfits = _misfits_of_roundings(inward, aside, sine, cosine, 3 * noise + 0.1)
+    half_width = float(_HALF_WIDTHS[misfits.argmin()])
+    return half_width * cosine / sine if half_width > max(0.6 * spacing, 1.5 * noise) else 0.0
+
+
+@kernel
+def _misfits_of_roundings(
+    inward: np.ndarray, aside: np.ndarray, sine: float, cosine: float, limit: float
+) -> np.ndarray:
+    """For each of the half-widths, the sum of the points' squared gaps, each up to a limit."""
+    misfits = np.zeros(len(_HALF_WIDTHS))
+    for i in range(len(inward)):
+        along = aside[i] * cosine + inward[i] * sine
+        off_face = inward[i] * cosine - aside[i] * sine
+        for index in range(len(misfits)):
+            half_width = _HALF_WIDTHS[index]
+            from_centre = np.sqrt(aside[i] ** 2 + (inward[i] - half_width / sine) ** 2)
+            gap = half_width * cosine / sine - from_centre if along < half_width else off_face
+            misfits[index] += min(gap * gap, limit * limit)
+    return misfits

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 
 import numpy as np
 import scipy
 
-from ..geometry.vectors import lengths, unit
+from ..geometry.vectors import cross, dot, lengths, unit
 from .corners import Corners
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline
 from .primitives import fit_line, fit_round, is_all_but_straight
@@ -30,11 +32,12 @@ _SAME = 0.9  # curves that are closer are one
 def join_pieces(entities: list[Entity]) -> list[Entity]:
     """Two pieces become one if one line or arc fits both, and no other entity ends between them."""
     tried: set[tuple[Entity, Entity]] = set()
+    course = cache(lambda entity: entity.samples(3 * entity.measures.scale, 2000))
     while entities:
         others = _others_at_ends(entities)
         joined: list[Entity] = []
         used: set[int] = set()
-        for first, second in _candidates(entities):
+        for first, second in _candidates(entities, list(map(course, entities))):
             if (
                 used.isdisjoint((first, second))
                 and (entities[first], entities[second]) not in tried
@@ -64,31 +67,40 @@ def _others_at_ends(entities: list[Entity]) -> list[list[list[Entity]]]:
     return others
 
 
-def _candidates(entities: list[Entity]) -> list[tuple[int, int]]:
-    """Pairs of which one ends near the other, and heads its way; the closest first."""
-    samples = [entity.samples(3 * entity.measures.scale, 2000) for entity in entities]
-    owners = np.repeat(np.arange(len(entities)), [len(some) for some in samples])
-    points = np.concatenate(samples)
-    tangents = np.concatenate([np.gradient(some, axis=0) for some in samples])
-    tangents /= lengths(tangents)[:, None] + 1e-300
-    search = scipy.spatial.cKDTree(points)
-    best: dict[tuple[int, int], float] = {}
-    last = np.cumsum([len(some) for some in samples]) - 1
-    for index, entity in enumerate(entities):
-        scale = entity.measures.scale
-        reach = np.clip(_GAP_SHARE * entity.length, _GAP * scale, _LONGEST_GAP * scale)
-        for row in (last[index] - len(samples[index]) + 1, last[index]):
-            near = np.array(search.query_ball_point(points[row], reach), int)
-            near = near[owners[near] != index]
-            steps = points[near] - points[row]
-            gaps = lengths(steps) / scale
-            aside = lengths(np.cross(steps, tangents[row])) / scale
-            cone, parallel = (0.15, 0.9) if isinstance(entity, Line) else (0.7, 0.3)
-            fits = (aside < 1.5 + cone * gaps) & (np.abs(tangents[near] @ tangents[row]) > parallel)
-            for other, gap in zip(owners[near[fits]].tolist(), gaps[fits].tolist(), strict=True):
-                pair = (min(index, other), max(index, other))
-                best[pair] = min(gap, best.get(pair, gap))
-    return sorted(best, key=best.__getitem__)
+def _candidates(entities: list[Entity], courses: list[np.ndarray]) -> list[list[int]]:
+    """Pairs of which one ends near the other, and heads its way; the closest first. `courses` are
+    points along each entity.
+    """
+    counts = np.array([len(course) for course in courses])
+    owners = np.repeat(np.arange(len(entities)), counts)
+    points = np.concatenate(courses)
+    last = counts.cumsum() - 1
+    first = last - counts + 1
+    rows = np.arange(len(points))
+    tangents = unit(
+        points[np.minimum(rows + 1, last[owners])] - points[np.maximum(rows - 1, first[owners])]
+    )
+    scales = np.array([entity.measures.scale for entity in entities])
+    sizes = np.array([entity.length for entity in entities])
+    reaches = np.clip(_GAP_SHARE * sizes, _GAP * scales, _LONGEST_GAP * scales)
+
+    ends = np.c_[first, last].ravel()
+    balls = scipy.spatial.cKDTree(points).query_ball_point(points[ends], reaches[owners[ends]])
+    near = np.fromiter(chain.from_iterable(balls), int)
+    ends = np.repeat(ends, [len(ball) for ball in balls])
+    steps = (points[near] - points[ends]) / scales[owners[ends], None]
+    gaps = lengths(steps)
+    is_line = np.array([isinstance(entity, Line) for entity in entities])[owners[ends]]
+    cone = np.where(is_line, 0.15, 0.7)
+    parallel = np.where(is_line, 0.9, 0.3)
+    fits = (
+        (owners[near] != owners[ends])
+        & (lengths(cross(steps, tangents[ends])) < 1.5 + cone * gaps)
+        & (np.abs(dot(tangents[near], tangents[ends])) > parallel)
+    )
+    pairs = np.sort(np.c_[owners[ends], owners[near]][fits])[gaps[fits].argsort(kind="stable")]
+    closest = np.unique(pairs @ [len(entities), 1], return_index=True)[1]
+    return pairs[np.sort(closest)].tolist()
 
 
 def _joined(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..geometry.vectors import lengths, unit
+from ..geometry.vectors import cross, lengths, unit
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline, Round
 
 _LEAST_BULGE = 0.4  # in the entity's scale
@@ -40,7 +40,7 @@ def fit_round(
     centre, radius = circle
     spokes = flat - centre
     turning = (spokes[:-1, 0] * spokes[1:, 1] - spokes[:-1, 1] * spokes[1:, 0]).sum()
-    axis = np.cross(axes[0], axes[1]) * np.copysign(1, turning)
+    axis = cross(axes[0], axes[1]) * np.copysign(1, turning)
     start, end = mean + (centre + radius * unit(spokes[[0, -1]])) @ axes[:2]
     centre = mean + centre @ axes[:2]
     return (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy
 
+from ..cloud import take
 from ..geometry.knn import closest
 from ..geometry.thinning import position_hashes
 from ..geometry.tree import build_tree
@@ -50,7 +51,7 @@ def trace_pieces(
     rows: np.ndarray, borders: bool, class_names: dict[int, str] | None = None
 ) -> list[Entity]:
     """The edges, or the borders, among some rows. `finish` makes a drawing of such pieces."""
-    voters = rows[rows["border" if borders else "edge"] & (rows["scale"] > 0)]
+    voters = take(rows, rows["border" if borders else "edge"] & (rows["scale"] > 0))
     entities = _trace(voters, borders)
     if entities and not borders:
         entities = _fitted(entities, rows)

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
+_NEXT = np.array([1, 2, 0])
+
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i->...", first, second)
+
+
+def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """On a few vectors, `np.cross` spends most of its time on checks."""
+    turned = first * second.take(_NEXT, -1) - first.take(_NEXT, -1) * second
+    return turned.take(_NEXT, -1)
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import scipy
 
+from ..cloud import take
 from ..edges.entities import Entity
 from ..edges.tracing import ROW, finish, rows_to_trace, trace_pieces
 from ..geometry.halo import Halo
@@ -46,7 +47,7 @@ class Drawing(Product[Pieces]):
         rows["border"] = batch.fields.get("border", False)
         for name in ("edge", "offset", "spacing", "scale", "rounding"):
             rows[name] = batch.results[name]
-        return rows[batch.usable & (rows["scale"] > 0)]
+        return take(rows, batch.usable & (rows["scale"] > 0))
 
     def more_rows(self) -> list[np.ndarray]:
         mesh = self.context.mesh()
