@@ -17,6 +17,11 @@ SchemeName = Literal["asprs", "s3dis", "other"]
 MOST_CLASSES = 62
 NOISE_CODES = (7, 18)  # in ASPRS's scheme
 OVERLAP_CODE = 12
+GROUND = 2
+VEGETATION = (3, 4, 5)
+BUILDING = 6
+WATER = 9
+WIRE = 14
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart under colour blindness.
 PALETTE = [
     "#e69f00",

@@ -224,3 +224,14 @@ def test_a_rooms_classes_and_land_on_its_side_make_no_map(cli, town, room):
 def test_a_mistake_is_refused_and_leaves_nothing(cli, tiles, call, cause):
     assert cause in cli("extract", *call.split(), "tiles", status=2).err
     assert [path.name for path in Path().iterdir()] == ["tiles"]
+
+
+def test_laz_with_a_layer_for_each_field_gives_the_same_terrain_without_withheld_points(cli, town):
+    points, codes = town
+    is_withheld = np.arange(len(points)) % 50 == 0
+    make_las(points[~is_withheld], 1, "1.2", classification=codes[~is_withheld]).write("plain.las")
+    raised = points + np.outer(is_withheld, [0, 0, 5])
+    make_las(raised, 8, "1.4", classification=codes, withheld=is_withheld).write("layers.laz")
+    for name in ("plain.las", "layers.laz"):
+        cli("extract", "dtm", name, "-o", f"{name}.tif", "--resolution", 1)
+    np.testing.assert_allclose(raster("layers.laz.tif")[0], raster("plain.las.tif")[0], atol=0.01)

@@ -13,7 +13,7 @@ from edgeseg.edges.eigenvalues import Settings, label_edges
 from edgeseg.errors import UsageError
 from edgeseg.geometry import cells, floors, moments
 from edgeseg.geometry.farthest import farthest_points
-from edgeseg.geometry.knn import nearest
+from edgeseg.geometry.knn import closest, nearest
 from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.surface import Surface
 from edgeseg.geometry.tensors import plain_torch
@@ -50,6 +50,17 @@ def test_neighbours_are_the_nearest_in_order(name, k):
     np.testing.assert_allclose(
         distances_to(tree.points, nearest(tree, k)), nearest_distances(tree.points, k), rtol=1.5e-3
     )
+
+
+@pytest.mark.parametrize("limit", [0.05, np.inf])
+@pytest.mark.parametrize("name", CLOUDS)
+def test_the_closest_target_is_found_for_queries_in_any_order(name, limit):
+    targets, queries = CLOUDS[name][::3], CLOUDS[name] + 0.01
+    distances = np.linalg.norm(queries[:, None] - targets, axis=2)
+    is_found = distances.min(1) < limit
+    gaps, rows = closest(targets, queries, limit)
+    np.testing.assert_allclose(gaps, np.where(is_found, distances.min(1), np.inf))
+    np.testing.assert_allclose(distances[is_found, rows[is_found]], gaps[is_found])
 
 
 def test_the_tree_merges_duplicates_and_finds_each_point_again():

@@ -10,8 +10,9 @@ import rasterio.features
 import shapely
 from scipy import ndimage
 
+from ..classes import BUILDING, GROUND
 from ..cloud import take
-from .grid import BUILDING, GROUND, Each, Key, PointStore, Window
+from .grid import Each, Key, PointStore, Window
 from .straightening import straighten
 
 _SMALLEST = 4.0  # square metres, of a building or a courtyard

@@ -22,11 +22,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 Key = tuple[int, int]
 ROW = np.dtype([("point", "f8", 3), ("code", "i2")])
-GROUND = 2
-BUILDING = 6
-WATER = 9
-WIRE = 14
-VEGETATION = (3, 4, 5)
 _SQUARES = 8  # along a block. Points are filed by these, so that a margin reads few others.
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from .grid import BUILDING, GROUND, WATER, Each, Key, PointStore, Window
+from ..classes import BUILDING, GROUND, WATER
+from .grid import Each, Key, PointStore, Window
 
 _MOST_CELLS = 6_000_000
 _FINEST = 2.0  # metres

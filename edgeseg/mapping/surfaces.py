@@ -13,20 +13,10 @@ import numpy as np
 import scipy
 from scipy import ndimage
 
+from ..classes import GROUND, VEGETATION, WATER, WIRE
 from ..cloud import take
 from ..geometry.delaunay import circumradii, rasterise, triangulate
-from .grid import (
-    GROUND,
-    ROW,
-    VEGETATION,
-    WATER,
-    WIRE,
-    Each,
-    Key,
-    PointStore,
-    Raster,
-    Window,
-)
+from .grid import ROW, Each, Key, PointStore, Raster, Window
 from .overview import MapOverview
 
 _HALO = 16  # cells or spacings, whichever are longer

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from ..classes import BUILDING, GROUND, VEGETATION
+
 if TYPE_CHECKING:
     from .product import Product
 
@@ -86,19 +88,21 @@ class MapKind:
     fills_extent: bool = True  # also where there are no points
 
 
-_GROUND: dict[str, tuple[int, ...]] = {"ground": (2,)}
+_TERRAIN: dict[str, tuple[int, ...]] = {"ground": (GROUND,)}
 _RASTERS = (".tif", ".tiff")
 _VECTORS = (".geojson", ".gpkg", ".dxf")
 MAPS = {
-    "dtm": MapKind("edgeseg.products.maps:terrain", _GROUND, _RASTERS, 1.2, spaced_by=2),
+    "dtm": MapKind("edgeseg.products.maps:terrain", _TERRAIN, _RASTERS, 1.2, spaced_by=GROUND),
     "dsm": MapKind("edgeseg.products.maps:surface", {}, _RASTERS, 1.4),
     "chm": MapKind(
-        "edgeseg.products.maps:canopy", _GROUND | {"vegetation": (3, 4, 5)}, _RASTERS, 1.7
+        "edgeseg.products.maps:canopy", _TERRAIN | {"vegetation": VEGETATION}, _RASTERS, 1.7
     ),
-    "contours": MapKind("edgeseg.products.maps:contours", _GROUND, _VECTORS, 1.5, spaced_by=2),
+    "contours": MapKind(
+        "edgeseg.products.maps:contours", _TERRAIN, _VECTORS, 1.5, spaced_by=GROUND
+    ),
     "buildings": MapKind(
         "edgeseg.products.maps:buildings",
-        _GROUND | {"building": (6,)},
+        _TERRAIN | {"building": (BUILDING,)},
         _VECTORS,
         0.4,
         fills_extent=False,

@@ -14,12 +14,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..classes import GROUND
 from ..errors import EdgesegError, NoPointsError, UsageError, explained
 from ..io.atomic import Drafts
 from ..io.features import check_writable
 from ..io.spool import Spool
 from ..machine import threads_to_use
-from ..mapping.grid import GROUND, PointStore, Window
+from ..mapping.grid import PointStore, Window
 from ..products.maps import Made, Mapping
 from ..products.outcome import Outcome
 from ..products.table import MAPS

@@ -11,11 +11,11 @@ import numpy as np
 import scipy
 import shapely
 
-from ..classes import NOISE_CODES, OVERLAP_CODE
+from ..classes import GROUND, NOISE_CODES, OVERLAP_CODE, WATER
 from ..cloud import Cloud, is_finite, joint_bounds, take
 from ..errors import explained
 from ..io.spool import Piece, Spool
-from ..mapping.grid import GROUND, WATER, PointStore
+from ..mapping.grid import PointStore
 from ..semantic.scene_judge import FEWEST
 from .jobs.findings import Findings
 from .jobs.job import Job

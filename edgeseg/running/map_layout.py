@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..classes import GROUND
 from ..errors import UsageError
 from ..io.georeference import Georeference
-from ..mapping.grid import GROUND, Grid, Window
+from ..mapping.grid import Grid, Window
 from ..products.table import MapKind
 from .map_inputs import MapInput
 

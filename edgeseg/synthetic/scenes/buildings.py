@@ -195,8 +195,8 @@ def _structure(world: World, rng: Rng, plan: _Plan, area: Area, is_top: bool) ->
         ]
     taken = [zone for zone in taken if not _overlaps(zone, plan.doorways + plan.windows)]
     corner = rng.choice([0, 0.4], p=(0.85, 0.15))
-    for low, high in taken:
-        world.box("column", (low[0], low[1], 0), (high[0], high[1], height), corner=corner)
+    for zone in taken:
+        _block(world, "column", zone, 0, height, corner)
     if height > 2.6 and rng.random() < 0.25:
         width, depth = rng.uniform(0.15, 0.5, 2)
         for x in np.arange(x0 + rng.choice([0, 1.5]), x1 - width, rng.uniform(2, 6)):
@@ -236,9 +236,11 @@ def _fittings(world: World, rng: Rng, plan: _Plan, area: Area, taken: list[Area]
         _block(world, "floor", zone, 0, rng.uniform(0.003, 0.02))
 
 
-def _block(world: World, label: str, zone: Area, bottom: float, top: float) -> None:
+def _block(
+    world: World, label: str, zone: Area, bottom: float, top: float, corner: float = 0
+) -> None:
     (x0, y0), (x1, y1) = zone
-    world.box(label, (x0, y0, bottom), (x1, y1, top))
+    world.box(label, (x0, y0, bottom), (x1, y1, top), corner=corner)
 
 
 def _lamps(world: World, rng: Rng, area: Area, height: float) -> None:

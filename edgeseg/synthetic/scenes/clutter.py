@@ -44,8 +44,8 @@ def add_yard(land: Landscape, rng: Rng, centre: np.ndarray, size: np.ndarray, an
         heading = angle + turn * np.pi / 2
         middle = offset(centre, heading, np.array([0, plot[1 - turn % 2] / 2]))
         if rng.random() < 0.6:
-            add = _add_fence if rng.random() < 0.55 else _add_hedge
-            add(land, rng, middle, heading, plot[turn % 2])
+            enclose = _add_fence if rng.random() < 0.55 else _add_hedge
+            enclose(land, rng, middle, heading, plot[turn % 2])
 
 
 def _is_free(land: Landscape, spot: np.ndarray, size: np.ndarray, angle: float) -> bool:
