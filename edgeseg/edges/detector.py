@@ -15,6 +15,10 @@ from ..nets.voting import last_word
 from .found import REACH, Prediction
 
 FEWEST = 12  # distinct points, under which there is no surface to have an edge
+# Where the network is less often right, the best F1 lies at a probability under a half. So its
+# logits lean towards an edge under noise: by this much, from this noise in spacings on.
+_LEAN = 0.5
+_FULL_LEAN_AT = 0.4
 
 
 @torch.no_grad()
@@ -29,7 +33,8 @@ def predict(
         guess = last_word(model.net(surface, thinned))
     is_no_surface = ~surface.is_spread() | (len(surface.points) < FEWEST)
 
-    logits = guess.logits.T.contiguous()
+    lean = _LEAN * (guess.root_noise.square() / _FULL_LEAN_AT).clamp_(max=1)
+    logits = guess.logits.T.contiguous().add_(lean)
     for wider in range(1, len(WIDTHS)):  # a wider band holds all that a narrower one does
         torch.maximum(logits[wider], logits[wider - 1], out=logits[wider])
     logits.masked_fill_(is_no_surface, -20)
