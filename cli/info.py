@@ -42,6 +42,8 @@ def info(
         if json:
             print_json(facts)
         else:
+            if start := facts.get("started from"):
+                facts = facts | {"started from": _about_start(start)}
             print_table(
                 None,
                 None,
@@ -75,6 +77,15 @@ def info(
                 failed = True
     if failed:
         raise typer.Exit(1)
+
+
+def _about_start(run: object) -> str:
+    """Whose data the earlier runs had. JSON gives each in full."""
+    credits = []
+    while isinstance(run, dict):
+        credits.append(run.get("credit"))
+        run = run.get("started from")
+    return "; ".join(["earlier weights", *map(str, dict.fromkeys(filter(None, [*credits, run])))])
 
 
 def _in_words(value: Any) -> str:

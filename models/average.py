@@ -1,7 +1,8 @@
-"""A step of the street model's recipe: python average.py MODEL OUTPUT
+"""A step of the class models' recipes: python average.py MODEL OTHER OUTPUT
 
-Writes the mean of a run's best weights and its last ones, which are in its checkpoint. Real streets
-are unlike the generated ones, and on them the mean is steadier than either.
+Writes the mean of a run's best weights and others of that run: the model that it started from, or
+its checkpoint. Real scans are unlike the generated ones, and on them the mean is steadier than
+either.
 """
 
 from __future__ import annotations
@@ -10,10 +11,9 @@ import sys
 from pathlib import Path
 
 from edgeseg.io.model_file import describe, read_arrays, write_model
-from edgeseg.training.loop import checkpoint_path
 
 if __name__ == "__main__":
-    model, output = map(Path, sys.argv[1:])
-    last = read_arrays(checkpoint_path(model))
-    mean = {name: (best + last[f"mean/{name}"]) / 2 for name, best in read_arrays(model).items()}
+    model, other, output = map(Path, sys.argv[1:])
+    others = {name.removeprefix("mean/"): values for name, values in read_arrays(other).items()}
+    mean = {name: (best + others[name]) / 2 for name, best in read_arrays(model).items()}
     write_model(output, describe(model), mean)

@@ -96,3 +96,10 @@ def test_class_models_of_format_2_learn_what_their_names_said():
     }
     found = edgeseg.segment(house()[0], model=stored).classification
     assert (found == EXPECTED["classes"]).mean() > 0.999
+
+
+def test_info_credits_a_models_earlier_runs_without_listing_each(cli):
+    shown = cli(
+        "info", "aerial", "edges", *Path(__file__).with_name("stored").glob("*.safetensors")
+    )
+    assert "IGN" in shown.out and "started from:" not in shown.out

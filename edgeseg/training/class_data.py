@@ -25,7 +25,7 @@ from ..synthetic.labels import class_for
 from ..synthetic.part import log_uniform
 from .augment.corridor import add_corridor
 from .augment.drone import as_photogrammetry, tear
-from .augment.rooms import as_phone_mesh, as_thinned, back_to_back, stack, without_top
+from .augment.rooms import as_phone_mesh, back_to_back, stack, without_top
 from .augment.sensor import varied
 from .augment.terrain import TerrainAugmenter
 from .augment.variety import repaint, reshape
@@ -56,7 +56,7 @@ _BY_CAMERA = 0.22  # of the LiDAR windows that are dense enough, which become ph
 _CORRIDOR = 0.16  # of the windows with their own land, which get a power line
 _DENSE_ENOUGH = 1.5  # points per square voxel
 _ROOM_CHANGES = {"none": 0.38, "adjoin": 0.28, "stack": 0.12, "no top": 0.22}
-_ROOM_SENSORS = {"as it is": 0.35, "phone": 0.3, "thinned": 0.35}
+_BY_PHONE = 0.3  # of the real rooms' windows
 _CHANGES = {
     "none": 0.34,
     "paste": 0.16,
@@ -172,9 +172,8 @@ class ClassData:
                 self._rebuild(window, site.density * share, made or rare, rng)
             elif self.generated and self.scene == "interior" and not made:
                 window = self._in_a_building(window, site, share, rng)
-                sensor = rng.choice(list(_ROOM_SENSORS), p=list(_ROOM_SENSORS.values()))
-                if sensor != "as it is" and len(window.inner) > 200:
-                    (as_phone_mesh if sensor == "phone" else as_thinned)(window, self.voxel, rng)
+                if rng.random() < _BY_PHONE and len(window.inner) > 200:
+                    as_phone_mesh(window, self.voxel, rng)
             if self.generated and self.scene in ("street", "interior"):
                 reshape(window, rng)
                 repaint(window, rng)

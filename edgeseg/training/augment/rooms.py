@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...synthetic.part import undulation
-from ...synthetic.sensors.terrestrial import Scan, fused, one_per_cube
+from ...synthetic.sensors.terrestrial import Scan, fused
 from ..sites import Points, Site, Window
 
 Rng = np.random.Generator
@@ -73,16 +73,6 @@ def as_phone_mesh(window: Window, voxel: float, rng: Rng) -> None:
         window.around_weight *= len(mesh.points) / len(inner)
         window.inner = inner[mesh.blocks]
         window.inner.points = mesh.points / voxel
-
-
-def as_thinned(window: Window, voxel: float, rng: Rng) -> None:
-    """To one point in a cube. Unlike a random share, that keeps most of what is thin or crowded."""
-    inner = window.inner
-    kept = one_per_cube(
-        Scan(inner.points, np.arange(len(inner))), rng.uniform(0.04, 0.12) / voxel, rng
-    )
-    window.around_weight *= len(kept.points) / len(inner)
-    window.inner = inner[kept.blocks]
 
 
 def _joined(first: Window, second: Window) -> Window:
