@@ -13,6 +13,7 @@ from .georeference import Georeference
 from .source import BATCH, Source
 from .spool import Piece, Spool
 
+_BATCH = BATCH // 2  # since every field is decoded as a double
 _NORMALS = [f"nor:normal{axis}" for axis in "XYZ"]
 
 
@@ -83,7 +84,7 @@ class E57Source(Source):
             raise self.error("promises more points than it holds. Copy or download it again.")
         if not header.point_count:
             return
-        size = min(header.point_count, BATCH * 16 // max(len(names), 16))
+        size = min(header.point_count, _BATCH * 16 // max(len(names), 16))
         columns = {name: np.empty(size) for name in names}
         buffers = library.VectorSourceDestBuffer()
         for name, column in columns.items():

@@ -22,7 +22,7 @@ from .sensors.terrestrial import Rays, Scan, one_per_cube, tripod
 from .shapes import revolve
 from .solids import box, plane, union
 
-_TOWN = 100_052  # a seed whose town has a river, a bridge and a power line
+_TOWN = 0  # a seed whose town has a river, a bridge and a power line
 _STREET = 100_006  # one with houses, cars, poles, fences and wires
 _BUILDING = 100_007  # one with tables and chairs
 

@@ -109,7 +109,7 @@ class _DetectStage(EdgeStage):
             [*self.types.items(), ("rounding", "f4"), *(_FOR_TRACING if job.traces else [])]
         )
         self.halo = Halo(spacings=self.model.architecture.halo)
-        self.chunk_points = points_per_chunk(self.model.device, 170_000)
+        self.chunk_points = points_per_chunk(self.model.device, 125_000)
         self.details = {"model": job.model, "width": job.width, "device": self.model.device.type}
         self.class_names = _class_names(findings)
         if job.only is not None and not self.class_names:
