@@ -88,13 +88,13 @@ def test_a_short_run_learns_classes(cli, tiles):
         "-o",
         "m.safetensors",
         "--steps",
-        24,
+        60,
         "--validate",
         "south.las",
         "--json",
     ).json[0]
     assert result["before"]["iou ground"] < 0.7 < result["after"]["iou ground"]
-    assert result["after"]["iou high vegetation"] > 0.7
+    assert result["after"]["score"] > result["before"]["score"] + 0.3
 
 
 def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):

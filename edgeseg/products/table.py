@@ -1,6 +1,7 @@
 """The tables of what is made from results. The command line takes its options from them.
 
-They name their code, so that a run loads only what it makes.
+They name their code, and spell out class codes, so that `--help` needs no NumPy and a run loads
+only what it makes.
 """
 
 from __future__ import annotations
@@ -8,8 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
-
-from ..classes import BUILDING, GROUND, VEGETATION
 
 if TYPE_CHECKING:
     from .product import Product
@@ -88,21 +87,19 @@ class MapKind:
     fills_extent: bool = True  # also where there are no points
 
 
-_TERRAIN: dict[str, tuple[int, ...]] = {"ground": (GROUND,)}
+_GROUND: dict[str, tuple[int, ...]] = {"ground": (2,)}
 _RASTERS = (".tif", ".tiff")
 _VECTORS = (".geojson", ".gpkg", ".dxf")
 MAPS = {
-    "dtm": MapKind("edgeseg.products.maps:terrain", _TERRAIN, _RASTERS, 1.2, spaced_by=GROUND),
+    "dtm": MapKind("edgeseg.products.maps:terrain", _GROUND, _RASTERS, 1.2, spaced_by=2),
     "dsm": MapKind("edgeseg.products.maps:surface", {}, _RASTERS, 1.4),
     "chm": MapKind(
-        "edgeseg.products.maps:canopy", _TERRAIN | {"vegetation": VEGETATION}, _RASTERS, 1.7
+        "edgeseg.products.maps:canopy", _GROUND | {"vegetation": (3, 4, 5)}, _RASTERS, 1.7
     ),
-    "contours": MapKind(
-        "edgeseg.products.maps:contours", _TERRAIN, _VECTORS, 1.5, spaced_by=GROUND
-    ),
+    "contours": MapKind("edgeseg.products.maps:contours", _GROUND, _VECTORS, 1.5, spaced_by=2),
     "buildings": MapKind(
         "edgeseg.products.maps:buildings",
-        _TERRAIN | {"building": (BUILDING,)},
+        _GROUND | {"building": (6,)},
         _VECTORS,
         0.4,
         fills_extent=False,
