@@ -22,8 +22,9 @@ _LOOKS = {
 # The log odds that another axis needs over z. Of the others, y is by far the most usual.
 _HANDICAP = dict.fromkeys(UP_AXES, 5.0) | {"z": 0.0, "y": 1.2, "-y": 4.5}
 _GUESSES = {"m": 0.0, "mm": 0.0, "cm": 2.0, "ft": 1.0}  # the same for units
-# A wood from a drone is much like one from tripods, and `aerial` does well on both.
-_PRIOR = {"airborne": 4.0, "street": 1.0, "interior": 1.0}
+# A wood from a drone is much like one from tripods. The judge's odds for a street reach 1.2 on the
+# first, and start at 3 on the second, where `aerial` would take trunks for poles.
+_PRIOR = {"airborne": 2.0, "street": 1.0, "interior": 1.0}
 _SURE = 0.75  # with z up, so that no other axis is tried
 _PLAUSIBLE = 0.35  # what another axis or unit must reach
 _UNLIKELY = 0.1  # under this, other units are tried, and a result is doubtful
