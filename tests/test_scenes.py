@@ -10,6 +10,7 @@ from samples import classes, iou, make_las, vertices, with_keys, write_ply
 
 import edgeseg
 from edgeseg.running.jobs import segment_job
+from edgeseg.semantic.model_selection import Evidence, choose
 from edgeseg.synthetic.examples import example_interior, example_street
 from edgeseg.synthetic.scenes.world import World
 from edgeseg.synthetic.sensors.rays import cast
@@ -134,3 +135,10 @@ def test_a_hundred_times_the_density_leaves_a_pasture_ground():
         found = edgeseg.segment(np.c_[x, y, z], model="aerial")
         assert (found.classification == 2).mean() > 0.98
         assert np.std(found.height) == pytest.approx(0.03, abs=0.012)
+
+
+@pytest.mark.parametrize(("spacing", "scene"), [(0.1, "street"), (1.5, "airborne")])
+def test_a_sparse_cloud_is_from_above_however_much_it_looks_like_a_street(street, spacing, scene):
+    sample = np.random.default_rng(0).permutation(street[0])
+    evidence = Evidence("street", 1.0, spacing, True, True, z_is_up=True, scene=None)
+    assert choose(sample, evidence).scene == scene

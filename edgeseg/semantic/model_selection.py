@@ -25,6 +25,7 @@ _GUESSES = {"m": 0.0, "mm": 0.0, "cm": 2.0, "ft": 1.0}  # the same for units
 # A wood from a drone is much like one from tripods. The judge's odds for a street reach 1.2 on the
 # first, and start at 3 on the second, where `aerial` would take trunks for poles.
 _PRIOR = {"airborne": 2.0, "street": 1.0, "interior": 1.0}
+_SPARSE = 0.6  # metres between points in plan. Only a survey from above is sparser.
 _SURE = 0.75  # with z up, so that no other axis is tried
 _PLAUSIBLE = 0.35  # what another axis or unit must reach
 _UNLIKELY = 0.1  # under this, other units are tried, and a result is doubtful
@@ -37,6 +38,7 @@ class Evidence:
 
     name: str
     unit: float  # the metres that one unit of the file was taken for
+    spacing: float  # of the points in plan, in metres
     unit_is_named: bool  # by the user
     is_surveyed: bool  # it has a CRS, or several returns of a pulse: it is no single object
     z_is_up: bool  # so that no other axis is tried
@@ -89,10 +91,11 @@ def choose(sample: np.ndarray, evidence: Evidence) -> Choice:
 
 def _best(features: SceneFeatures, evidence: Evidence, unit: float) -> Choice:
     choices = []
+    scenes = ("airborne",) if evidence.spacing * unit > _SPARSE else SCENES
     for up in ["z"] if evidence.z_is_up else UP_AXES:
         found = chances(features, up, unit)
         choice = Choice(
-            max(SCENES, key=lambda scene: found[scene] * _PRIOR[scene]),
+            max(scenes, key=lambda scene: found[scene] * _PRIOR[scene]),
             up,
             sum(map(found.__getitem__, SCENES)),
         )

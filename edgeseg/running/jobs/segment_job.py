@@ -115,6 +115,7 @@ class SegmentJob(Job):
         evidence = Evidence(
             name=findings.name,
             unit=georeference.scales[2],
+            spacing=findings.survey.spacing_in_plan(),
             unit_is_named=bool(self.units),
             is_surveyed=has_crs or _has_returns(sample),
             z_is_up=is_fixed,
