@@ -7,13 +7,18 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from edgeseg.architectures import load_model
 from edgeseg.columns import Attribute
+from edgeseg.geometry.density_cap import capped
+from edgeseg.geometry.knn import nearest
 from edgeseg.geometry.pyramid import Pyramid
-from edgeseg.geometry.surface import NEIGHBOURS, Surface
-from edgeseg.geometry.tensors import sorted_neighbours
+from edgeseg.geometry.spacing import NEIGHBOURS
+from edgeseg.geometry.surface import Surface
+from edgeseg.geometry.tensors import moved
+from edgeseg.geometry.tree import build_tree
 from edgeseg.machine import reuse_freed_memory
 from edgeseg.nets.layers import mixed_precision
 from edgeseg.synthetic.examples import example_scan, example_tile
@@ -21,15 +26,15 @@ from edgeseg.synthetic.examples import example_scan, example_tile
 T = TypeVar("T")
 
 
-def timed(name: str, points: torch.Tensor, work: Callable[[], T]) -> T:
+def timed(name: str, count: int, work: Callable[[], T]) -> T:
     seconds = []
-    for _ in range(3):
+    for _ in range(5):
         start = time.perf_counter()
         result = work()
-        if points.is_cuda:
+        if torch.cuda.is_available():
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
-    print(f"| {name} | {min(seconds) / len(points) * 1e6:.2f} |")
+    print(f"| {name} | {min(seconds) / count * 1e6:.2f} |")
     return result
 
 
@@ -37,26 +42,24 @@ def main(device: str = "auto") -> None:
     reuse_freed_memory()
     edges = load_model("edges", device)
     aerial = load_model("aerial", device)
-    scan = (
-        torch.from_numpy(example_scan(250_000 if edges.device.type == "cpu" else 2_000_000, 0.1)[0])
-        .double()
-        .to(edges.device)
+    scan = example_scan(250_000, 0.1)[0].astype(float)
+    tile = example_tile(160, 18)[0] / aerial.settings.voxel
+    attributes = np.zeros((len(tile), Attribute.COUNT), np.float32)
+
+    def make_pyramid() -> Pyramid:
+        return Pyramid.of(*capped(tile, attributes, aerial.settings.cap)[1:])
+
+    print(f"| with the network on {edges.device.type} | µs a point |\n| --- | ---: |")
+    timed(
+        "edges: sorting and neighbour search",
+        len(scan),
+        lambda: nearest(build_tree(scan), NEIGHBOURS),
     )
-    tile = torch.from_numpy(example_tile(160, 18)[0] / aerial.settings.voxel).to(edges.device)
-    print(f"| on {edges.device.type} | µs a point |\n| --- | ---: |")
-    with torch.no_grad():
-        timed(
-            "edges: sorting and neighbour search", scan, lambda: sorted_neighbours(scan, NEIGHBOURS)
-        )
-        surface = timed("edges: that, with frames and features", scan, lambda: Surface.of(scan))
-        pyramid = timed(
-            "classes: voxels, ground estimates and features",
-            tile,
-            lambda: Pyramid.of(tile, tile.new_zeros(len(tile), Attribute.COUNT).float()),
-        )
-        with mixed_precision(edges.device):
-            timed("edges: network", scan, lambda: edges.net(surface))
-            timed("classes: network", tile, lambda: aerial.net(pyramid))
+    surface = timed("edges: that, with frames and features", len(scan), lambda: Surface.of(scan))
+    pyramid = timed("classes: voxels, ground estimates and features", len(tile), make_pyramid)
+    with torch.no_grad(), mixed_precision(edges.device):
+        timed("edges: network", len(scan), lambda: edges.net(moved(surface, edges.device)))
+        timed("classes: network", len(tile), lambda: aerial.net(moved(pyramid, edges.device)))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -78,14 +78,11 @@ def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array(lowest), np.array([axis.max(initial=-np.inf) for axis in points.T])
 
 
-def is_inside(
-    points: np.ndarray, low: np.ndarray, high: np.ndarray, reach: np.ndarray | None = None
-) -> np.ndarray:
-    """Along as many axes as the limits have. A point with a `reach` need only reach in."""
+def is_inside(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Along as many axes as the limits have."""
     inside = np.ones(len(points), bool)
     for axis, first, last in zip(points.T, low, high, strict=False):
-        most, least = (axis, axis) if reach is None else (axis + reach, axis - reach)
-        inside &= (most >= first) & (least <= last)
+        inside &= (axis >= first) & (axis <= last)
     return inside
 
 
@@ -120,6 +117,12 @@ class Cloud:
             return values.astype(np.int64)
         is_whole = (values == np.round(values)) & (values >= 0) & (values < 2**31)
         return np.where(is_whole, values, np.int64(-1)).astype(np.int64)
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Rows of one type in one array, copied as `take` does."""
+    raw = np.dtype((np.void, parts[0].itemsize))
+    return np.concatenate([part.view(raw) for part in parts]).view(parts[0].dtype)
 
 
 def take(rows: np.ndarray, which: np.ndarray) -> np.ndarray:

@@ -86,3 +86,5 @@ class Overview:
     LOWEST = slice(0, 3)  # the lowest point
     TOP = 3  # the greatest height
     SUMS = slice(4, 9)  # the number of points, then the sums of Attribute.IN_OVERVIEW
+    OF_ATTRIBUTES = slice(5, 9)
+    COUNT = 9

@@ -6,6 +6,7 @@ import ctypes
 import mmap
 import os
 import platform
+from functools import cache
 
 # Unless more are asked for: each holds a chunk, and reading and writing soon set the pace.
 _MOST_THREADS = 8
@@ -13,6 +14,14 @@ _MOST_THREADS = 8
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def processor_has(feature: str) -> bool:
+    """By LLVM's name for it."""
+    import llvmlite.binding
+
+    return bool(llvmlite.binding.get_host_cpu_features().get(feature))
 
 
 def threads_to_use(asked: int | None = None) -> int:

@@ -13,12 +13,11 @@ from edgeseg.edges.eigenvalues import Settings, label_edges
 from edgeseg.errors import UsageError
 from edgeseg.geometry import cells, floors, moments
 from edgeseg.geometry.farthest import farthest_points
-from edgeseg.geometry.knn import closest, nearest
-from edgeseg.geometry.pyramid import Pyramid
-from edgeseg.geometry.surface import Surface
+from edgeseg.geometry.knn import closest, nearest, nearest_to
 from edgeseg.geometry.tensors import plain_torch
 from edgeseg.geometry.tree import build_tree
 from edgeseg.nets.gcn import scaled_laplacian
+from edgeseg.nets.layers import Exchange
 from edgeseg.nets.messages import gather_messages
 from edgeseg.semantic.segmenter import Rules, classify
 
@@ -82,17 +81,29 @@ def test_moments_and_eigenvalues_are_numpys():
     np.testing.assert_allclose(moments.average(moment, near), moment[near].mean(1), atol=1e-6)
 
 
+@pytest.mark.parametrize("k", [6, 48])
+@pytest.mark.parametrize("name", CLOUDS)
+def test_the_nearest_targets_of_other_points_are_found_in_order(name, k):
+    targets = CLOUDS[name][::3]
+    queries = np.concatenate([CLOUDS[name] + 0.01, CLOUDS[name][:3] + 100])
+    expected = np.sort(np.linalg.norm(queries[:, None] - targets, axis=2), 1)[:, :k]
+    found = np.linalg.norm(targets[nearest_to(targets, queries, k)] - queries[:, None], axis=2)
+    np.testing.assert_allclose(found[:, : len(targets)], expected, rtol=1.5e-3)
+    assert (found[:, len(targets) :] == found[:, :1]).all()
+
+
 def test_cells_group_and_reduce_as_numpy_does():
     points = rng.uniform(-20, 20, (5000, 3))
-    ids, count = cells.cells(torch.from_numpy(points), 4, flat=True)
+    ids, count = cells.columns(points, 4)
     keys = np.floor(points[:, :2] / 4 + 1e-5)
     assert count == len(np.unique(keys, axis=0)) == len(np.unique(np.c_[keys, ids], axis=0))
-    groups = [points[ids.numpy() == index] for index in range(count)]
-    np.testing.assert_allclose(
-        cells.mean(torch.from_numpy(points), ids, count), [group.mean(0) for group in groups]
-    )
-    lowest = points[cells.lowest(torch.from_numpy(points), ids, count, 1.0), 2]
+    groups = [points[ids == index] for index in range(count)]
+    np.testing.assert_allclose(cells.mean(points, ids, count), [group.mean(0) for group in groups])
+    lowest = points[cells.lowest(points, ids, count, 1.0), 2]
     np.testing.assert_allclose(lowest, [group[:, 2].min() for group in groups], atol=2e-4)
+    wide = rng.random((5000, 37), "f4")
+    expected = [wide[ids == index].mean(0) for index in range(count)]
+    np.testing.assert_allclose(cells.mean_rows(wide, ids, count), expected, rtol=1e-5)
 
 
 def test_a_floor_follows_a_slope_under_bushes_and_over_a_low_outlier():
@@ -101,8 +112,8 @@ def test_a_floor_follows_a_slope_under_bushes_and_over_a_low_outlier():
     raised = points.copy()
     raised[::3, 2] += 2
     raised[1, 2] -= 60
-    floor = floors.Floor.under(torch.from_numpy(raised), 2, 24, 0.1)
-    assert floor.heights(torch.from_numpy(points), floor.column)[:, 0].abs().max() < 0.1
+    floor = floors.Floor.under(raised, 2, 24.0, 0.1)
+    assert np.abs(floor.heights(points, floor.column)[0]).max() < 0.1
 
 
 def test_farthest_points_are_those_of_the_plain_algorithm():
@@ -130,28 +141,18 @@ def test_fused_messages_and_their_gradients_are_plain_torchs():
     )
 
 
-def test_plain_torch_gives_the_same_surface():
-    points = torch.from_numpy(cube(3000, noise=0.2)[0])
-    compiled = Surface.of(points)
-    with plain_torch():
-        plain = Surface.of(points)
-    same = (compiled.features[compiled.inverse] - plain.features[plain.inverse]).abs().amax(
-        1
-    ) < 0.01
-    assert same.float().mean() > 0.98
-
-
-def test_plain_torch_gives_the_same_pyramid(tile):
-    points = torch.from_numpy(tile[0][tile[0][:, 0] < 500_025] * 2)
-    compiled = Pyramid.of(points, torch.zeros(len(points), 9))
-    with plain_torch():
-        plain = Pyramid.of(points, torch.zeros(len(points), 9))
-    for rows in (
-        lambda p: p.features[p.inverse],
-        lambda p: p.voxels[0].features[p.voxels[0].owner[p.inverse]],
-        lambda p: p.voxels[0].pairs[p.voxels[0].owner[p.inverse]].sum(2),
-    ):
-        assert ((rows(compiled) - rows(plain)).abs().amax(1) < 0.01).float().mean() > 0.98
+@pytest.mark.parametrize(("width", "message"), [(40, 32), (64, 48)])
+def test_a_round_predicts_in_place_what_it_gives_in_training(width, message):
+    torch.manual_seed(0)
+    layer = Exchange(width, message, 8, 50)
+    state = torch.randn(5120, width)
+    pairs = torch.randn(5120, 8, 12)
+    near = torch.randint(5121, (5120, 12), dtype=torch.int32)
+    absent = torch.randn(message)
+    expected = layer(state, pairs, near, absent).detach()
+    with torch.no_grad():
+        found = layer(state.clone(), pairs[:5000], near[:5000], absent)
+    torch.testing.assert_close(found[:5000], expected[:5000], atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])

@@ -29,7 +29,8 @@ LAYERS = [
     {"model"},
     {"nets", "io", "device"},
     {"geometry"},
-    {"classes", "cloud", "columns", "compiled", "machine"},
+    {"compiled"},
+    {"classes", "cloud", "columns", "machine"},
     {"errors", "__version__"},
 ]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -200,7 +200,7 @@ def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(c
 def test_a_spatial_gcn_trains_and_runs_whether_or_not_the_processor_has_bfloat16(
     cli, monkeypatch, bfloat16
 ):
-    monkeypatch.setattr("edgeseg.nets.layers.processor_has_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr("edgeseg.nets.layers.processor_has", lambda feature: bfloat16)
     points, true = (values[::40] for values in example_interior())
     make_las(points, classification=true).write("room.las")
     cli(

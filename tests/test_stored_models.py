@@ -8,7 +8,6 @@ from shlex import split
 
 import numpy as np
 import pytest
-import torch
 from safetensors.numpy import load_file
 from samples import cube, write_ply
 
@@ -27,7 +26,7 @@ POINTS, DISTANCE = cube(3000, 0.1)
 
 @pytest.fixture(autouse=True)
 def full_precision(monkeypatch):
-    monkeypatch.setattr("edgeseg.nets.layers.processor_has_bfloat16", lambda: False)
+    monkeypatch.setattr("edgeseg.nets.layers.processor_has", lambda feature: False)
 
 
 def house():
@@ -39,7 +38,7 @@ def house():
 
 
 def test_the_edge_networks_features_stay_as_they_are():
-    surface = Surface.of(torch.from_numpy(POINTS))
+    surface = Surface.of(POINTS)
     np.testing.assert_allclose(
         surface.features[surface.inverse][::100], EXPECTED["surface"], atol=2e-3
     )
@@ -47,10 +46,8 @@ def test_the_edge_networks_features_stay_as_they_are():
 
 def test_the_class_networks_features_stay_as_they_are():
     points, attributes = house()
-    pyramid = Pyramid.of(torch.from_numpy(points * 2), torch.from_numpy(attributes))
-    np.testing.assert_allclose(
-        pyramid.features[pyramid.inverse][::200], EXPECTED["point"], atol=2e-3
-    )
+    pyramid = Pyramid.of(points * 2, attributes)
+    np.testing.assert_allclose(pyramid.features[::200], EXPECTED["point"], atol=2e-3)
     for name, levels in (("voxel", pyramid.voxels), ("column", pyramid.columns)):
         np.testing.assert_allclose(
             [level.features.mean(0).numpy() for level in levels], EXPECTED[name], atol=2e-3

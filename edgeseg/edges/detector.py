@@ -4,11 +4,26 @@ from __future__ import annotations
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..columns import BEND_WIDTHS, WIDTHS
+from ..columns import EdgeOutput as Output
+from ..compiled import inlined, kernel
+from ..compiled.lanes import (
+    LANES,
+    Lanes,
+    clip,
+    exp,
+    from_frame,
+    larger,
+    sigmoid,
+    smaller,
+    stack,
+    where,
+)
+from ..compiled.memory import load, load_block, store, store_rows
 from ..geometry.borders import open_borders
 from ..geometry.surface import Surface
+from ..geometry.tensors import as_array, moved
 from ..model import Model
 from ..nets.layers import mixed_precision
 from ..nets.voting import last_word
@@ -19,6 +34,14 @@ FEWEST = 12  # distinct points, under which there is no surface to have an edge
 # logits lean towards an edge under noise: by this much, from this noise in spacings on.
 _LEAN = 0.5
 _FULL_LEAN_AT = 0.4
+_NEVER = -20.0  # a logit
+
+# Kernels take constants of the module, not of a class.
+_OUTPUTS, _CREASE_WITHIN, _OFFSET = Output.COUNT, Output.CREASE_WITHIN, Output.OFFSET
+_CREASE_NEAR, _BEND_NEAR = Output.CREASE_NEAR, Output.BEND_NEAR
+_BEND = Output.BEND_WITHIN[BEND_WIDTHS.index(1.5)]
+_LOG_SPACING, _HALF_WIDTH = Output.LOG_SPACING, Output.HALF_WIDTH
+_LOG_RADIUS, _ROOT_NOISE = Output.LOG_RADIUS, Output.ROOT_NOISE
 
 
 @torch.no_grad()
@@ -28,44 +51,92 @@ def predict(
     """Run the voting network at the cloud's own scale. `points` is (n, 3), finite, and
     not empty. They are `thinned` if a finer copy will be looked at too.
     """
-    surface = Surface.of(torch.from_numpy(np.array(points, np.float64, order="C")).to(model.device))
+    surface = Surface.of(points)
     with mixed_precision(model.device):
-        guess = last_word(model.net(surface, thinned))
-    is_no_surface = ~surface.is_spread() | (len(surface.points) < FEWEST)
-
-    lean = _LEAN * (guess.root_noise.square() / _FULL_LEAN_AT).clamp_(max=1)
-    logits = guess.logits.T.contiguous().add_(lean)
-    for wider in range(1, len(WIDTHS)):  # a wider band holds all that a narrower one does
-        torch.maximum(logits[wider], logits[wider - 1], out=logits[wider])
-    logits.masked_fill_(is_no_surface, -20)
-    score = torch.sigmoid(_at_width(logits, width))
-    bend_logit = guess.bend_logits[:, BEND_WIDTHS.index(1.5)].masked_fill(is_no_surface, -20)
-
+        raw = last_word(model.net(moved(surface, model.device), thinned)).raw
+    is_surface = surface.is_spread() & (len(surface.points) >= FEWEST)
     unit = (surface.unit.double() * surface.scale).float()
-    spacing = unit * guess.log_spacing.clamp(-2, 2).exp()
-    offset = (
-        sum(guess.offset[:, axis, None] * surface.frame[:, axis] for axis in range(3))
-        * unit[:, None]
+    frames = surface.frame.flatten(1)
+    rows = _read_out(*map(as_array, (raw, frames, unit, is_surface.float())), _shares_of(width))
+    score, distance, spacing, bend_score, nearby, half_width, radius, noise, *offset = rows.take(
+        surface.inverse.numpy(), 1
+    )
+    return Prediction(
+        score=score,
+        distance=distance,
+        offset=np.column_stack(offset),
+        spacing=spacing,
+        border=np.zeros(len(score), bool),
+        bend_score=bend_score,
+        nearby=nearby,
+        half_width=half_width,
+        radius=radius,
+        noise=noise,
     )
 
-    columns = {
-        "score": score,
-        "distance": _median_width(logits) * spacing,
-        "offset": offset,
-        "spacing": spacing,
-        "border": torch.zeros_like(is_no_surface),
-        "bend_score": torch.sigmoid(bend_logit),
-        "nearby": torch.sigmoid(guess.edge_near),
-        "half_width": guess.half_width.clamp(min=0) * spacing,
-        "radius": guess.log_radius.clamp(0, 5).expm1() * spacing,
-        "noise": guess.root_noise.square() * spacing,
-    }
-    return Prediction(
-        **{
-            name: column.index_select(0, surface.inverse).cpu().numpy()
-            for name, column in columns.items()
-        }
-    )
+
+def _shares_of(width: float) -> np.ndarray:
+    """The weight of each of the widths that the network answers for. Between them, and below the
+    first, its logits are taken to lie on a line.
+    """
+    above = min(max(int(np.searchsorted(WIDTHS, width)), 1), len(WIDTHS) - 1)
+    shares = np.zeros(len(WIDTHS), np.float32)
+    shares[above] = (width - WIDTHS[above - 1]) / (WIDTHS[above] - WIDTHS[above - 1])
+    shares[above - 1] = 1 - shares[above]
+    return shares
+
+
+@kernel
+def _read_out(
+    raw: np.ndarray,
+    frames: np.ndarray,
+    units: np.ndarray,
+    is_surface: np.ndarray,
+    shares: np.ndarray,
+) -> np.ndarray:
+    """The network's outputs as rows of probabilities, and of lengths in the cloud's unit."""
+    out = np.empty((11, len(raw) + LANES), np.float32)
+    logits = np.empty((len(WIDTHS), LANES), np.float32)
+    for first in range(0, len(raw), LANES):
+        said = load_block(raw, first, _OUTPUTS)
+        may_be_edge = load_block(is_surface, first, 1) > 0
+        unit = load_block(units, first, 1)
+        spacing = unit * exp(clip(said[_LOG_SPACING] * 0.25, 2))
+        noise = said[_ROOT_NOISE] * said[_ROOT_NOISE] * 0.25
+        lean = _LEAN * smaller(noise * (1 / _FULL_LEAN_AT), 1)
+        store(logits, 0, where(may_be_edge, said[_CREASE_WITHIN] + lean, _NEVER))
+        logit, median_width = _over_all_widths(logits, shares)
+        figures = stack(
+            sigmoid(logit),
+            median_width * spacing,
+            spacing,
+            sigmoid(where(may_be_edge, said[_BEND], _NEVER)),
+            sigmoid(larger(said[_CREASE_NEAR], said[_BEND_NEAR])),
+            larger(said[_HALF_WIDTH], 0) * spacing,
+            (exp(smaller(larger(said[_LOG_RADIUS], 0), 5)) - 1) * spacing,
+            noise * spacing,
+            from_frame(load_block(frames, first, 9), said[_OFFSET]) * unit,
+        )
+        store_rows(out, first, figures)
+    return out
+
+
+@inlined
+def _over_all_widths(logits: np.ndarray, shares: np.ndarray) -> tuple[Lanes, Lanes]:
+    """The logit at the width asked for, and the width, in spacings, at which an edge becomes more
+    likely than not.
+    """
+    narrower = load(logits, 0)
+    asked = shares[0] * narrower
+    median = WIDTHS[0] * smaller(2 * sigmoid(-narrower), 1)
+    for index in range(1, len(WIDTHS)):
+        # A wider band holds all that a narrower one does.
+        wider = larger(load(logits, index * LANES), narrower)
+        asked += shares[index] * wider
+        share = smaller(larger(-narrower / (wider - narrower + 1e-9), 0), 1)
+        median += share * (WIDTHS[index] - WIDTHS[index - 1])
+        narrower = wider
+    return asked, smaller(median, REACH)
 
 
 def mark_borders(points: np.ndarray, seen: Prediction, width: float) -> None:
@@ -73,20 +144,3 @@ def mark_borders(points: np.ndarray, seen: Prediction, width: float) -> None:
     border, inward = open_borders(points, width)
     seen.border = border & (seen.score <= 0.5)
     seen.offset[seen.border] = inward[seen.border]
-
-
-def _at_width(logits: Tensor, width: float) -> Tensor:
-    """Between the widths that the network answers for, its logits are interpolated."""
-    above = min(max(int(np.searchsorted(WIDTHS, width)), 1), len(WIDTHS) - 1)
-    return logits[above - 1].lerp(
-        logits[above], (width - WIDTHS[above - 1]) / (WIDTHS[above] - WIDTHS[above - 1])
-    )
-
-
-def _median_width(logits: Tensor) -> Tensor:
-    """The width, in spacings, at which an edge becomes more likely than not."""
-    width = WIDTHS[0] * torch.sigmoid(-logits[0]).mul_(2).clamp_(max=1)
-    for index in range(1, len(WIDTHS)):
-        share = (-logits[index - 1] / (logits[index] - logits[index - 1] + 1e-9)).clamp_(0, 1)
-        width += share * (WIDTHS[index] - WIDTHS[index - 1])
-    return width.clamp_(max=REACH)

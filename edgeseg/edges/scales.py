@@ -76,12 +76,18 @@ class Scales:
             )
         return cls(min(levels, most_levels), count, rounding, noise)
 
+    def has_guides(self, level: int) -> bool:
+        """Whether it can spare the next finer level anything."""
+        return any(self._spares(level))
+
     def guides(self, points: np.ndarray, seen: Prediction, level: int) -> np.ndarray:
-        """For the next finer level. To a thinned copy, a thin wall may look like noise, so the
-        noise that was measured has to agree.
+        return guides_from(points, seen, *self._spares(level))
+
+    def _spares(self, level: int) -> tuple[bool, bool]:
+        """Noise, and flats. To a thinned copy, a thin wall may look like noise, so the noise that
+        was measured has to agree.
         """
-        spare_flats = level == 1 and self.count > _WORTH_SPARING
-        return guides_from(points, seen, self.noise > 0.6 * 2**level, spare_flats)
+        return self.noise > 0.6 * 2**level, level == 1 and self.count > _WORTH_SPARING
 
     def votes(
         self, points: np.ndarray, seen: Prediction, level: int

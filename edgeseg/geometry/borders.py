@@ -13,8 +13,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..compiled import inlined, kernel
-from .surface import LEAST_BREADTH, NEIGHBOURS, first_spacing, rings, scale_of
-from .tensors import eigen, moments, sorted_neighbours
+from .spacing import Neighbourhoods
+from .surface import LEAST_BREADTH
+from .tensors import eigen, moments
 
 # Around a point on a border: the wedge without neighbours, and how many spacings away from it their
 # centre lies.
@@ -25,11 +26,11 @@ _FEWEST_ON_RIM = 3  # among a point's neighbours; with fewer it is a chance gap
 
 def open_borders(cloud: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
     """Which of (n, 3) points lie within `width` spacings of a border, and their steps to it."""
-    points, inverse, knn = sorted_neighbours(torch.from_numpy(cloud), NEIGHBOURS)
-    scale = scale_of(points, knn)
-    points = points / scale
-    radii, far = rings(points, knn)
-    unit = first_spacing(radii, knn, far)[0]
+    near = Neighbourhoods.of(cloud)
+    scale = near.scale
+    points, inverse, knn, far, unit = map(
+        torch.from_numpy, (near.points[:, :3], near.inverse, near.knn, near.far, near.unit)
+    )
     on_rim, outward = _rim(points, knn, far, unit)
     near_rim = knn[on_rim].unique().long()
     knn = knn[near_rim]

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from .cells import cells, lowest, mean
+from .cells import cells, group, least, mean
 from .thinning import position_hashes
 
 _LAYERS = 2  # a cell is this many times wider than high, to keep low plants apart from the ground
 
 
-def capped(points: Tensor, attributes: Tensor, cell: float) -> tuple[Tensor, Tensor, Tensor]:
+def capped(
+    points: np.ndarray, attributes: np.ndarray, cell: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each point's row, one point from each cell, and the cells' mean attributes. A `cell` of 0
-    keeps all points.
+    merges exact duplicates alone.
 
     The point is drawn by lot. A mean would grow smoother with the density, and a field would
     come to look like water.
     """
-    if not cell:
-        return torch.arange(len(points), device=points.device), points, attributes
-    inverse, count = cells(points * points.new_tensor([1, 1, _LAYERS]), cell)
-    lots = torch.zeros_like(points)
-    lots[:, 2] = torch.from_numpy(position_hashes(points.cpu().numpy()))
-    drawn = lowest(lots, inverse, count, 1.0)
-    return inverse, points.index_select(0, drawn), mean(attributes, inverse, count)
+    if cell:
+        inverse, count = cells(points, cell, cell / _LAYERS)
+        drawn = least(position_hashes(points), inverse, count)
+    else:
+        inverse, drawn = group((points + 0.0).view(np.int64))
+    return inverse, points.take(drawn, 0), mean(attributes, inverse, len(drawn))

@@ -1,7 +1,7 @@
 """Each point's k nearest neighbours.
 
-The points of a leaf share one list of candidates, which each of them scans with vector
-instructions. The few whose neighbours are not all on that list walk the tree alone.
+The points of a leaf share one list of candidates, which they rank side by side, each in a lane of
+the vector instructions. The few whose neighbours are not all on that list walk the tree alone.
 
 Squared distances are skewed by under 0.1%, in a fixed direction. That breaks the ties of gridded
 clouds in one way, whatever the order of the points or the chunk that they fall in.
@@ -11,25 +11,36 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiled import (
+from ..compiled import inlined, kernel
+from ..compiled.lanes import (
     LANES,
-    count_bits,
-    inlined,
-    kernel,
+    Lanes,
+    float_bits,
+    lane_numbers,
     larger,
-    less_bits,
-    load,
     lowest_bit,
-    splat,
-    store,
-    where_less,
+    smaller,
+    sort_rows,
+    stack,
+    true_lanes,
+    where,
 )
-from .tree import DEPTH, Tree, build_tree
+from ..compiled.memory import ALL, aligned, broadcast, load, offsets, store, store_rows
+from .tree import DEPTH, LEAF, LEAF_ROWS, Tree, build_tree
 
 _SKEW = (0.0091, 0.0157, 0.0243)
 _RUN = 16  # queries that `closest` answers together
-_SPARE = 12  # how many more than k candidates are ranked
 _CANDIDATES = 24  # per neighbour asked for; a longer list is slower than walking the tree
+# Of a leaf's squared reach: over the last leaf's typical neighbourhood, and with each new attempt.
+_WIDER, _WIDER_AGAIN = 1.6, 2.5
+_ATTEMPTS = 3
+# Candidates are ranked by whole numbers: a squared distance's bits, less its sign and four bits of
+# its exponent, and in the lowest bits the candidate's slot. Such keys are in order for squares
+# between these limits, so lengths are scaled to make the leaf's reach this long.
+_LEAST_SQUARE, _GREATEST_SQUARE = 2.0**-7, 511.0
+_DROPPED_BITS = 5
+_REACH = 16.0
+_BLOCK = LANES * LANES  # keys: sixteen ranks for each of sixteen points
 
 
 def nearest(tree: Tree, k: int) -> np.ndarray:
@@ -37,8 +48,17 @@ def nearest(tree: Tree, k: int) -> np.ndarray:
     its row where the cloud has fewer than k points.
     """
     found = np.empty((len(tree.points), k), np.int32)
-    _search(tree.points, tree.boxes, tree.links, found)
+    _search(aligned(tree.points, 1.0), tree.boxes, tree.links, tree.boxes, tree.links, found)
     return found
+
+
+def nearest_to(targets: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
+    """(n, k) rows of the `targets`, as `nearest` gives, for points that are not among them."""
+    tree, asking = build_tree(targets), build_tree(queries)
+    found = np.empty((len(asking.points), k), np.int32)
+    both = aligned(np.concatenate([tree.points, asking.points]), 1.0)
+    _search(both, tree.boxes, tree.links, asking.boxes, asking.links, found)
+    return tree.first_rows().take(found).take(asking.inverse, 0)
 
 
 def closest(
@@ -121,7 +141,7 @@ def _push_nearer_last(
 def neighbours_of_all(points: np.ndarray, k: int) -> np.ndarray:
     """(n, k) as `nearest` gives, for points that keep their order."""
     tree = build_tree(points)
-    return tree.first_rows()[nearest(tree, k)][tree.inverse]
+    return tree.first_rows().take(nearest(tree, k)).take(tree.inverse, 0)
 
 
 @kernel
@@ -136,9 +156,9 @@ def _walk(
 ) -> float:
     """Fill `found` for the point i, and return the squared distance to its last neighbour."""
     k = len(found)
-    found[:] = i
     best[:] = np.inf
     x, y, z = points[i, 0], points[i, 1], points[i, 2]
+    found[0] = 0
     stack[0] = 0
     top = 1
     while top:
@@ -161,6 +181,8 @@ def _walk(
                     slot -= 1
                 best[slot] = distance
                 found[slot] = j
+    for slot in range(k):
+        found[slot] = found[slot if best[slot] < np.inf else 0]
     return best[k - 1]
 
 
@@ -175,147 +197,161 @@ def _gap(
     return dx * dx + dy * dy + dz * dz
 
 
-@kernel
-def _gather(
-    points: np.ndarray,
+@inlined
+def _list_candidates(
+    axes: np.ndarray,
     boxes: np.ndarray,
     links: np.ndarray,
-    leaf: int,
+    box: np.ndarray,
     reach: float,
-    candidates: np.ndarray,
     rows: np.ndarray,
-    stack: np.ndarray,
+    pending: np.ndarray,
 ) -> int:
-    """List the points within sqrt(reach) of the leaf's box, in units of that distance from its
-    lowest corner. Returns how many there are, or 0 if they are too many.
+    """List the points within sqrt(reach) of a box. Returns how many there are, or 0 if
+    they are too many.
     """
-    x0, y0, z0 = boxes[leaf, 0], boxes[leaf, 1], boxes[leaf, 2]
-    x1, y1, z1 = boxes[leaf, 3], boxes[leaf, 4], boxes[leaf, 5]
-    scale = 1 / np.sqrt(reach)
-    if max(x1 - x0, y1 - y0, z1 - z0) * scale > 64:  # float32 would lose the neighbours' order
+    x0, y0, z0, x1, y1, z1 = box[0], box[1], box[2], box[3], box[4], box[5]
+    # In a larger box, float32 would lose the neighbours' order.
+    if not max(x1 - x0, y1 - y0, z1 - z0) < 64 * np.sqrt(reach) < np.inf:
         return 0
     count = np.uint64(0)
-    stack[0] = 0
+    length = axes.shape[1]
+    pending[0] = 0
     top = 1
     while top:
         top -= 1
-        node = stack[top]
-        if _gap(boxes, node, x0, y0, z0, x1, y1, z1) > reach:
+        node = np.uint32(pending[np.uint32(top)])
+        child, first, last = links[node, 0], links[node, 1], links[node, 2]
+        if child:
+            for other in (np.uint32(child + 1), np.uint32(child)):
+                pending[np.uint32(top)] = other
+                top += _gap(boxes, other, x0, y0, z0, x1, y1, z1) <= reach
             continue
-        if links[node, 0]:
-            stack[top] = links[node, 0] + 1
-            stack[top + 1] = links[node, 0]
-            top += 2
-            continue
-        if count + 128 > len(rows):
+        if count + LEAF + LANES > len(rows):
             return 0
-        for j in range(np.uint64(links[node, 1]), np.uint64(links[node, 2])):
-            x, y, z = points[j, 0], points[j, 1], points[j, 2]
-            dx = max(x0 - x, x - x1, 0.0)
-            dy = max(y0 - y, y - y1, 0.0)
-            dz = max(z0 - z, z - z1, 0.0)
-            candidates[0, count] = (x - x0) * scale
-            candidates[1, count] = (y - y0) * scale
-            candidates[2, count] = (z - z0) * scale
-            rows[count] = j
-            count += np.uint64(dx * dx + dy * dy + dz * dz <= reach)
-    candidates[0, count : count + np.uint64(4 * LANES)] = 1e4
+        dx = _outside(load(axes, first, LEAF_ROWS), x0, x1)
+        dy = _outside(load(axes, length + first, LEAF_ROWS), y0, y1)
+        dz = _outside(load(axes, 2 * length + first, LEAF_ROWS), z0, z1)
+        in_reach = true_lanes(dx * dx + dy * dy + dz * dz <= reach) & ((1 << (last - first)) - 1)
+        while in_reach:
+            rows[count] = first + lowest_bit(in_reach)
+            count += np.uint64(1)
+            in_reach &= in_reach - 1
     return np.int64(count)  # type: ignore[return-value]
 
 
+@inlined
+def _outside(values: Lanes, low: float, high: float) -> Lanes:
+    return values - smaller(larger(values, low), high)
+
+
+@inlined
+def _place(position: Lanes) -> Lanes:
+    """With a fourth row, from which the skew is taken."""
+    return stack(position, position[0] * _SKEW[0] + position[1] * _SKEW[1] + position[2] * _SKEW[2])
+
+
+@inlined
+def _rank(
+    queries: Lanes, candidates: np.ndarray, count: int, slots: np.ndarray, best: np.ndarray
+) -> None:
+    """Fill `best`, (ranks, 16), with each query's smallest keys in order."""
+    room = len(slots)
+    last = best.size - _BLOCK
+    for first in range(0, count, LANES):
+        dx = broadcast(candidates, first, LANES) - queries[0]
+        dy = broadcast(candidates, room + first, LANES) - queries[1]
+        dz = broadcast(candidates, 2 * room + first, LANES) - queries[2]
+        lean = broadcast(candidates, 3 * room + first, LANES) - queries[3]
+        squares = _LEAST_SQUARE + dx * dx + dy * dy + dz * dz + lean * abs(lean)
+        keys = float_bits(smaller(squares, _GREATEST_SQUARE)) << _DROPPED_BITS
+        keys = sort_rows((keys & -room) | broadcast(slots, first, LANES), 1)
+        for at in range(0, min(first * LANES, last), _BLOCK):
+            merged = sort_rows(stack(load(best, at, LANES), keys), LANES)
+            store(best, at, merged[:16])
+            keys = merged[16:]
+        if first * LANES > last:
+            keys = sort_rows(stack(load(best, last, LANES), keys), LANES)[:16]
+        store(best, min(first * LANES, last), keys)
+
+
+@inlined
+def _square_of(key: int) -> float:
+    """The squared distance that a key was made from, as a share of the leaf's reach."""
+    bits = np.int32((key >> _DROPPED_BITS) + (1 << 30))
+    return float(bits.view(np.float32) - _LEAST_SQUARE) / _REACH**2
+
+
+@inlined
+def _lay_out(
+    points: np.ndarray, rows: np.ndarray, count: int, origin: int, scale: float, out: np.ndarray
+) -> None:
+    """The places of the candidates, and after them some that are too far to be chosen."""
+    for first in range(0, count, LANES):
+        placed = _place(offsets(points, rows, first // LANES, ALL, origin) * scale)
+        store_rows(out, first, where(lane_numbers() < count - first, placed, 1e4))
+
+
 @kernel
-def _search(points: np.ndarray, boxes: np.ndarray, links: np.ndarray, found: np.ndarray) -> None:
+def _search(
+    points: np.ndarray,
+    boxes: np.ndarray,
+    links: np.ndarray,
+    query_boxes: np.ndarray,
+    query_links: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """The queries have a tree too, and are the last of the `aligned` points, or all of them."""
     k = found.shape[1]
-    room = _CANDIDATES * k + 256
-    candidates = np.zeros((3, room), np.float32)
-    rows = np.empty(room, np.int32)
-    distances = np.empty(room, np.float32)
-    keys = np.empty(room, np.float32)
-    ranks = np.empty(room, np.float32)
-    distance_bits = distances.view(np.int32)
-    key_bits = keys.view(np.int32)
-    chosen = np.empty(room, np.int32)
-    ranked = np.empty(room, np.int32)
-    best = np.empty(k)
-    stack = np.empty(DEPTH, np.int32)
-    slots = 1 << int(np.ceil(np.log2(k + _SPARE + 1)))
-    zero = splat(0)
-    one = splat(1)
+    first_query = len(points) - len(found)
+    axes = np.zeros((3, len(points) + LEAF))
+    for row in range(len(points)):
+        for axis in range(3):
+            axes[axis, row] = points[row, axis]
+    room = 1 << int(np.ceil(np.log2(_CANDIDATES * k + 256)))
+    slots = np.arange(room, dtype=np.int32)
+    listed = np.zeros(room, np.int32)
+    by_sixteen = listed.reshape(-1, LANES)
+    candidates = np.zeros((4, room), np.float32)
+    best = np.empty((-(-k // LANES) * LANES, LANES), np.int32)
+    asking = np.empty((1, LANES), np.int32)
+    squares = np.empty(k)
+    pending = np.empty(DEPTH, np.int32)
+    unanswered = np.empty(LEAF, np.int32)
     typical = 0.0  # squared distance to the k-th neighbour, in the last leaf
-    for leaf in range(len(links)):
-        if links[leaf, 0]:
+    for leaf in range(len(query_links)):
+        if query_links[leaf, 0]:
             continue
-        first, last = links[leaf, 1], links[leaf, 2]
-        reach = typical * (1.5 + 8 / k)
-        count = (
-            _gather(points, boxes, links, leaf, reach, candidates, rows, stack)
-            if 0 < reach < np.inf
-            else 0
-        )
-        scale = 1 / np.sqrt(reach)
-        limit = 0.7
+        origin = first_query + query_links[leaf, 1]
+        size = left = query_links[leaf, 2] - query_links[leaf, 1]
+        for slot in range(size):
+            unanswered[slot] = origin + slot
+        reach = typical * (_WIDER + 8 / k)
         total = 0.0
-        for i in range(first, last):
-            x = splat((points[i, 0] - boxes[leaf, 0]) * scale)
-            y = splat((points[i, 1] - boxes[leaf, 1]) * scale)
-            z = splat((points[i, 2] - boxes[leaf, 2]) * scale)
-            for at in range(0, (count + 63) // 64 * 64, LANES):
-                dx = load(candidates, at) - x
-                dy = load(candidates, room + at) - y
-                dz = load(candidates, 2 * room + at) - z
-                lean = dx * splat(_SKEW[0]) + dy * splat(_SKEW[1]) + dz * splat(_SKEW[2])
-                skew = lean * larger(lean, zero - lean) + splat(1e-30)
-                store(distances, at, dx * dx + dy * dy + dz * dz + skew)
-
-            # On a surface the count grows in step with the squared distance, so few guesses are
-            # needed.
-            low = 0.0
-            high = np.inf
-            inside = 0
-            for attempt in range(12):
-                inside = 0
-                for at in range(0, count, LANES):
-                    inside += count_bits(less_bits(load(distances, at), splat(limit)))
-                if k <= inside <= k + _SPARE or (inside < k and limit >= 0.999):
-                    break
-                low, high = (limit, high) if inside < k else (low, limit)
-                guess = limit * (k + _SPARE / 2) / max(inside, 1)
-                limit = min(
-                    guess if low < guess < high and attempt < 4 else (low + high) / 2, 0.999
-                )
-            if not k <= inside <= k + _SPARE or attempt == 11:
-                total += _walk(points, boxes, links, i, found[i], best, stack)
-                limit = 0.7
-                continue
-
-            # The lowest bits of a key hold its slot, so that no two keys are equal.
-            slot = np.uint64(0)
-            for at in range(0, count, 4 * LANES):
-                bits = 0
-                for part in range(4):
-                    bits |= less_bits(load(distances, at + part * LANES), splat(limit)) << (
-                        part * LANES
-                    )
-                while bits:
-                    candidate = np.uint64(at + lowest_bit(bits))
-                    bits &= bits - 1
-                    key_bits[slot] = (distance_bits[candidate] & -slots) | np.int64(slot)
-                    chosen[slot] = rows[candidate]
-                    slot += np.uint64(1)
-            for at in range(0, inside, 3 * LANES):
-                a, b, c = load(keys, at), load(keys, at + LANES), load(keys, at + 2 * LANES)
-                rank_a = rank_b = rank_c = zero
-                for other in range(slot):
-                    key = splat(keys[other])
-                    rank_a = rank_a + where_less(key, a, one)
-                    rank_b = rank_b + where_less(key, b, one)
-                    rank_c = rank_c + where_less(key, c, one)
-                store(ranks, at, rank_a)
-                store(ranks, at + LANES, rank_b)
-                store(ranks, at + 2 * LANES, rank_c)
-            for other in range(slot):
-                ranked[np.uint32(ranks[other])] = chosen[other]
-            for other in range(np.uint64(k)):
-                found[i, other] = ranked[other]
-            total += limit * reach * k / inside
-        typical = total / (last - first)
+        for _ in range(_ATTEMPTS):
+            count = _list_candidates(axes, boxes, links, query_boxes[leaf], reach, listed, pending)
+            scale = _REACH / np.sqrt(reach)
+            _lay_out(points, by_sixteen, count, origin, scale, candidates)
+            asked = left if count >= k else 0
+            left -= asked
+            for start in range(0, asked, LANES):
+                for lane in range(LANES):
+                    asking[0, lane] = unanswered[min(start + lane, asked - 1)]
+                queries = _place(offsets(points, asking, 0, ALL, origin) * scale)
+                _rank(queries, candidates, count, slots, best)
+                for lane in range(np.uint64(min(LANES, asked - start))):
+                    i = np.uint32(asking[0, lane] - first_query)
+                    for rank in range(np.uint64(k)):
+                        found[i, rank] = listed[np.uint32(best[rank, lane] & (room - 1))]
+                    square = _square_of(best[k - 1, lane])
+                    if square < 0.999 and (first_query > 0 or found[i, 0] == i):
+                        total += square * reach
+                    else:
+                        unanswered[left] = asking[0, lane]
+                        left += 1
+            if left < 2:
+                break
+            reach *= _WIDER_AGAIN
+        for i in unanswered[:left]:
+            total += _walk(points, boxes, links, i, found[i - first_query], squares, pending)
+        typical = total / size

@@ -5,26 +5,49 @@ All of it is the same for any pose, unit and density of the cloud.
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..compiled import kernel
-from .tensors import average, compiled_as, eigen, moments, sorted_neighbours, widen
+from ..compiled import inlined, kernel
+from ..compiled.lanes import (
+    LANES,
+    Lanes,
+    clip,
+    copysign,
+    cross,
+    dot,
+    in_frame,
+    lane_min,
+    lane_numbers,
+    lane_sum,
+    larger,
+    log,
+    lowest_bit,
+    row_sum,
+    sqrt,
+    stack,
+    true_lanes,
+    where,
+)
+from ..compiled.memory import gather, load, load_block, load_rows, offsets, store, store_block
+from .moments import MOMENTS, average, central, powers, principal, products, store_means
+from .spacing import INNER, NEIGHBOURS, OUTER, Neighbourhoods
 
-NEIGHBOURS = 32
 FEATURES = 64
 LEAST_BREADTH = 0.01  # of a surface
 # The spread of each of the five scales on a plane, in spacings.
 _SCALE_RADII = (0.8, 1.1, 1.6, 2.5, 4.6)
+_ALTERNATE_OUTER = slice(17, 32, 2)  # of the neighbours
+_SHAPE_FEATURES = 9  # of each scale
+_FIRST_OF_SHAPE = 18
 
 
 @dataclass
 class Surface:
-    points: Tensor  # (m, 3) float64: the distinct points, in spatial order, divided by `scale`
+    points: Tensor  # (m, 4) float64: the distinct points in spatial order, `aligned` over `scale`
     scale: float  # keeps squared lengths within float32, whatever the file's unit
     inverse: Tensor  # (n,) each input point's row
     knn: Tensor  # (m, 32) nearest first, out to about 3 spacings
@@ -36,272 +59,231 @@ class Surface:
     breadth: Tensor  # (m,) the second axis of the widest neighbourhood, over its first
 
     @classmethod
-    def of(cls, cloud: Tensor) -> Surface:
-        """`cloud` is (n, 3) float64, finite, with n > 0."""
-        points, inverse, knn = sorted_neighbours(cloud, NEIGHBOURS)
-        scale = scale_of(points, knn)
-        points = points / scale
-        radii, far = rings(points, knn)
-        unit, density_features = first_spacing(radii, knn, far)
+    def of(cls, cloud: np.ndarray) -> Surface:
+        """`cloud` is (n, 3), finite, with n > 0."""
+        near = Neighbourhoods.of(cloud)
+        points, knn, far, unit = near.points, near.knn, near.far, near.unit
         scales = _five_scales(points, knn, far)
-        values, normals = zip(*map(eigen, scales), strict=True)
-        frame, bend_features = _frames(points, knn, scales, values, normals, unit)
-        facet, misfit = _flattest(points, knn[:, :16], scales[0], values[0][0], normals[0])
-        facet = _upward(_in_frame(frame, facet.T))
-        relative_radii = (radii / unit + 0.02).log()
-
-        features = torch.cat(
-            [  # stored models depend on this order
-                facet,
-                bend_features,
-                _roughness_features(misfit, unit, knn, far),
-                density_features,
-                relative_radii[:4],
-                *(
-                    _shape_features(moment, value, normal, frame, unit * radius)
-                    for moment, value, normal, radius in zip(
-                        scales, values, normals, _SCALE_RADII, strict=True
-                    )
-                ),
-                relative_radii[4:5] - 1,
-            ]
-        )
-        _, middle, largest = values[-1]
-        return cls(
-            points=points,
-            scale=scale,
-            inverse=inverse,
-            knn=knn,
-            far=far,
-            unit=unit,
-            frame=frame.permute(2, 0, 1).contiguous(),
-            facet=facet.T.contiguous(),
-            features=features.nan_to_num_().clamp_(-8, 8).T.contiguous(),
-            breadth=(middle / largest.clamp(min=1e-30)).sqrt(),
-        )
+        flattest = _flattest(points, knn, _planes(scales[0]))
+        bends = _bends(points, knn, _orientations(scales[2]))
+        measures = _measures(near, unit, misfit=flattest[:, 3])
+        frame, facet, features, breadth = _describe(scales, flattest, bends, measures)
+        arrays = (near.inverse, knn, far, unit, frame.reshape(-1, 3, 3), facet, features, breadth)
+        return cls(torch.from_numpy(points), near.scale, *map(torch.from_numpy, arrays))
 
     def is_spread(self) -> Tensor:
         """False along a line of points, which is no surface."""
         return self.breadth > LEAST_BREADTH
 
 
-def scale_of(points: Tensor, knn: Tensor) -> float:
-    """A power of two near the size of a neighbourhood."""
-    typical = float((points[::16] - points[knn[::16, -1]]).abs().amax(1).median())
-    return 2.0 ** math.frexp(typical)[1]
-
-
-def first_spacing(radii: Tensor, knn: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
-    """(m,) a first estimate of the spacing, and (4, m) how it differs from narrower and wider ones.
-
-    The k-th neighbour closes a disc of about k spacings squared. Averaging steadies the estimate.
-    """
-    log_spacings = [(radii[4:].square().mean(0) * (math.pi / 23.5) + 1e-30).log()[:, None] / 2]
-    for table in (knn[:, 1:], far, far, far):
-        log_spacings.append(average(log_spacings[-1], table))
-    own, local, usual, wide, wider = torch.cat(log_spacings, 1).T
-    return usual.exp(), torch.stack(
-        [own - usual, 3 * (local - usual), 6 * (wide - usual), 6 * (wider - wide)]
-    )
-
-
-def _five_scales(points: Tensor, knn: Tensor, far: Tensor) -> list[Tensor]:
-    """The moments of 8, 16 and 32 neighbours, and of two wider neighbourhoods."""
-    scales = [moments(points, knn[:, :k]) for k in (8, 16, 32)]
-    scales.append(widen(points, scales[-1], knn[:, 17::2].contiguous()))
-    scales.append(widen(points, scales[-1], far))
+def _five_scales(points: np.ndarray, knn: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """(5, m, 9) the moments of 8, 16 and 32 neighbours, and of two wider neighbourhoods."""
+    scales = np.empty((5, len(points), MOMENTS), np.float32)
+    _three_narrow_scales(points, knn, scales[0], scales[1], scales[2])
+    _widen(points, scales[2], knn, False, scales[3])
+    _widen(points, scales[3], far, True, scales[4])
     return scales
 
 
-def _roughness_features(misfit: Tensor, unit: Tensor, knn: Tensor, far: Tensor) -> Tensor:
-    """(3, m) the log of the flattest plane's misfit: the point's own, its neighbours', and farther
-    out.
-    """
-    own = ((misfit.sqrt() / unit + 0.005).log() + 3)[:, None] / 2
-    around = average(own, knn)
-    return torch.cat([own, around, average(around, far)], 1).T
-
-
-def _shape_features(
-    moment: Tensor, values: Tensor, normal: Tensor, frame: Tensor, radius: Tensor
-) -> Tensor:
-    """(9, m) for one scale: its spread along three axes, where its mean lies, and how its plane
-    tilts.
-    """
-    spread = values.sqrt() / radius
-    thickness = spread[:1]
-    return torch.cat(
-        [
-            ((thickness + 0.005).log() + 2) / 2,
-            2 * thickness,
-            3 * (spread[1:] - 1),
-            _in_frame(frame, moment[:, :3].T) * (3 / radius),
-            2 * _upward(_in_frame(frame, normal))[:2],
-        ]
-    )
-
-
-def _in_frame(frame: Tensor, vectors: Tensor) -> Tensor:
-    """(3, m) vectors in the (3, 3, m) frames."""
-    x, y, z = vectors.contiguous()
-    return torch.addcmul(torch.addcmul(frame[:, 0] * x, frame[:, 1], y), frame[:, 2], z)
-
-
-def _upward(normals: Tensor) -> Tensor:
-    return normals * torch.ones_like(normals[2]).copysign(normals[2])
-
-
-def _frames(
-    points: Tensor,
-    knn: Tensor,
-    scales: list[Tensor],
-    values: tuple[Tensor, ...],
-    normals: tuple[Tensor, ...],
-    unit: Tensor,
-) -> tuple[Tensor, Tensor]:
-    """(3, 3, m) frames, and (4, m) figures for how the surface bends there.
-
-    z is the normal, towards the hollow side. x is the way in which the neighbours' normals vary
-    most, towards the rougher side; near an edge, that points at the edge.
-    """
-    z = eigen(scales[2] + 0.4 * scales[3] + 0.1 * scales[4])[1]
-    z = z * torch.ones_like(unit).copysign(((scales[3][:, :3] + scales[4][:, :3]).T * z).sum(0))
-    sign = torch.ones_like(unit).copysign(z[2])  # any two tangents, after Duff et al. 2017
-    a = -1 / (sign + z[2])
-    u = torch.stack([1 + sign * z[0] * z[0] * a, sign * z[0] * z[1] * a, -sign * z[0]])
-    v = torch.linalg.cross(z, u, dim=0)
-
-    nx, ny, nz = normals[2]
-    xx, yy, zz, xy, xz, yz = average(
-        torch.stack([nx * nx, ny * ny, nz * nz, nx * ny, nx * nz, ny * nz], 1), knn[:, 1::2]
-    ).T
-    scatter = torch.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz]).view(3, 3, -1)
-    along_u = _in_frame(scatter, u)
-    uu = (along_u * u).sum(0)
-    uv = (along_u * v).sum(0)
-    vv = (_in_frame(scatter, v) * v).sum(0)
-    angle = torch.atan2(2 * uv, uu - vv) / 2
-    x = u * angle.cos() + v * angle.sin()
-
-    slope = _slope(points, knn, (values[2][0] / values[2].sum(0).clamp(min=1e-30)).sqrt()).T / unit
-    x = x * torch.ones_like(unit).copysign((slope * x).sum(0))
-    frame = torch.stack([x, torch.linalg.cross(z, x, dim=0), z])
-    variation = torch.stack([(uu + vv).abs(), torch.hypot(2 * uv, uu - vv)]).sqrt() * 3
-    return frame, torch.cat([variation, 10 * _in_frame(frame, slope)[:2]])
+@kernel
+def _three_narrow_scales(
+    points: np.ndarray, knn: np.ndarray, of_8: np.ndarray, of_16: np.ndarray, of_32: np.ndarray
+) -> None:
+    for i in range(len(points)):
+        inner = powers(offsets(points, knn, i, INNER, i))
+        store_means(of_8, i, where(lane_numbers() < 8, inner, 0), 8)
+        store_means(of_16, i, inner, 16)
+        store_means(of_32, i, inner + powers(offsets(points, knn, i, OUTER, i)), 32)
+    for means in (of_8, of_16, of_32):
+        central(means)
 
 
 @kernel
-def _compiled_slope(points: np.ndarray, knn: np.ndarray, values: np.ndarray) -> np.ndarray:
-    n, k = knn.shape
-    out = np.empty((n, 3), np.float32)
-    for i in range(n):
-        mean = x = y = z = 0.0
-        for t in range(k):
-            mean += values[np.uint32(knn[i, t])]
-        mean /= k
-        for t in range(k):
-            j = np.uint32(knn[i, t])
-            weight = values[j] - mean
-            x += weight * (points[j, 0] - points[i, 0])
-            y += weight * (points[j, 1] - points[i, 1])
-            z += weight * (points[j, 2] - points[i, 2])
-        out[i, 0], out[i, 1], out[i, 2] = x / k, y / k, z / k
+def _widen(
+    points: np.ndarray, moment: np.ndarray, knn: np.ndarray, is_ring: bool, out: np.ndarray
+) -> None:
+    """The moments of the neighbours' neighbourhoods taken together: a wider scale without a wider
+    search. They are those of the far ring, or else every other of the outer neighbours.
+    """
+    for i in range(len(points)):
+        if is_ring:
+            steps = offsets(points, knn, i, INNER, i)
+            theirs = gather(moment, knn, i, INNER, MOMENTS)
+        else:
+            steps = offsets(points, knn, i, _ALTERNATE_OUTER, i)
+            theirs = gather(moment, knn, i, _ALTERNATE_OUTER, MOMENTS)
+        centres = steps + theirs[:3]
+        store_means(out, i, stack(centres, products(centres) + theirs[3:]), 16 if is_ring else 8)
+    central(out)
+
+
+@kernel
+def _planes(moment: np.ndarray) -> np.ndarray:
+    """(m, 8) each neighbourhood's normal, its plane's height over the point, and the variance
+    about that plane. The other columns make the rows quicker to gather.
+    """
+    out = np.zeros((len(moment), 8), np.float32)
+    for first in range(0, len(moment), LANES):
+        block = load_block(moment, first, MOMENTS)
+        values, normal = principal(block[3:])
+        store_block(out, first, stack(normal, dot(block[:3], normal), values[0]))
     return out
 
 
-@compiled_as(_compiled_slope)
-def _slope(points: Tensor, knn: Tensor, values: Tensor) -> Tensor:
-    """(m, 3) covariance of `values` with position: the way in which they rise."""
-    weights = values[knn] - values[knn].mean(1, keepdim=True)
-    return (weights[..., None] * (points[knn] - points[:, None]).float()).mean(1)
-
-
-_RANKS = (1, 2, 4, 8, 16, 24, 31)
-
-
 @kernel
-def _compiled_rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    n = len(points)
-    radii = np.empty((len(_RANKS), n), np.float32)
-    far = np.zeros((n, 16), np.int32)
-    steps = np.empty(16, np.int32)
-    lengths = np.empty(16)
-    longest = np.empty(16)
-    for i in range(n):
-        x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        for t in range(len(_RANKS)):
-            j = np.uint32(knn[i, _RANKS[t]])
-            radii[t, i] = np.sqrt(
-                (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
-            )
-        longest[:] = -1
-        for s in range(26, 32):
-            for t in range(16):
-                j = np.uint32(knn[np.uint32(knn[i, 16 + t]), s])
-                steps[t] = j
-                lengths[t] = (
-                    (points[j, 0] - x) ** 2 + (points[j, 1] - y) ** 2 + (points[j, 2] - z) ** 2
-                )
-            # Arithmetic, since a branch here would be mispredicted half the time.
-            for t in range(16):
-                far[i, t] += (lengths[t] > longest[t] * 1.0001) * (steps[t] - far[i, t])
-                longest[t] = max(lengths[t], longest[t])
-    return radii, far
-
-
-@compiled_as(_compiled_rings)
-def rings(points: Tensor, knn: Tensor) -> tuple[Tensor, Tensor]:
-    """(7, m) distances to some of the neighbours, and the (m, 16) farthest points two
-    steps away.
-    """
-    radii = (points[knn[:, list(_RANKS)]] - points[:, None]).norm(dim=2).float().T
-    far = knn[:, 16:]
-    longest = torch.full_like(points[:, :1], -1)
-    for rank in range(26, 32):
-        step = knn[:, rank][knn[:, 16:]]
-        length = (points[step] - points[:, None]).square().sum(2)
-        far = torch.where(length > longest * 1.0001, step, far)
-        longest = torch.maximum(length, longest)
-    return radii, far
-
-
-@kernel
-def _compiled_flattest(
-    points: np.ndarray,
-    knn: np.ndarray,
-    moment: np.ndarray,
-    variance: np.ndarray,
-    normals: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    n, k = knn.shape
-    facet = np.empty((n, 3), np.float32)
-    misfit = np.empty(n, np.float32)
-    for i in range(n):
-        best = np.uint32(i)
-        least = np.inf
-        for t in range(k):
-            j = np.uint32(knn[i, t])
-            height = 0.0
-            for axis in range(3):
-                height += (points[j, axis] - points[i, axis] + moment[j, axis]) * normals[axis, j]
-            cost = variance[j] + height * height
-            best = j if cost < least else best
-            least = min(cost, least)
-        facet[i, 0], facet[i, 1], facet[i, 2] = normals[0, best], normals[1, best], normals[2, best]
-        misfit[i] = least
-    return facet, misfit
-
-
-@compiled_as(_compiled_flattest)
-def _flattest(
-    points: Tensor, knn: Tensor, moment: Tensor, variance: Tensor, normals: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Of the neighbours' planes, the one that best fits both its own points and this one: its (m,
-    3) normal and its squared misfit. Unlike the point's own plane, it is not tilted by a nearby
+def _flattest(points: np.ndarray, knn: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """(m, 4) of the neighbours' planes, the one that best fits both its own points and this one:
+    its normal and its squared misfit. Unlike the point's own plane, it is not tilted by a nearby
     edge.
     """
-    height = (((points[knn] - points[:, None]).float() + moment[:, :3][knn]) * normals.T[knn]).sum(
-        2
+    out = np.empty((len(points), 4), np.float32)
+    for i in range(np.uint64(len(points))):
+        theirs = gather(planes, knn, i, INNER, 8)
+        height = dot(offsets(points, knn, i, INNER, i), theirs[:3]) + theirs[3]
+        misfits = theirs[4] + height * height
+        least = lane_min(misfits)
+        rank = lowest_bit(true_lanes(misfits == least) | 1 << 15)
+        best = np.uint32(knn[i, rank])
+        out[i, 0], out[i, 1], out[i, 2] = planes[best, 0], planes[best, 1], planes[best, 2]
+        out[i, 3] = least
+    return out
+
+
+@kernel
+def _orientations(moment: np.ndarray) -> np.ndarray:
+    """(m, 4) each neighbourhood's normal, and how rough it is."""
+    out = np.empty((len(moment), 4), np.float32)
+    for first in range(0, len(moment), LANES):
+        values, normal = principal(load_block(moment, first, MOMENTS)[3:])
+        store_block(out, first, stack(normal, sqrt(values[0] / larger(row_sum(values), 1e-30))))
+    return out
+
+
+@kernel
+def _bends(points: np.ndarray, knn: np.ndarray, orientations: np.ndarray) -> np.ndarray:
+    """(m, 9) the way in which the neighbours get rougher, and the scatter of their normals."""
+    out = np.empty((len(points), 9), np.float32)
+    is_alternate = (lane_numbers() & 1) == 1
+    for i in range(len(points)):
+        inner = gather(orientations, knn, i, INNER, 4)
+        outer = gather(orientations, knn, i, OUTER, 4)
+        usual = lane_sum(inner[3] + outer[3]) / NEIGHBOURS
+        slope = offsets(points, knn, i, INNER, i) * (inner[3] - usual)
+        slope += offsets(points, knn, i, OUTER, i) * (outer[3] - usual)
+        scatter = where(is_alternate, products(inner[:3]) + products(outer[:3]), 0)
+        store_means(out, i, stack(slope, 2 * scatter), NEIGHBOURS)
+    return out
+
+
+def _measures(near: Neighbourhoods, unit: np.ndarray, misfit: np.ndarray) -> np.ndarray:
+    """(13, m) and a little more: the unit, three logs of roughness from the point outwards, how
+    the spacing differs from narrower and wider ones, and the distances to five neighbours.
+    """
+    roughness = (np.log(np.sqrt(misfit) / unit + 0.005) + 3) / 2
+    around = average(roughness, near.knn)
+    own, local, usual = near.log_spacings
+    wide = average(usual, near.far)
+    measures = np.ones((13, len(unit) + LANES), np.float32)
+    rows = (
+        unit,
+        *(roughness, around, average(around, near.far)),
+        *(own - usual, 3 * (local - usual), 6 * (wide - usual)),
+        6 * (average(wide, near.far) - wide),
+        *near.radii[:5],
     )
-    misfit, slot = (variance[knn] + height.square()).min(1)
-    return normals.T[knn.gather(1, slot[:, None])[:, 0]], misfit
+    np.stack(rows, out=measures[:, : len(unit)])
+    measures[:, len(unit) :] = measures[:, len(unit) - 1, None]
+    return measures
+
+
+@kernel
+def _describe(
+    scales: np.ndarray, flattest: np.ndarray, bends: np.ndarray, measures: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The frames, facets, features and breadths. Stored models depend on the features' order."""
+    n = len(flattest)
+    frames = np.empty((n, 9), np.float32)
+    facets = np.empty((n, 3), np.float32)
+    features = np.empty((n, FEATURES), np.float32)
+    breadth = np.empty(n + LANES, np.float32)
+    figures = np.empty((FEATURES, LANES), np.float32)
+    for first in range(0, n, LANES):
+        measured = load_rows(measures, first, 13)
+        per_unit = 1 / measured[0]
+        frame, bend = _frame(_normal(scales, first), load_block(bends, first, 9), per_unit)
+        facet = _upward(in_frame(frame, load_block(flattest, first, 3)))
+        radii = log(measured[8:] * per_unit + 0.02)
+        store(figures, 0, stack(facet, bend, measured[1:8], radii[:4]))
+        for scale in range(len(scales)):
+            moment = load_block(scales[scale], first, MOMENTS)
+            values, normal = principal(moment[3:])
+            shape = _shape(moment, values, normal, frame, per_unit * (1 / _SCALE_RADII[scale]))
+            store(figures, (_FIRST_OF_SHAPE + scale * _SHAPE_FEATURES) * LANES, shape)
+            store(breadth, first, sqrt(values[1] / larger(values[2], 1e-30)))
+        store(figures, (FEATURES - 1) * LANES, radii[4] - 1)
+
+        unchecked = load(figures, 0, FEATURES)
+        store_block(features, first, where(unchecked == unchecked, clip(unchecked, 8), 0))
+        store_block(frames, first, frame)
+        store_block(facets, first, facet)
+    return frames, facets, features, breadth[:n]
+
+
+@inlined
+def _shape(moment: Lanes, values: Lanes, normal: Lanes, frame: Lanes, per_radius: Lanes) -> Lanes:
+    """For one scale: its spread along three axes, where its mean lies, and how its plane tilts."""
+    spread = sqrt(values) * per_radius
+    thickness = spread[0]
+    return stack(
+        (log(thickness + 0.005) + 2) * 0.5,
+        2 * thickness,
+        3 * (spread[1:] - 1),
+        in_frame(frame, moment[:3]) * (3 * per_radius),
+        2 * _upward(in_frame(frame, normal))[:2],
+    )
+
+
+@inlined
+def _upward(normal: Lanes) -> Lanes:
+    return normal * copysign(1, normal[2])
+
+
+@inlined
+def _normal(scales: np.ndarray, first: int) -> Lanes:
+    """From the three wider scales, towards the hollow side."""
+    middle = load_block(scales[2], first, MOMENTS)
+    wide = load_block(scales[3], first, MOMENTS)
+    widest = load_block(scales[4], first, MOMENTS)
+    normal = principal((middle + 0.4 * wide + 0.1 * widest)[3:])[1]
+    return normal * copysign(1, dot((wide + widest)[:3], normal))
+
+
+@inlined
+def _frame(z: Lanes, bends: Lanes, per_unit: Lanes) -> tuple[Lanes, Lanes]:
+    """Three axes, and four figures for how the surface bends there.
+
+    x is the way in which the neighbours' normals vary most, towards the rougher side; near an edge,
+    that points at the edge.
+    """
+    sign = copysign(1, z[2])  # any two tangents, after Duff et al. 2017
+    a = -1 / (sign + z[2])
+    u = stack(1 + sign * z[0] * z[0] * a, sign * z[0] * z[1] * a, -sign * z[0])
+    v = cross(z, u)
+
+    xx, yy, zz, xy, xz, yz = bends[3], bends[4], bends[5], bends[6], bends[7], bends[8]
+    scatter = stack(xx, xy, xz, xy, yy, yz, xz, yz, zz)
+    along_u = in_frame(scatter, u)
+    uu, vv = dot(along_u, u), dot(in_frame(scatter, v), v)
+    # The angle from u to x is half that of this vector.
+    cosine, sine = uu - vv, 2 * dot(along_u, v)
+    length = sqrt(cosine * cosine + sine * sine)
+    x = where(
+        cosine >= 0,
+        u * (length + cosine + 1e-18) + v * sine,
+        u * abs(sine) + v * copysign(length - cosine + 1e-18, sine),
+    )
+
+    slope = bends[:3] * per_unit
+    x *= copysign(1 / sqrt(dot(x, x)), dot(slope, x))
+    frame = stack(x, cross(z, x), z)
+    return frame, stack(3 * sqrt(stack(abs(uu + vv), length)), 10 * in_frame(frame, slope)[:2])

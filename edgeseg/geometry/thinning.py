@@ -34,16 +34,14 @@ def position_hashes(points: np.ndarray) -> np.ndarray:
 
 
 def thin(points: np.ndarray, lots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that are kept, in order, and for each the (k, 16) rows that it is the mean of.
-
-    Of exact duplicates, only the first counts.
+    """The rows that are kept, in spatial order, and for each the (k, 16) rows that it is the mean
+    of. Of exact duplicates, only the first counts.
     """
     tree = build_tree(points)
     first_row = tree.first_rows()
     knn = nearest(tree, SMOOTHED_OVER)
-    winners = np.flatnonzero(_has_lowest_lot(lots[first_row], knn))
-    winners = winners[first_row[winners].argsort()]
-    return first_row[winners], first_row[knn[winners]]
+    winners = np.flatnonzero(_has_lowest_lot(lots.take(first_row), knn))
+    return first_row.take(winners), first_row.take(knn.take(winners, 0))
 
 
 @kernel

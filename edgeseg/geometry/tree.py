@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
+from ..compiled.lanes import LANES, lane_min, larger, lowest_bit, smaller, true_lanes
+from ..compiled.memory import load
 
 LEAF = 32
+LEAF_ROWS = LEAF // LANES  # of the lanes that hold a leaf
 DEPTH = 8192  # midpoint splits of float64 cannot go deeper
 
 
@@ -21,9 +24,15 @@ class Tree(NamedTuple):
 
     def first_rows(self) -> np.ndarray:
         """(m,) for each distinct point, the first input that is it."""
-        rows = np.empty(len(self.points), np.int32)
-        rows[self.inverse[::-1]] = np.arange(len(self.inverse))[::-1]
-        return rows
+        return _first_rows(self.inverse, len(self.points))
+
+
+@kernel
+def _first_rows(inverse: np.ndarray, count: int) -> np.ndarray:
+    rows = np.empty(count, np.int32)
+    for row in range(len(inverse) - 1, -1, -1):
+        rows[inverse[row]] = row
+    return rows
 
 
 def build_tree(points: np.ndarray) -> Tree:
@@ -31,20 +40,29 @@ def build_tree(points: np.ndarray) -> Tree:
     return Tree(*_build(np.array(points.T, np.float64, order="C")))
 
 
-@kernel
-def _extent(values: np.ndarray) -> tuple[float, float]:
-    low = high = values[0]
-    for value in values:
-        low = value if value < low else low
-        high = value if value > high else high
-    return low, high
+@inlined
+def _extent(axes: np.ndarray, axis: int, start: int, end: int) -> tuple[float, float]:
+    if end - start < LANES:
+        low = high = axes[axis, start]
+        for i in range(start, end):
+            low, high = min(low, axes[axis, i]), max(high, axes[axis, i])
+        return low, high
+    row = axis * axes.shape[1]
+    lows = highs = load(axes, row + end - LANES)
+    for at in range(row + start, row + end - LANES, LANES):
+        values = load(axes, at)
+        lows, highs = smaller(lows, values), larger(highs, values)
+    return lane_min(lows), -lane_min(-highs)
 
 
-@kernel
-def _partition(key: np.ndarray, a: np.ndarray, b: np.ndarray, ids: np.ndarray, limit: float) -> int:
-    """Move the rows whose key is at most `limit` to the front, without a branch."""
-    j = np.uint64(0)
-    for i in range(np.uint64(len(key))):
+@inlined
+def _partition(
+    axes: np.ndarray, ids: np.ndarray, axis: int, start: int, end: int, limit: float
+) -> int:
+    """Move the points that lie up to `limit` to the front, without a branch."""
+    key, a, b = axes[axis], axes[(axis + 1) % 3], axes[(axis + 2) % 3]
+    j = np.uint64(start)
+    for i in range(np.uint64(start), np.uint64(end)):
         value = key[i]
         key[i] = key[j]
         key[j] = value
@@ -64,6 +82,7 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
     boxes = np.empty((2 * n + 1, 6))
     links = np.empty((2 * n + 1, 3), np.int32)
     stack = np.zeros((DEPTH, 3), np.int64)
+    distinct = np.zeros((3, LEAF))  # the points of one leaf
     stack[0, 2] = n
     top = nodes = min(n, 1)
     kept = 0
@@ -73,7 +92,7 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         axis = 0
         longest = 0.0
         for a in range(3):
-            low, high = _extent(axes[a, start:end])
+            low, high = _extent(axes, a, start, end)
             boxes[node, a] = low
             boxes[node, a + 3] = high
             if high - low > longest:
@@ -82,8 +101,7 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         if end - start > LEAF and longest > 0:
             middle = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
             limit = middle if middle < boxes[node, axis + 3] else boxes[node, axis]
-            second, third = axes[(axis + 1) % 3, start:end], axes[(axis + 2) % 3, start:end]
-            cut = start + _partition(axes[axis, start:end], second, third, ids[start:end], limit)
+            cut = _partition(axes, ids, axis, start, end, limit)
             links[node, 0] = nodes
             stack[top, 0] = nodes + 1
             stack[top, 1] = cut
@@ -96,15 +114,15 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         first = kept
         for i in range(start, end):
             x, y, z = axes[0, i], axes[1, i], axes[2, i]
-            row = first
-            while row < kept and not (
-                points[row, 0] == x and points[row, 1] == y and points[row, 2] == z
-            ):
-                row += 1
-            if row == kept:
-                points[row, 0] = x
-                points[row, 1] = y
-                points[row, 2] = z
+            count = kept - first
+            same = true_lanes(load(distinct, 0, LEAF_ROWS) == x) & ((1 << count) - 1)
+            if same:
+                same &= true_lanes(load(distinct, LEAF, LEAF_ROWS) == y)
+                same &= true_lanes(load(distinct, 2 * LEAF, LEAF_ROWS) == z)
+            row = first + lowest_bit(same) if same else kept
+            if not same:
+                distinct[0, count], distinct[1, count], distinct[2, count] = x, y, z
+                points[row, 0], points[row, 1], points[row, 2] = x, y, z
                 kept += 1
             inverse[ids[i]] = row
         links[node, 0] = 0

@@ -4,33 +4,89 @@ point's frame.
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..columns import Belief
 from ..columns import EdgeOutput as Output
-from ..compiled import LANES, inlined, kernel
+from ..compiled import inlined, kernel
+from ..compiled.lanes import (
+    LANES,
+    Lanes,
+    clip,
+    dot,
+    from_frame,
+    in_frame,
+    larger,
+    sigmoid,
+    sqrt,
+    stack,
+    where,
+)
+from ..compiled.memory import broadcast, gather, load_block, offsets, store, store_block
+from .spacing import INNER
 from .tensors import compiled_as
 
+VOTERS = LANES  # neighbours that a point hears in a round
 VOTE = 16  # figures for each pair of points
 
-# Kernels take plain numbers: the first column of each vector.
-_OFFSET, _TILT = Output.OFFSET.start, Output.TILT.start
-_DEPTH, _TRUST = Output.DEPTH, Output.TRUST
-_CREASE_NEAR, _BEND_NEAR = Output.CREASE_NEAR, Output.BEND_NEAR
-_NORMAL, _FOOT, _EDGE = Belief.NORMAL.start, Belief.FOOT.start, Belief.EDGE.start
+# Kernels take constants of the module, not of a class.
+_OFFSET, _TILT, _DEPTH, _TRUST = Output.OFFSET, Output.TILT, Output.DEPTH, Output.TRUST
+_CREASE_NEAR, _BEND_NEAR, _OUTPUTS = Output.CREASE_NEAR, Output.BEND_NEAR, Output.COUNT
+_NORMAL, _FOOT, _EDGE = Belief.NORMAL, Belief.FOOT, Belief.EDGE
 _CONFIDENCE, _BELIEFS = Belief.CONFIDENCE, Belief.COUNT
 
 
-@inlined
-def _soft(value: np.float32) -> np.float32:
-    return value / np.sqrt(abs(value) + np.float32(0.05))
+class Voters(NamedTuple):
+    """What votes are made from, as tensors or as arrays."""
+
+    points: Any  # these three as in `Surface`
+    unit: Any
+    frame: Any
+    beliefs: Any  # (m, 10)
+    rows: Any  # (r,) the points that listen
+    knn: Any  # (r, 16) their neighbours
 
 
 @inlined
-def _clip(value: np.float32) -> np.float32:
-    return min(max(value, np.float32(-4)), np.float32(4))
+def _soft(value: Lanes) -> Lanes:
+    return value / sqrt(abs(value) + 0.05)
+
+
+@inlined
+def votes_of_row(voters: Voters, row: int) -> Lanes:
+    """One row of `votes`."""
+    i = np.int64(np.uint32(voters.rows[row]))
+    frame = broadcast(voters.frame, 9 * i, 9)
+    own = broadcast(voters.beliefs, _BELIEFS * i, _BELIEFS)
+    theirs = gather(voters.beliefs, voters.knn, row, INNER, _BELIEFS)
+    per = np.float32(1) / voters.unit[i]
+    step = offsets(voters.points, voters.knn, row, INNER, i)
+    height = _soft(dot(own[_NORMAL], step - own[_FOOT]) * per)
+    cosine = dot(theirs[_NORMAL], own[_NORMAL])
+    other = where(cosine >= 0, theirs[_NORMAL], -theirs[_NORMAL])
+    tilt = other - abs(cosine) * own[_NORMAL]
+    sideways = in_frame(frame, tilt)[:2]
+    sine2 = dot(tilt, tilt)
+    gap = dot(other, step + theirs[_FOOT] - own[_FOOT]) * per
+    edge = step + theirs[_EDGE]
+    weight = theirs[_CONFIDENCE] * per * 0.5
+    figures = stack(
+        in_frame(frame, step) * per * (1 / 3),
+        height,
+        abs(height),
+        2 * sideways,
+        2 * sqrt(sine2),
+        _soft(gap),
+        0.5 * gap / (sine2 + 0.02) * sideways,
+        in_frame(frame, edge) * weight,
+        sqrt(dot(edge, edge)) * weight,
+        theirs[_CONFIDENCE],
+    )
+    return clip(figures, 4)
 
 
 @kernel
@@ -43,67 +99,9 @@ def _compiled_votes(
     knn: np.ndarray,
 ) -> np.ndarray:
     out = np.empty((len(rows), VOTE, LANES), np.float32)
-    steps = np.empty((3, LANES), np.float32)
-    theirs = np.empty((_BELIEFS, LANES), np.float32)
-    f = np.float32
+    voters = Voters(points, unit, frame, beliefs, rows, knn)
     for row in range(len(rows)):
-        i = rows[row]
-        for t in range(LANES):
-            j = np.uint32(knn[row, t])
-            for c in range(3):
-                steps[c, t] = points[j, c] - points[i, c]
-            for c in range(_BELIEFS):
-                theirs[c, t] = beliefs[j, c]
-        ax, ay, az = frame[i, 0, 0], frame[i, 0, 1], frame[i, 0, 2]
-        bx, by, bz = frame[i, 1, 0], frame[i, 1, 1], frame[i, 1, 2]
-        cx, cy, cz = frame[i, 2, 0], frame[i, 2, 1], frame[i, 2, 2]
-        nx = beliefs[i, _NORMAL]
-        ny = beliefs[i, _NORMAL + 1]
-        nz = beliefs[i, _NORMAL + 2]
-        fx = beliefs[i, _FOOT]
-        fy = beliefs[i, _FOOT + 1]
-        fz = beliefs[i, _FOOT + 2]
-        per = f(1) / unit[i]
-        third = f(1 / 3) / unit[i]
-        for t in range(LANES):
-            x, y, z = steps[0, t], steps[1, t], steps[2, t]
-            out[row, 0, t] = _clip((ax * x + ay * y + az * z) * third)
-            out[row, 1, t] = _clip((bx * x + by * y + bz * z) * third)
-            out[row, 2, t] = _clip((cx * x + cy * y + cz * z) * third)
-            height = _clip(_soft((nx * (x - fx) + ny * (y - fy) + nz * (z - fz)) * per))
-            out[row, 3, t] = height
-            out[row, 4, t] = abs(height)
-
-            mx = theirs[_NORMAL, t]
-            my = theirs[_NORMAL + 1, t]
-            mz = theirs[_NORMAL + 2, t]
-            cosine = mx * nx + my * ny + mz * nz
-            sign = f(1) if cosine >= 0 else f(-1)
-            mx, my, mz, cosine = mx * sign, my * sign, mz * sign, cosine * sign
-            tx, ty, tz = mx - cosine * nx, my - cosine * ny, mz - cosine * nz
-            across = ax * tx + ay * ty + az * tz
-            along = bx * tx + by * ty + bz * tz
-            sine2 = tx * tx + ty * ty + tz * tz
-            out[row, 5, t] = f(2) * across
-            out[row, 6, t] = f(2) * along
-            out[row, 7, t] = f(2) * np.sqrt(sine2)
-            gx = x + theirs[_FOOT, t]
-            gy = y + theirs[_FOOT + 1, t]
-            gz = z + theirs[_FOOT + 2, t]
-            gap = (mx * (gx - fx) + my * (gy - fy) + mz * (gz - fz)) * per
-            meet = f(0.5) * gap / (sine2 + f(0.02))
-            out[row, 8, t] = _clip(_soft(gap))
-            out[row, 9, t] = _clip(meet * across)
-            out[row, 10, t] = _clip(meet * along)
-
-            x, y, z = x + theirs[_EDGE, t], y + theirs[_EDGE + 1, t], z + theirs[_EDGE + 2, t]
-            confidence = theirs[_CONFIDENCE, t]
-            weight = f(0.5) * per * confidence
-            out[row, 11, t] = _clip((ax * x + ay * y + az * z) * weight)
-            out[row, 12, t] = _clip((bx * x + by * y + bz * z) * weight)
-            out[row, 13, t] = _clip((cx * x + cy * y + cz * z) * weight)
-            out[row, 14, t] = _clip(np.sqrt(x * x + y * y + z * z) * weight)
-            out[row, 15, t] = confidence
+        store(out, row * VOTE * LANES, votes_of_row(voters, row))
     return out
 
 
@@ -125,7 +123,7 @@ def votes(
     own = beliefs[rows, None]
     theirs = beliefs[knn]
     per = 1 / unit[rows, None, None]
-    step = (points[knn] - points[rows, None]).float()
+    step = (points[knn] - points[rows, None])[..., :3].float()
     normal, foot = own[..., Belief.NORMAL], own[..., Belief.FOOT]
     confidence = theirs[:, None, :, Belief.CONFIDENCE]
     height = soft((normal * (step - foot)).sum(2)[:, None] * per)
@@ -164,34 +162,41 @@ def face_normal(tilt: Tensor, trust: Tensor, facet: Tensor) -> Tensor:
 
 @kernel
 def _compiled_believe(
-    raw: np.ndarray, facet: np.ndarray, frame: np.ndarray, unit: np.ndarray
-) -> np.ndarray:
-    out = np.empty((len(raw), _BELIEFS), np.float32)
-    for i in range(len(raw)):
-        trust = 1 / (1 + np.exp(-raw[i, _TRUST]))
-        x = raw[i, _TILT] / 4 + trust * facet[i, 0]
-        y = raw[i, _TILT + 1] / 4 + trust * facet[i, 1]
-        z = raw[i, _TILT + 2] / 4 + trust * facet[i, 2]
-        per = 1 / np.sqrt(x * x + y * y + z * z + 1e-12)
-        for c in range(3):
-            normal = (x * frame[i, 0, c] + y * frame[i, 1, c] + z * frame[i, 2, c]) * per
-            offset = np.float32(0)
-            for axis in range(3):
-                offset += raw[i, _OFFSET + axis] * frame[i, axis, c]
-            out[i, _NORMAL + c] = normal
-            out[i, _FOOT + c] = normal * raw[i, _DEPTH] / 4 * unit[i]
-            out[i, _EDGE + c] = offset * unit[i]
-        out[i, _CONFIDENCE] = 1 / (1 + np.exp(-max(raw[i, _CREASE_NEAR], raw[i, _BEND_NEAR])))
-    return out
+    raw: np.ndarray,
+    facet: np.ndarray,
+    frame: np.ndarray,
+    unit: np.ndarray,
+    rows: np.ndarray,
+    beliefs: np.ndarray,
+) -> None:
+    listed = np.empty((1, LANES), np.int32)
+    made = np.empty((LANES, _BELIEFS), np.float32)
+    for first in range(0, len(raw), LANES):
+        for lane in range(LANES):
+            listed[0, lane] = rows[min(first + lane, len(raw) - 1)]
+        said = load_block(raw, first, _OUTPUTS)
+        axes = gather(frame, listed, 0, INNER, 9)
+        length = gather(unit, listed, 0, INNER, 1)
+        own = 0.25 * said[_TILT] + sigmoid(said[_TRUST]) * gather(facet, listed, 0, INNER, 3)
+        normal = from_frame(axes, own) * (1 / sqrt(dot(own, own) + 1e-12))
+        foot = normal * (0.25 * said[_DEPTH] * length)
+        offset = from_frame(axes, said[_OFFSET]) * length
+        confidence = sigmoid(larger(said[_CREASE_NEAR], said[_BEND_NEAR]))
+        store_block(made, 0, stack(normal, foot, offset, confidence))
+        for lane in range(LANES):
+            for column in range(_BELIEFS):
+                beliefs[np.uint32(listed[0, lane]), column] = made[lane, column]
 
 
 @compiled_as(_compiled_believe)
-def believe(raw: Tensor, facet: Tensor, frame: Tensor, unit: Tensor) -> Tensor:
-    """(r, 10) beliefs from a network's outputs."""
-    normal = (face_normal(raw[:, Output.TILT], raw[:, Output.TRUST], facet)[..., None] * frame).sum(
-        1
-    )
+def believe(
+    raw: Tensor, facet: Tensor, frame: Tensor, unit: Tensor, rows: Tensor, beliefs: Tensor
+) -> None:
+    """Set the `beliefs` of some rows of a surface from a network's outputs for them."""
+    frame, unit = frame[rows], unit[rows]
+    own = face_normal(raw[:, Output.TILT], raw[:, Output.TRUST], facet[rows])
+    normal = (own[..., None] * frame).sum(1)
     foot = normal * (raw[:, Output.DEPTH] / 4 * unit)[:, None]
     offset = (raw[:, Output.OFFSET, None] * frame).sum(1) * unit[:, None]
     logit = torch.maximum(raw[:, Output.CREASE_NEAR], raw[:, Output.BEND_NEAR])
-    return torch.cat([normal, foot, offset, torch.sigmoid(logit)[:, None]], 1)
+    beliefs[rows] = torch.cat([normal, foot, offset, torch.sigmoid(logit)[:, None]], 1)

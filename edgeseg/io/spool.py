@@ -39,16 +39,17 @@ class Spool:
     def _file(self) -> IO[bytes]:
         return self._files.enter_context(tempfile.TemporaryFile(prefix="edgeseg-"))
 
-    def put(self, rows: np.ndarray) -> Piece:
+    def put(self, rows: np.ndarray, instead_of: Piece | None = None) -> Piece:
         """`rows` is one-dimensional, and usually structured. It is not copied, so must not change
-        later.
+        later. They may take the place of a piece that is no smaller, and that is then lost.
         """
         data = np.ascontiguousarray(rows).view(np.uint8)
         with self._lock:
-            self._room -= len(data)
-            if self._room >= 0:
+            self._room -= 0 if instead_of else len(data)
+            fits = instead_of.held is not None if instead_of else self._room >= 0
+            if fits:
                 return Piece(0, len(rows), rows.dtype, data)
-            start = self._file.seek(0, 2)
+            start = self._file.seek(instead_of.start) if instead_of else self._file.seek(0, 2)
             self._file.write(data.data)
             self._file.flush()
         return Piece(start, len(rows), rows.dtype, None)

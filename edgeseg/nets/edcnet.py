@@ -11,7 +11,7 @@ from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..geometry.tensors import eigen, moments, neighbours
+from ..geometry.tensors import eigen, neighbours
 from .settings import Neighbours, Optimiser, PatchSize, Rounds, Settings, Width
 
 # An edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024.
@@ -62,7 +62,7 @@ def features_graph(patch: Tensor, settings: EdcNetSettings, growth: float = 1) -
     if settings.frame == "point":  # so that not even ties between neighbours depend on the pose
         patch = patch * torch.ones_like(patch[0]).copysign((patch**3).sum(0))
     around = neighbours(patch, round(k * growth * settings.span))
-    variances, normals = eigen(moments(patch, around[:, : round(k * growth)]))
+    variances, normals = eigen(_exact_moments(patch, around[:, : round(k * growth)]))
     variances = variances.T.double()
     total = variances.sum(1).mean().clamp(min=1e-30)
     # By their roots, since the small ones that mark a band's rim are else learned slowly.
@@ -77,6 +77,17 @@ def features_graph(patch: Tensor, settings: EdcNetSettings, growth: float = 1) -
     alike = values[neighbours(values, k)] - values[:, None]
     parts = [*in_space, alike, values[:, None].expand(-1, k, -1)]
     return Graph(torch.cat([part.float() for part in parts], 2), knn)
+
+
+def _exact_moments(patch: Tensor, knn: Tensor) -> Tensor:
+    """Summed in float64, so that points with the same neighbours get the very same eigenvalues, and
+    count as one where the graph joins points that are alike.
+    """
+    around = patch[knn]
+    centres = around.mean(1)
+    steps = around - centres[:, None]
+    covariance = (steps.mT @ steps).flatten(1) / knn.shape[1]
+    return torch.cat([centres - patch, covariance[:, [0, 4, 8, 1, 2, 5]]], 1).float()
 
 
 def _ranks(k: int, count: int, growth: float) -> list[int]:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-import llvmlite.binding
 import torch
 from torch import Tensor, nn
 
-from .messages import gather_messages
+from ..geometry.tensors import is_compiled
+from ..geometry.votes import Voters
+from ..machine import processor_has
+from .messages import gather_messages, message_writer
 
 _BLOCK = 4096  # rows whose activations fit a core's cache
+_STEP = 512
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -19,13 +22,8 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     if device.type == "cuda":
         fast = torch.cuda.get_device_capability(device) >= (8, 0)  # older cards only emulate it
     else:
-        fast = processor_has_bfloat16()
+        fast = processor_has("avx512bf16")
     return torch.autocast(device.type, torch.bfloat16, enabled=fast)
-
-
-@cache
-def processor_has_bfloat16() -> bool:
-    return bool(llvmlite.binding.get_host_cpu_features().get("avx512bf16"))
 
 
 @cache
@@ -40,7 +38,7 @@ def round_up(rows: Tensor) -> Tensor:
     product itself.
     """
     return torch.cat(
-        [rows, rows[torch.arange(-len(rows) % 512, device=rows.device) % max(len(rows), 1)]]
+        [rows, rows[torch.arange(-len(rows) % _STEP, device=rows.device) % max(len(rows), 1)]]
     )
 
 
@@ -53,29 +51,43 @@ def padded_rows(tensor: Tensor) -> Tensor:
 
 
 def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
-    """`compute` over all the rows of `like`: a cache-sized block at a time when predicting on the
-    CPU. The last block overlaps the one before, so that its size is a multiple of 512.
+    """`compute` over all the rows of `like`. When predicting on the CPU, it goes a cache-sized
+    block at a time, and rows of zeros fill the result up to a multiple of 512. The last block
+    overlaps the one before, so that its size is such a multiple too.
     """
     if not _goes_in_blocks(like):
-        return compute(slice(None))
+        return compute(slice(len(like)))
     first = compute(slice(0, _BLOCK))
-    out = first.new_empty(len(like), *first.shape[1:])
+    out = first.new_empty(len(like) + -len(like) % _STEP, *first.shape[1:])
     out[:_BLOCK] = first
+    out[len(like) :] = 0
     for start in range(_BLOCK, len(like), _BLOCK):
         end = min(start + _BLOCK, len(like))
-        rows = slice(start - (start - end) % 512, end)
+        rows = slice(start - (start - end) % _STEP, end)
         out[rows] = compute(rows)
     return out
 
 
 def _goes_in_blocks(rows: Tensor) -> bool:
-    return rows.is_cpu and len(rows) > _BLOCK and not torch.is_grad_enabled()
+    return is_compiled(rows) and len(rows) > _BLOCK and not torch.is_grad_enabled()
+
+
+def rectified(values: Tensor) -> Tensor:
+    """ReLU, in place."""
+    if torch.is_grad_enabled() or values.dtype != torch.bfloat16:
+        return values.relu_()
+    # A negative float is a negative integer too, and those need no conversion on the CPU.
+    values.view(torch.int16).clamp_min_(0)
+    return values
+
+
+class _Rectifier(nn.Module):
+    def forward(self, values: Tensor) -> Tensor:
+        return rectified(values)
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Linear(inputs, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, outputs)
-    )
+    return nn.Sequential(nn.Linear(inputs, hidden), _Rectifier(), nn.Linear(hidden, outputs))
 
 
 class Exchange(nn.Module):
@@ -90,16 +102,49 @@ class Exchange(nn.Module):
         self.pair = nn.Parameter(nn.init.uniform_(torch.empty(pair, message), -bound, bound))
         self.think = perceptron(width + 2 * message, hidden, width)
 
-    def sent(self, state: Tensor) -> Tensor:
-        return in_blocks(lambda rows: self.send(state[rows]).float(), state)
-
-    def forward(self, state: Tensor, sent: Tensor, pairs: Tensor, knn: Tensor) -> Tensor:
+    def forward(
+        self, state: Tensor, pairs: Tensor | Voters, knn: Tensor, absent: Tensor | None = None
+    ) -> Tensor:
+        """The new state; the old one may be lost. In `knn`, the row after the state's last is a
+        neighbour that sends what is `absent`.
+        """
+        if is_compiled(state) and not torch.is_grad_enabled():
+            return self._in_place(state, pairs, knn, absent)
+        sent = self.send(state)
+        if absent is not None:
+            sent = torch.cat([sent, absent[None].to(sent.dtype)])
         heard = gather_messages(self.own(state), sent, self.pair, pairs, knn)
-        # state + think([state, heard]), summed in place: joining and adding would cost a fifth as
-        # much again.
-        first, first_bias, second, second_bias = (
-            weight.to(state.dtype) for weight in self.think.parameters()
+        return state + self.think(torch.cat([state, heard.to(state.dtype)], 1))
+
+    def _in_place(
+        self, state: Tensor, pairs: Tensor | Voters, knn: Tensor, absent: Tensor | None
+    ) -> Tensor:
+        """The same for predicting on the CPU, with a block of rows going through the same few
+        buffers. `knn` may lack the state's rows of padding.
+        """
+        own_weight, own_bias, send, first, first_bias, second, second_bias = (
+            weight.to(state.dtype).t().contiguous()
+            for layer in (self.own, self.send, self.think)
+            for weight in layer.parameters()
         )
-        hidden = nn.functional.linear(state, first[:, : state.shape[1]], first_bias).to(state.dtype)
-        hidden = hidden.addmm_(heard.to(state.dtype), first[:, state.shape[1] :].T).relu_()
-        return (state + second_bias).addmm_(hidden, second.T)
+        blocks = state.split(_BLOCK)
+        sent = state.new_empty(len(state) + 1, send.shape[1])
+        sent[-1] = 0 if absent is None else absent
+        for before, out in zip(blocks, sent[:-1].split(_BLOCK), strict=True):
+            torch.mm(before, send, out=out)
+
+        rows, width = blocks[0].shape
+        first = first.roll(-width, 0)  # for what was heard, then the state
+        own, joined, hidden = (
+            state.new_zeros(rows, columns) for columns in (send.shape[1], *first.shape)
+        )
+        second_bias = second_bias.repeat(rows, 1)  # broadcasting would take five times as long
+        write_messages = message_writer(own, sent, self.pair, pairs, knn, joined)
+        for number, before in enumerate(blocks):
+            rows = len(before)
+            torch.addmm(own_bias, before, own_weight, out=own[:rows])
+            write_messages(number * _BLOCK)
+            joined[:rows, -width:] = before
+            thought = rectified(torch.addmm(first_bias, joined[:rows], first, out=hidden[:rows]))
+            before.add_(second_bias[:rows]).addmm_(thought, second)
+        return state

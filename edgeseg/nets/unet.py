@@ -11,9 +11,11 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from ..columns import ColumnFeature, PointFeature
-from ..geometry.cells import sizes
-from ..geometry.pyramid import PAIR, VOXEL_FEATURES, Level, Pyramid
-from .layers import Exchange, in_blocks, padded_rows, perceptron
+from ..geometry.cells import mean_rows
+from ..geometry.node_features import PAIR
+from ..geometry.pyramid import VOXEL_FEATURES, Level, Pyramid
+from ..geometry.tensors import is_compiled, on_cpu
+from .layers import Exchange, in_blocks, padded_rows, perceptron, rectified
 from .settings import Settings, Width
 
 
@@ -27,6 +29,20 @@ class _Stage(nn.Module):
         self.beside = nn.Linear(beside, width, bias=False) if beside else None
         self.answer = nn.Linear(coarser, width, bias=False) if coarser else None
         self.down, self.up = (Exchange(width, message, PAIR, width * 3 // 2) for _ in range(2))
+
+    def begin(self, features: Tensor, context: Tensor | None, column: Tensor | None) -> Tensor:
+        features = padded_rows(features)
+        if not self.beside or context is None or column is None:
+            return _apply(self.enter, features)
+        beside, column = _apply(self.beside, context), padded_rows(column)
+        return in_blocks(
+            lambda part: self.enter(features[part]).add_(beside.index_select(0, column[part])),
+            features,
+        )
+
+    def with_answer(self, state: Tensor, coarser: Tensor, owner: Tensor) -> Tensor:
+        answer, owner = _apply(cast(nn.Linear, self.answer), coarser), padded_rows(owner)
+        return in_blocks(lambda part: answer.index_select(0, owner[part]).add_(state[part]), owner)
 
 
 class _UNet(nn.Module):
@@ -51,34 +67,29 @@ class _UNet(nn.Module):
         for index, (stage, level) in enumerate(zip(stages, levels, strict=True)):
             features = level.features
             if states:
-                below = states[-1][: len(level.owner)].float()
-                pooled = below.new_zeros(len(features), below.shape[1]).index_add(
-                    0, level.owner, below
-                )
-                features = torch.cat([features, pooled / sizes(level.owner, len(features))], 1)
-            state = _apply(stage.enter, padded_rows(features))
-            if stage.beside and context is not None and columns:
-                state = state + _apply(stage.beside, context).index_select(
-                    0, padded_rows(columns[index])
-                )
-            states.append(_exchange(stage.down, state, *graphs[index]))
+                pooled = _pooled(states[-1], level.owner, len(features))
+                features = torch.cat([features, pooled], 1)
+            state = stage.begin(features, context, columns[index] if columns else None)
+            states.append(stage.down(state, *graphs[index]))
         for index, stage in reversed(list(enumerate(stages))):
             if stage.answer:
-                answer = _apply(stage.answer, states.pop())
-                states[index] = states[index] + answer.index_select(
-                    0, padded_rows(levels[index + 1].owner)
-                )
-            states[index] = _exchange(stage.up, states[index], *graphs[index])
+                coarser = states.pop()
+                states[index] = stage.with_answer(states[index], coarser, levels[index + 1].owner)
+            states[index] = stage.up(states[index], *graphs[index])
         return states[0]
+
+
+def _pooled(state: Tensor, owner: Tensor, count: int) -> Tensor:
+    """The mean state of the nodes that each of `count` coarser ones owns."""
+    state = state[: len(owner)]
+    if is_compiled(state) and not torch.is_grad_enabled():
+        return on_cpu(mean_rows)(state, owner, count)
+    sums = state.new_zeros(count, state.shape[1], dtype=torch.float32)
+    return sums.index_add(0, owner, state.float()) / owner.bincount()[:, None]
 
 
 def _apply(layer: nn.Module, rows: Tensor) -> Tensor:
     return in_blocks(lambda part: layer(rows[part]), rows)
-
-
-def _exchange(layer: Exchange, state: Tensor, pairs: Tensor, knn: Tensor) -> Tensor:
-    sent = layer.sent(state)
-    return in_blocks(lambda part: layer(state[part], sent, pairs[part], knn[part]), state)
 
 
 FourWidths = Annotated[tuple[Width, ...], Meta(min_length=4, max_length=4)]
@@ -137,15 +148,13 @@ class PyramidNet(nn.Module):
         context = self.columns(pyramid.columns)
         state = self.voxels(pyramid.voxels, context, pyramid.column_of_voxel)
         lifted = _apply(self.lift, state)
-        shared = _apply(self.heads["voxel"], state)
+        shared = _apply(self.heads["voxel"], state).float()
         features = padded_rows(pyramid.features)
         owner = padded_rows(pyramid.voxels[0].owner)
 
         def decide(part: slice) -> Tensor:
-            hidden = torch.relu(lifted.index_select(0, owner[part]) + self.look(features[part]))
-            return self.heads["point"](hidden).float() + shared.index_select(0, owner[part])
+            hidden = rectified(self.look(features[part]).add_(lifted.index_select(0, owner[part])))
+            return self.heads["point"](hidden).float().add_(shared.index_select(0, owner[part]))
 
         columns = _apply(self.heads["column"], context).float()
-        return in_blocks(decide, features)[: len(pyramid.points)], columns[
-            : len(pyramid.ground.points)
-        ]
+        return in_blocks(decide, features)[: len(pyramid.features)], columns[: len(pyramid.lows)]

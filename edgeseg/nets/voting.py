@@ -6,17 +6,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
+import numpy as np
 import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
+from ..columns import Belief
 from ..columns import EdgeOutput as Output
+from ..compiled import kernel
+from ..compiled.lanes import LANES, dot, sigmoid, single, stack, where
+from ..compiled.memory import load_block, store_block
 from ..geometry.surface import FEATURES, Surface
-from ..geometry.tensors import average
-from ..geometry.votes import VOTE, believe, face_normal, votes
-from .layers import Exchange, constant, in_blocks, perceptron, round_up
+from ..geometry.tensors import average, compiled_as, on_cpu
+from ..geometry.votes import VOTE, VOTERS, Voters, believe, face_normal
+from .layers import Exchange, constant, in_blocks, padded_rows, perceptron, round_up
 from .settings import Settings, Width
 
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
@@ -25,6 +30,9 @@ _IN_DOUBT = 0.025
 # In spacings: more rounding and more noise than thinning leaves of a sharp, quiet edge.
 _BLUNT = 1.15
 _NOISY = 0.1
+# Kernels take constants of the module, not of a class.
+_OUTPUTS, _LOGITS = Output.COUNT, Output.CREASE_WITHIN + Output.BEND_WITHIN
+_HALF_WIDTH, _ROOT_NOISE = Output.HALF_WIDTH, Output.ROOT_NOISE
 
 
 @dataclass
@@ -36,18 +44,9 @@ class Guess:
     facet: Tensor  # (r, 3)
 
     @property
-    def logits(self) -> Tensor:
-        """(r, 8) that a crease lies within each of WIDTHS."""
-        return self._columns(Output.CREASE_WITHIN)
-
-    @property
-    def bend_logits(self) -> Tensor:
-        """(r, 2) that a bend lies within each of BEND_WIDTHS."""
-        return self._columns(Output.BEND_WITHIN)
-
-    @property
     def all_logits(self) -> Tensor:
-        return self._columns(Output.CREASE_WITHIN + Output.BEND_WITHIN)
+        """(r, 10) of a crease within each of WIDTHS, and of a bend within each of BEND_WIDTHS."""
+        return self.raw[:, constant(_LOGITS, self.raw.device)]
 
     @property
     def edge_near(self) -> Tensor:
@@ -84,9 +83,6 @@ class Guess:
     def root_noise(self) -> Tensor:
         return self.raw[:, Output.ROOT_NOISE] / 2
 
-    def _columns(self, columns: tuple[int, ...]) -> Tensor:
-        return self.raw[:, constant(columns, self.raw.device)]
-
 
 def last_word(guesses: list[Guess]) -> Guess:
     """For every point, the guess of the last round that it took part in."""
@@ -98,40 +94,60 @@ def last_word(guesses: list[Guess]) -> Guess:
     return Guess(first.rows, raw, first.facet)
 
 
+@kernel
+def _signs_of_doubt(raw: np.ndarray) -> np.ndarray:
+    """(r, 2) the mean variance of each point's answers, and whether it is blunt or noisy there."""
+    signs = np.empty((len(raw), 2), np.float32)
+    for first in range(0, len(raw), LANES):
+        said = load_block(raw, first, _OUTPUTS)
+        chances = sigmoid(said[_LOGITS])
+        noise = said[_ROOT_NOISE] * said[_ROOT_NOISE] * 0.25
+        is_vague = (said[_HALF_WIDTH] > _BLUNT) | (noise > _NOISY)
+        variance = dot(chances, 1 - chances) * (1 / len(_LOGITS))
+        store_block(signs, first, stack(variance, where(is_vague, single(1), 0)))
+    return signs
+
+
 def _in_doubt(guess: Guess, surface: Surface, thinned: bool) -> Tensor:
     """Whole neighbourhoods go on together, since a point learns from those around it."""
-    chances = guess.all_logits.detach().sigmoid()
-    is_vague = (guess.half_width > _BLUNT) | (guess.root_noise**2 > _NOISY)
-    signs = chances.new_zeros(len(surface.points), 2)
-    signs[guess.rows] = torch.stack([(chances * (1 - chances)).mean(1), is_vague.float()], 1)
+    signs = guess.raw.new_zeros(len(surface.points), 2)
+    signs.index_copy_(0, guess.rows, on_cpu(_signs_of_doubt)(guess.raw))
     doubt, vagueness = average(signs, surface.knn.index_select(0, guess.rows)).T
     return (doubt > _IN_DOUBT) & ((vagueness > 0) | (not thinned))
 
 
-class _Active(NamedTuple):
-    """The points that take part in a round, with some repeated as padding."""
+@kernel
+def _compiled_graph(
+    table: np.ndarray, first: int, step: int, rows: np.ndarray, slot: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    knn = np.empty((len(rows), VOTERS), np.int32)
+    slots = np.empty_like(knn)
+    for row in range(np.uint64(len(rows))):
+        for rank in range(np.uint64(VOTERS)):
+            knn[row, rank] = j = table[np.uint32(rows[row]), np.uint32(first + step * rank)]
+            slots[row, rank] = slot[np.uint32(j)]
+    return knn, slots
 
-    rows: Tensor
-    facet: Tensor
-    frame: Tensor
-    unit: Tensor
-    # Their neighbours as rows of the surface, and as places in `rows`; past its end if left out.
-    graphs: dict[str, tuple[Tensor, Tensor]]
 
-    @classmethod
-    def of(cls, rows: Tensor, surface: Surface) -> _Active:
-        slot = torch.full_like(surface.unit, len(rows), dtype=torch.int32)
-        slot[rows] = torch.arange(len(rows), dtype=torch.int32, device=rows.device)
-        facet, frame, unit, knn, far = (
-            values.index_select(0, rows)
-            for values in (surface.facet, surface.frame, surface.unit, surface.knn, surface.far)
-        )
-        tables = {"n": knn[:, :16].contiguous(), "m": knn[:, 1::2].contiguous(), "f": far}
-        graphs = {
-            name: (table, slot.index_select(0, table.view(-1)).view_as(table))
-            for name, table in tables.items()
-        }
-        return cls(rows, facet, frame, unit, graphs)
+@compiled_as(_compiled_graph)
+def _graph(
+    table: Tensor, first: int, step: int, rows: Tensor, slot: Tensor
+) -> tuple[Tensor, Tensor]:
+    knn = table[rows, first::step][:, :VOTERS]
+    return knn, slot[knn]
+
+
+def _graphs(rows: Tensor, surface: Surface) -> dict[str, tuple[Tensor, Tensor]]:
+    """The near, middle and far neighbours of the points that take part in a round: as rows of the
+    surface, and as places in `rows`, or past its end if they take no part.
+    """
+    slot = torch.full_like(surface.unit, len(rows), dtype=torch.int32)
+    slot[rows] = torch.arange(len(rows), dtype=torch.int32, device=rows.device)
+    return {
+        "n": _graph(surface.knn, 0, 1, rows, slot),
+        "m": _graph(surface.knn, 1, 2, rows, slot),
+        "f": _graph(surface.far, 0, 1, rows, slot),
+    }
 
 
 class VotingSettings(Settings, frozen=True):
@@ -173,27 +189,32 @@ class VotingNet(nn.Module):
         that went on. In a `thinned` cloud, what is sharp and quiet is left to the finer one.
         """
         everyone = torch.arange(len(surface.points), device=surface.points.device)
-        padded = round_up(everyone)
-        state = in_blocks(
-            lambda part: self.embed(surface.features.index_select(0, padded[part])), padded
-        )
+        features = padded_rows(surface.features)
+        state = in_blocks(lambda part: self.embed(features[part]), features)
         guesses = [Guess(everyone, self._say(0, state)[: len(everyone)], surface.facet)]
-        beliefs = believe(guesses[0].raw.detach(), surface.facet, surface.frame, surface.unit)
+        beliefs = surface.unit.new_empty(len(everyone), Belief.COUNT)
 
-        for index, graph in enumerate(self.graphs):
+        for index, (layer, graph) in enumerate(zip(self.rounds, self.graphs, strict=True)):
+            last = guesses[-1]
+            believe(
+                last.raw.detach(), surface.facet, surface.frame, surface.unit, last.rows, beliefs
+            )
             if index in (0, self.easy):
-                last = guesses[-1]
                 goes_on = (
                     _in_doubt(last, surface, thinned) if index else last.edge_near > _WORTH_A_LOOK
                 )
                 chosen = goes_on.nonzero()[:, 0]
                 state = state.index_select(0, round_up(chosen))
                 own = last.rows.index_select(0, chosen)
-                rows, facet, frame, unit, graphs = _Active.of(round_up(own), surface)
-            state = self._exchange(index, state, surface, beliefs, rows, *graphs[graph])
-            raw = self._say(index + 1, state)
-            guesses.append(Guess(own, raw[: len(own)], facet[: len(own)]))
-            beliefs.index_copy_(0, rows, believe(raw.detach(), facet, frame, unit))
+                facet = surface.facet.index_select(0, own)
+                rows = round_up(own)
+                graphs = _graphs(rows, surface)
+            knn, slots = graphs[graph]
+            voters = Voters(surface.points, surface.unit, surface.frame, beliefs, rows, knn)
+            state = layer(state, voters, slots, absent=self.flat[index])
+            if last.rows is own and not torch.is_grad_enabled():  # only training asks for it again
+                guesses.pop()
+            guesses.append(Guess(own, self._say(index + 1, state)[: len(own)], facet))
         return guesses
 
     @torch.no_grad()
@@ -205,30 +226,7 @@ class VotingNet(nn.Module):
             for heads in (self.heads, self.heads_bend):
                 heads[index + 1].load_state_dict(heads[known].state_dict())
 
-    def _exchange(
-        self,
-        index: int,
-        state: Tensor,
-        surface: Surface,
-        beliefs: Tensor,
-        rows: Tensor,
-        knn: Tensor,
-        slots: Tensor,
-    ) -> Tensor:
-        layer = self.rounds[index]
-        sent = torch.cat([layer.sent(state), self.flat[index, None]])  # type: ignore[operator]
-
-        def hear(part: slice) -> Tensor:
-            pairs = votes(
-                surface.points, surface.unit, surface.frame, beliefs, rows[part], knn[part]
-            )
-            return layer(state[part], sent, pairs, slots[part])
-
-        return in_blocks(hear, state)
-
     def _say(self, index: int, state: Tensor) -> Tensor:
         both = zip(self.heads[index].parameters(), self.heads_bend[index].parameters(), strict=True)
         weight, bias = map(torch.cat, both)
-        return in_blocks(
-            lambda part: nn.functional.linear(state[part], weight, bias).float(), state
-        )
+        return nn.functional.linear(state, weight, bias).float()

@@ -10,8 +10,9 @@ from ..io.atomic import Drafts
 from ..products.outcome import Outcome
 from ..products.product import Batch, ProductContext
 from ..products.table import ProductKind, Requested
-from .tiling.engine import Workspace, map_chunks
+from .tiling.partition import Partition
 from .tiling.survey import Survey
+from .tiling.workspace import Workspace
 
 
 def paths_beside(output: Path, requested: Requested) -> list[Path]:
@@ -48,9 +49,8 @@ class Delivery:
                 self._add_rows(kind, rows)
             if product.halo and kind in self.surveys:
                 survey = self.surveys[kind].complete()
-                self.parts[kind] = map_chunks(
-                    product.make, survey, product.halo, product.chunk_points, self.work
-                )
+                partition = Partition(survey, product.halo, product.chunk_points, self.work)
+                self.parts[kind] = partition.map(product.make)
             whole = wholes[kind.option] = product.merge(self.parts[kind])
             paths = product.paths(output, self.requested[kind])
             product.write(whole, paths, [drafts.new(path) for path in paths])

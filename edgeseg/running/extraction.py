@@ -31,7 +31,7 @@ from .map_inputs import MapInput, classify_where_needed, in_clusters
 from .map_layout import choose_grid, choose_interval
 from .plan import check_folder, check_target, is_folder
 from .processing import Advance
-from .tiling.engine import each
+from .tiling.workspace import each
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -31,7 +31,7 @@ from .jobs.findings import Findings
 from .jobs.job import Job
 from .mosaic import Mosaic
 from .plan import Item
-from .tiling.engine import Workspace
+from .tiling.workspace import Workspace
 
 # Hears of points done and points newly known of; may raise to stop.
 Advance = Callable[[int, int], None]

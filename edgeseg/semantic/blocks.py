@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry.cells import cells, lowest
-from ..geometry.pyramid import distinct
+from ..geometry.cells import columns, lowest
+from ..geometry.density_cap import capped
 from ..model import Model
 from ..nets.gcn import BLOCK, as_block, scaled_laplacian
 from ..nets.layers import mixed_precision
@@ -16,12 +17,12 @@ _SHIFTS = ((0, 0, 0), (0.5, 0, 0), (0, 0.5, 0), (0.5, 0.5, 0))  # of the grid, i
 
 
 def block_logits(
-    points: Tensor, attributes: Tensor, model: Model, overview: Tensor | None
+    points: np.ndarray, attributes: np.ndarray, model: Model, overview: np.ndarray | None
 ) -> Logits:
     """The network looks at coordinates alone, and no farther than its block."""
-    inverse, points, _ = distinct(points, attributes)
-    logits = _over_all_grids(points, model)
-    lows = lowest(points, *cells(points, BLOCK, flat=True), 1.0)
+    inverse, points, _ = capped(points, attributes, 0)
+    logits = _over_all_grids(torch.from_numpy(points).to(model.device), model)
+    lows = lowest(points, *columns(points, BLOCK), 1.0)
     return Logits(inverse, points, logits, points[lows], logits[lows])
 
 
@@ -41,7 +42,7 @@ def _on_one_grid(points: Tensor, model: Model) -> Tensor:
     """A block with more points than the network takes is dealt into hands by a hash of position, so
     the points' order does not matter.
     """
-    block, _ = cells(points, BLOCK, flat=True)
+    block = torch.from_numpy(columns(points.cpu().numpy(), BLOCK)[0]).to(points.device)
     dealt = ((points * points.new_tensor([1291.0, 4513.0, 7841.0])).sum(1) % 1).argsort()
     dealt = dealt[block[dealt].argsort(stable=True)]
     logits = torch.empty(len(points), len(model.description.classes), device=points.device)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-import scipy
-import torch
-from torch import Tensor
 
-from ..geometry.cells import cells, mean
-from ..geometry.floors import fit_planes
+from ..compiled.memory import aligned
+from ..geometry.cells import cells, columns, mean
+from ..geometry.floors import IN_PLAN, NEIGHBOURS, fit_planes, heights_over
+from ..geometry.knn import closest, nearest_to
 
 _CELL = 2
 _FAR = 12  # from the nearest ground point, beyond which the wider view's ground helps out
@@ -21,56 +20,54 @@ _ONE_LEVEL = 3  # cells that differ less in height are of one floor
 _FEWEST = 3  # cells in a floor; fewer are a mistake, such as a table top
 
 
-def over_terrain(points: Tensor, on_ground: Tensor, lows: Tensor, low_is_terrain: Tensor) -> Tensor:
+def over_terrain(
+    points: np.ndarray, on_ground: np.ndarray, lows: np.ndarray, low_is_terrain: np.ndarray
+) -> np.ndarray:
     """Over planes through the nearest classified ground, and far from any, the ground or water of
     the wider view.
     """
-    support = points[on_ground]
-    lows = lows[low_is_terrain] if low_is_terrain.any() else lows
-    if len(support):
-        support = mean(support, *cells(support, _CELL, flat=True))
-        gaps = _in_plan(support).query(lows[:, :2].cpu().numpy(), distance_upper_bound=_FAR)[0]
-        lows = lows[torch.from_numpy(np.isinf(gaps)).to(lows.device)]
-    support = torch.cat([support, lows])
-    column, count = cells(points, _CELL, flat=True)
+    column, count = columns(points, _CELL)
     anchors = mean(points, column, count)
+    support = mean(points.compress(on_ground, 0), column[on_ground], count)
+    support = support[np.isfinite(support[:, 0])]
+    lows = lows[low_is_terrain] if low_is_terrain.any() else lows
+    lows = lows[np.isinf(closest(support * IN_PLAN, lows * IN_PLAN, _FAR)[0])]
+    support = np.concatenate([support, lows])
     return _over_planes(points, column, anchors, support, _nearest(anchors, support, _IN_PLANE))
 
 
-def over_storeys(points: Tensor, on_floor: Tensor, lows: Tensor, low_is_floor: Tensor) -> Tensor:
+def over_storeys(
+    points: np.ndarray, on_floor: np.ndarray, lows: np.ndarray, low_is_floor: np.ndarray
+) -> np.ndarray:
     """Over the highest floor that is not above the point."""
     if not on_floor.any():
         return over_terrain(points, on_floor, lows, low_is_floor)
     support = points[on_floor]
     support = mean(support, *cells(support, _FLOOR_CELL))
-    flattened = points * points.new_tensor([1, 1, _FLOOR_CELL / _CELL])
-    cell, count = cells(flattened, _FLOOR_CELL)
+    cell, count = cells(points, _FLOOR_CELL, _CELL)
     anchors = mean(points, cell, count)
 
     knn = _nearest(anchors, support, _CANDIDATES)
-    levels = support[knn, 2]
-    alike = ((levels[:, :, None] - levels[:, None]).float().abs() < _ONE_LEVEL).sum(2)
-    beneath = (levels < anchors[:, 2:] + _SUNKEN) & (alike >= _FEWEST)
-    level = torch.where(beneath, levels, levels.amin(1, keepdim=True)).amax(1, keepdim=True)
-    on_level = (levels - level).abs() < _ONE_LEVEL
+    levels = (support[knn, 2] - anchors[:, 2:]).astype(np.float32)
+    alike = (np.abs(levels[:, :, None] - levels[:, None]) < _ONE_LEVEL).sum(2)
+    beneath = (levels < _SUNKEN) & (alike >= _FEWEST)
+    level = np.where(beneath, levels, levels.min(1, keepdims=True)).max(1, keepdims=True)
+    on_level = np.abs(levels - level) < _ONE_LEVEL
     # The nearest cells of that level, with the very nearest in place of those that are missing.
-    first = (~on_level).byte().argsort(dim=1, stable=True)[:, :_IN_PLANE]
-    knn = knn.gather(1, torch.where(on_level.gather(1, first), first, first[:, :1]))
-    return _over_planes(points, cell, anchors, support, knn)
+    first = (~on_level).argsort(1, kind="stable")[:, :_IN_PLANE]
+    first = np.where(np.take_along_axis(on_level, first, 1), first, first[:, :1])
+    return _over_planes(points, cell, anchors, support, np.take_along_axis(knn, first, 1))
 
 
-def _in_plan(points: Tensor) -> scipy.spatial.cKDTree:
-    return scipy.spatial.cKDTree(points[:, :2].cpu().numpy(), balanced_tree=False)
-
-
-def _nearest(anchors: Tensor, support: Tensor, count: int) -> Tensor:
-    knn = _in_plan(support).query(anchors[:, :2].cpu().numpy(), count)[1]
-    return torch.from_numpy(np.where(knn < len(support), knn, knn[:, :1])).to(anchors.device)
+def _nearest(anchors: np.ndarray, support: np.ndarray, count: int) -> np.ndarray:
+    """In plan. A trace of the heights stays, or the cells of two storeys might count as one."""
+    flattened = np.array([1, 1, 1e-6])
+    return nearest_to(support * flattened, anchors * flattened, count)
 
 
 def _over_planes(
-    points: Tensor, cell: Tensor, anchors: Tensor, support: Tensor, knn: Tensor
-) -> Tensor:
-    planes = fit_planes(anchors, support, knn, 1e9).index_select(0, cell)
-    x, y, z = (points - anchors.index_select(0, cell)).float().T
-    return z - planes[:, 0] - x * planes[:, 1] - y * planes[:, 2]
+    points: np.ndarray, cell: np.ndarray, anchors: np.ndarray, support: np.ndarray, knn: np.ndarray
+) -> np.ndarray:
+    both = aligned(np.concatenate([anchors, support]), 1.0)
+    planes = fit_planes(both, knn.repeat(NEIGHBOURS // _IN_PLANE, 1) + len(anchors), 1e9)
+    return heights_over(points, cell, anchors, planes)[0]

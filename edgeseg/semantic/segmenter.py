@@ -10,8 +10,11 @@ import torch
 from torch import Tensor
 
 from ..classes import Class, Classified
+from ..compiled import kernel
 from ..geometry.density_cap import capped
-from ..geometry.pyramid import Pyramid, as_overview, distinct, merge
+from ..geometry.overview import as_overview, merge
+from ..geometry.pyramid import Pyramid
+from ..geometry.tensors import moved
 from ..model import Model
 from ..nets.layers import mixed_precision
 from .heights import over_storeys, over_terrain
@@ -28,18 +31,17 @@ class Rules(NamedTuple):
 class Logits(NamedTuple):
     """What a class network says of a cloud in voxels."""
 
-    inverse: Tensor  # (n,) each point's row among those that stand for them
-    points: Tensor  # (p, 3) those points
+    inverse: np.ndarray  # (n,) each point's row among those that stand for them
+    points: np.ndarray  # (p, 3) those points
     logits: Tensor  # (p, classes)
-    lows: Tensor  # (c, 3) the lowest points of wide columns, which may reach far beyond the cloud
+    lows: np.ndarray  # (c, 3) the lowest points of wide columns, perhaps far beyond the cloud
     low_logits: Tensor  # (c, classes)
 
 
 def overview_of(points: np.ndarray, attributes: np.ndarray, model: Model) -> np.ndarray:
     """What the model needs to know of these points when it looks at others far away."""
-    _, voxels, merged = capped(*_tensors(points, attributes, model), model.settings.cap)
-    _, voxels, merged = distinct(voxels, merged)
-    return merge(as_overview(voxels, merged)).cpu().numpy()
+    _, voxels, merged = capped(points / model.settings.voxel, attributes, model.settings.cap)
+    return merge(as_overview(voxels, merged))
 
 
 @torch.no_grad()
@@ -55,31 +57,29 @@ def classify(
     that takes it. `given` are the codes that the points came with.
     """
     classes, keep, without = rules
-    context = None if overview is None else torch.from_numpy(overview).to(model.device)
-    predicted = model.architecture.predict(*_tensors(points, attributes, model), model, context)
+    predicted = model.architecture.predict(
+        points / model.settings.voxel, attributes, model, overview
+    )
     reserved = [
         all(output.code in keep for output in entry.outputs()) and entry.role != "noise"
         for entry in classes
     ]
     logits = predicted.logits.T.contiguous()
     logits[[entry.name in without for entry in classes]] = -1e4
-    probabilities = logits.softmax(0)
-    probabilities[reserved] = -1
-    confidence, index = probabilities.max(0)
+    index, confidence = _likeliest(logits.softmax(0).cpu().numpy(), ~np.array(reserved))
 
-    height = torch.full_like(confidence, torch.nan)
+    height = np.full_like(confidence, np.nan)
     if grounds := [number for number, entry in enumerate(classes) if entry.role == "ground"]:
-        on_ground = torch.isin(index, index.new_tensor(grounds))
+        on_ground = np.array([entry.role == "ground" for entry in classes]).take(index)
         surveyed = np.isin(given, [classes[number].code for number in grounds if reserved[number]])
-        on_ground[predicted.inverse[torch.from_numpy(surveyed).to(model.device)]] = True
-        is_terrain = on_ground.new_tensor([entry.role in ("ground", "water") for entry in classes])
+        on_ground[predicted.inverse[surveyed]] = True
+        is_terrain = np.array([entry.role in ("ground", "water") for entry in classes])
+        low_is_terrain = is_terrain[predicted.low_logits.argmax(1).cpu().numpy()]
         measure = over_storeys if model.description.scene == "interior" else over_terrain
-        height = measure(
-            predicted.points, on_ground, predicted.lows, is_terrain[predicted.low_logits.argmax(1)]
-        )
+        height = measure(predicted.points, on_ground, predicted.lows, low_is_terrain)
 
     chosen, confidences, ground = (
-        values.index_select(0, predicted.inverse).cpu().numpy()
+        values.take(predicted.inverse)
         for values in (index, confidence, (predicted.points[:, 2] - height) * model.settings.voxel)
     )
     heights = (points[:, 2] - ground).astype(np.float32)
@@ -90,22 +90,26 @@ def classify(
     return found
 
 
+@kernel
+def _likeliest(probabilities: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of (classes, n) probabilities, the row and the value of the highest that is allowed."""
+    index = np.zeros(probabilities.shape[1], np.int32)
+    highest = np.zeros(len(index), np.float32) - 1
+    for row in np.flatnonzero(allowed):
+        for i, value in enumerate(probabilities[row]):
+            index[i] = row if value > highest[i] else index[i]
+            highest[i] = max(value, highest[i])
+    return index, highest
+
+
 def pyramid_logits(
-    points: Tensor, attributes: Tensor, model: Model, overview: Tensor | None
+    points: np.ndarray, attributes: np.ndarray, model: Model, overview: np.ndarray | None
 ) -> Logits:
-    kept, points, attributes = capped(points, attributes, model.settings.cap)
+    inverse, points, attributes = capped(points, attributes, model.settings.cap)
     pyramid = Pyramid.of(points, attributes, overview)
     with mixed_precision(model.device):
-        logits, low_logits = model.net(pyramid)
-    inverse = pyramid.inverse.index_select(0, kept)
-    return Logits(inverse, pyramid.points, logits, pyramid.ground.points, low_logits)
-
-
-def _tensors(points: np.ndarray, attributes: np.ndarray, model: Model) -> tuple[Tensor, Tensor]:
-    in_voxels = points / model.settings.voxel
-    return torch.from_numpy(in_voxels).to(model.device), torch.from_numpy(attributes).to(
-        model.device
-    )
+        logits, low_logits = model.net(moved(pyramid, model.device))
+    return Logits(inverse, points, logits, pyramid.lows, low_logits)
 
 
 def _codes(

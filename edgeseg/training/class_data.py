@@ -15,7 +15,7 @@ from ..classes import Class
 from ..cloud import is_finite
 from ..columns import Attribute
 from ..errors import EdgesegError
-from ..geometry.pyramid import OVERVIEW
+from ..geometry.overview import OVERVIEW
 from ..io.datasets import open_labelled
 from ..io.model_file import Scene
 from ..io.spool import Spool

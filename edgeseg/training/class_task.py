@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from ..columns import Overview
-from ..geometry.cells import cells, lowest
+from ..geometry.cells import columns, lowest
 from ..geometry.density_cap import capped
-from ..geometry.pyramid import COLUMN_SIZES, Pyramid, as_overview
+from ..geometry.overview import as_overview
+from ..geometry.pyramid import COLUMN_SIZES, Pyramid
+from ..geometry.tensors import moved
 from ..model import Model
 from ..nets.layers import mixed_precision
 from ..nets.unet import PyramidNet
@@ -21,7 +23,7 @@ from ..reporting.metrics import ClassCounts
 from .class_data import ClassData
 from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Points, Window
-from .task import Draw, moved
+from .task import Draw
 
 _WINDOWS = 4  # in a batch
 _HELD_POINTS = 60_000  # in a batch of held-out windows, at least
@@ -52,45 +54,30 @@ class Batch:
             for window, kept in zip(windows, inner, strict=True)
         ]
         rows = as_overview(far, far_attributes)
-        rows[:, Overview.SUMS] *= _repeated(stands_for, around)[:, None]
-        pyramid = Pyramid.of(points, attributes, torch.cat([as_overview(points, attributes), rows]))
+        rows[:, Overview.SUMS] *= np.repeat(stands_for, [len(part) for part in around])[:, None]
+        overview = np.concatenate([as_overview(points, attributes), rows])
+        pyramid = Pyramid.of(points, attributes, overview)
 
-        everything = torch.cat([pyramid.ground.points, points, far])
-        ids, count = cells(everything, COLUMN_SIZES[0], flat=True)
-        columns = len(pyramid.ground.points)
-        low = lowest(everything[columns:], ids[columns:], count, 1.0)[ids[:columns]]
+        everything = np.concatenate([pyramid.lows, points, far])
+        ids, count = columns(everything, COLUMN_SIZES[0])
+        lows = len(pyramid.lows)
+        low = lowest(everything[lows:], ids[lows:], count, 1.0)[ids[:lows]]
         weight = np.concatenate([_weights(part.allowed, balance) for part in inner]) / len(windows)
-        first = _one_of_each(pyramid.inverse, len(pyramid.points))
-        return cls(
-            pyramid,
-            allowed[first],
-            torch.from_numpy(weight).float()[first],
-            torch.cat([allowed, far_allowed])[low],
-        )
+        arrays = allowed, weight.astype(np.float32), np.concatenate([allowed, far_allowed])[low]
+        return cls(pyramid, *map(torch.from_numpy, arrays))
 
 
 def _capped(part: Points, cap: float) -> Points:
-    inverse, points, attributes = capped(
-        torch.from_numpy(part.points), torch.from_numpy(part.attributes), cap
-    )
-    allowed = part.allowed[_one_of_each(inverse, len(points)).numpy()]
-    return Points(points.numpy(), attributes.numpy(), allowed)
+    inverse, points, attributes = capped(np.ascontiguousarray(part.points), part.attributes, cap)
+    allowed = np.empty(len(points), part.allowed.dtype)
+    allowed[inverse] = part.allowed
+    return Points(points, attributes, allowed)
 
 
-def _one_of_each(groups: Tensor, count: int) -> Tensor:
-    rows = torch.arange(len(groups))
-    return rows.new_empty(count).index_copy_(0, groups, rows)
-
-
-def _side_by_side(parts: list[Points]) -> list[Tensor]:
+def _side_by_side(parts: list[Points]) -> list[np.ndarray]:
     points = [part.points + np.array([i * _APART, 0, 0]) for i, part in enumerate(parts)]
-    columns = points, [part.attributes for part in parts], [part.allowed for part in parts]
-    return [torch.from_numpy(np.concatenate(column)) for column in columns]
-
-
-def _repeated(values: list[float], parts: list[Points]) -> Tensor:
-    each = np.repeat(np.array(values, np.float32), [len(part) for part in parts])
-    return torch.from_numpy(each)
+    fields = points, [part.attributes for part in parts], [part.allowed for part in parts]
+    return [np.concatenate(field) for field in fields]
 
 
 def _weights(allowed: np.ndarray, balance: float) -> np.ndarray:

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from ..columns import BEND_WIDTHS, WIDTHS
 from ..geometry.surface import Surface
+from ..geometry.tensors import moved
 from ..model import Model
 from ..nets.layers import constant, mixed_precision
 from ..nets.voting import Guess, VotingNet, last_word
@@ -21,7 +22,7 @@ from ..synthetic.part import random_rotation
 from ..synthetic.truth import Scan
 from .edge_data import BEND_CONDITIONS, EdgeData
 from .optimisers import muon_and_adam, warm_hold_decay
-from .task import Draw, moved
+from .task import Draw
 
 _POINTS = 4500  # in a batch, at least
 # On each of WIDTHS, then of BEND_WIDTHS.
@@ -63,7 +64,7 @@ class Batch:
                 for i, s in enumerate(scans)
             ]
         )
-        surface = Surface.of(torch.from_numpy(scan.points))
+        surface = Surface.of(scan.points)
         source = np.empty(len(surface.points), int)
         source[surface.inverse.numpy()] = np.arange(len(scan.points))
         length = (surface.unit * surface.scale)[:, None]

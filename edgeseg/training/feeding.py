@@ -19,8 +19,9 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from ..errors import EdgesegError
+from ..geometry.tensors import moved
 from ..machine import cores
-from .task import Draw, Task, moved
+from .task import Draw, Task
 
 # Learns from a batch that is this share of a step, and returns its share of the loss.
 Learn = Callable[[Any, float], float]

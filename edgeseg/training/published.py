@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..geometry.tensors import moved
 from ..model import Model
 from ..nets.edcnet import BAND, Graph, chamfer_loss, features_graph, weighted_cross_entropy
 from ..nets.gcn import BLOCK, DROPPED, as_block, scaled_laplacian
@@ -21,7 +22,7 @@ from .class_task import set_losses, site_scores
 from .edge_data import EdgeData
 from .optimisers import muon_and_adam, warm_hold_decay
 from .sites import Site
-from .task import Draw, moved
+from .task import Draw
 
 # The blocks of the GCN, their Laplacian, and the truth.
 Batch = tuple[Tensor, Tensor, Tensor]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -45,13 +45,3 @@ class Task(Protocol):
 
     def validate(self) -> dict[str, float]:
         """Figures on the held-out files. The one named "score" decides which weights are kept."""
-
-
-def moved(batch: Any, device: torch.device) -> Any:
-    if isinstance(batch, Tensor):
-        return batch.to(device)
-    if is_dataclass(batch) and not isinstance(batch, type):
-        return replace(batch, **{name: moved(part, device) for name, part in vars(batch).items()})
-    if isinstance(batch, list | tuple):
-        return getattr(batch, "_make", type(batch))(moved(part, device) for part in batch)
-    return batch

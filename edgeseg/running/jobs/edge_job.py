@@ -22,9 +22,11 @@ from ...io.model_file import describe_for
 from ...io.source import Source
 from ...io.spool import Spool
 from ..tiling.devices import on_device, points_per_chunk
-from ..tiling.engine import StageResults, Workspace, run_stage
+from ..tiling.engine import StageResults, partition_for, run_stage
+from ..tiling.partition import Partition
 from ..tiling.stage import as_rows
 from ..tiling.survey import Survey
+from ..tiling.workspace import Workspace
 from .edge_levels import Levels
 from .edge_stage import EDGE_FIELDS, EdgeStage, check_width
 from .field_stage import FieldStage
@@ -154,21 +156,19 @@ class _DetectStage(EdgeStage):
     def _cloud_results(
         self, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None
     ) -> StageResults:
-        whole = survey
-        if adjoining is not None:
-            around = Survey.of(adjoining, survey.sample.dtype, work.spool)
-            whole = Survey.merged([survey, around])
-            whole.pieces = survey.pieces + around.pieces
-            adjoining = map(work.spool.get, around.pieces)
-        self._levels = Levels.of(
-            whole,
-            self,
-            partial(self._predict, thinned=True),
-            self.model.device,
-            self.scales,
-            work.uncounted(),
-        )
-        return run_stage(self, survey, work, adjoining)
+        predict = partial(self._predict, thinned=True)
+        self._levels = Levels(predict, self.model.device, self.scales, self.halo, work.spool)
+        if adjoining is None:
+            partition = partition_for(self, survey, work, has_neighbours=False)
+            self._levels.look_at(partition)
+            return run_stage(self, partition)
+        around = Survey.of(adjoining, survey.sample.dtype, work.spool)
+        whole = Survey.merged([survey, around])
+        whole.pieces = survey.pieces + around.pieces
+        size = max(work.chunk_points or 0, self.chunk_points)
+        self._levels.look_at(Partition(whole, self.halo, size, work, self.usable, keep_pieces=True))
+        partition = partition_for(self, survey, work, has_neighbours=True)
+        return run_stage(self, partition, map(work.spool.get, around.pieces))
 
     def _mesh_results(
         self,
@@ -226,7 +226,7 @@ class _DetectStage(EdgeStage):
 
         def detect(some: np.ndarray) -> np.ndarray:
             tree = build_tree(some["point"])
-            guides = self._levels.guides.around(tree.points)
+            guides = self._levels.guides[0].around(tree.points)
             seen = predict_where_needed(tree.points, guides, self._predict)
             if self.job.borders:
                 mark_borders(tree.points, seen, self.job.width)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,95 +17,88 @@ from ...edges.scales import VOTE, Scales
 from ...geometry.halo import Halo
 from ...geometry.thinning import means, position_hashes, thin
 from ...geometry.tree import build_tree
-from ...io.spool import Piece
+from ...io.spool import Piece, Spool
 from ..tiling.devices import on_device
-from ..tiling.engine import Workspace, map_chunks
-from ..tiling.stage import Stage, as_rows
+from ..tiling.engine import FEWEST_IN_CHUNK
+from ..tiling.partition import Partition
+from ..tiling.stage import as_rows
 from ..tiling.store import SpatialStore
 from ..tiling.survey import Survey
+from ..tiling.workspace import results_of
 
 if TYPE_CHECKING:
     import torch
 
-_FEWEST_IN_CHUNK = 50_000
-_THINNED_AT_ONCE = 200_000
-_THINNING_HALO = Halo(spacings=8)
+_FEWEST_SHARED = 30_000  # points in a chunk of a copy that is split only for the threads' sake
+_SMALLER = 0.8  # a copy's chunks, since more of its points go through the network's rounds
 _THINNED = np.dtype([("point", "f8", 3), ("lot", "f8")])
 _LOOKED = np.dtype([("votes", "?"), ("vote", VOTE), ("guide", GUIDE)])
 
 
-def _thinned(survey: Survey, finest: Stage | None, work: Workspace) -> Survey:
-    """The next copy. `finest` says which rows take part, if `survey` is the cloud itself."""
+def _thinned(finer: Partition, halo: Halo, most: int) -> Partition:
+    """The next copy. Points draw their lots once, and keep them from copy to copy."""
+    work = finer.work
 
     def keep(rows: np.ndarray, core: int) -> Piece:
         points = np.ascontiguousarray(rows["point"])
-        lots = position_hashes(points) if finest else np.ascontiguousarray(rows["lot"])
+        lots = rows["lot"] if rows.dtype == _THINNED else position_hashes(points)
         kept, groups = thin(points, lots)
-        is_own = kept < core
-        centres = means(points, groups[is_own])
-        return work.spool.put(as_rows(_THINNED, point=centres, lot=lots[kept[is_own]]))
+        own = np.flatnonzero(kept < core)
+        centres = means(points, groups.take(own, 0))
+        return work.spool.put(as_rows(_THINNED, point=centres, lot=lots[kept[own]]))
 
-    size = work.chunk_points or _THINNED_AT_ONCE
-    pieces = map_chunks(keep, survey, _THINNING_HALO, size, work, finest)
-    return Survey.of(map(work.spool.get, pieces), _THINNED, work.spool)
+    survey = Survey(np.empty(0, _THINNED))
+    for piece in finer.map(keep):
+        survey.note(work.spool.get(piece), piece)
+    size = int(min(max(survey.count / 2 + 1, _FEWEST_SHARED), most))
+    size = max(work.chunk_points or size, FEWEST_IN_CHUNK)
+    return Partition(survey.complete(), halo, size, work)
 
 
 @dataclass
 class Levels:
     """What the thinned copies have to tell the cloud itself."""
 
-    votes: SpatialStore
-    guides: SpatialStore
+    predict: Callable[[np.ndarray], Prediction]
     device: torch.device
+    scales: Scales
+    halo: Halo
+    spool: Spool
 
-    @classmethod
-    def of(
-        cls,
-        survey: Survey,
-        finest: Stage,
-        predict: Callable[[np.ndarray], Prediction],
-        device: torch.device,
-        scales: Scales,
-        work: Workspace,
-    ) -> Levels:
-        """`finest` is the stage that will run on the cloud itself."""
-        copies = {0: survey}
-        for level in range(1, scales.levels):
-            copies[level] = _thinned(copies[level - 1], finest if level == 1 else None, work)
+    def __post_init__(self) -> None:
+        self.votes = SpatialStore(self.spool)
+        # By the level that they guide.
+        self.guides = [SpatialStore(self.spool) for _ in range(self.scales.levels)]
 
-        levels = cls(SpatialStore(work.spool), SpatialStore(work.spool), device)
-        for level in reversed(range(1, scales.levels)):
-            # Smaller for a small level, so that the threads share that too.
-            fitting = max(copies[level].count / 4 + 1, _FEWEST_IN_CHUNK)
-            size = work.chunk_points or int(min(fitting, 0.75 * finest.chunk_points))
-            guides = SpatialStore(work.spool)
-            look = partial(levels._look, predict, scales, level, finest.halo, guides)
-            map_chunks(look, copies[level], finest.halo, size, work)
-            levels.guides = guides
-        return levels
+    def look_at(self, cloud: Partition) -> None:
+        """From coarse to fine. A copy waits for the coarser one only if that guides it."""
+        copies = [cloud]
+        while len(copies) < self.scales.levels:
+            copies.append(_thinned(copies[-1], self.halo, int(_SMALLER * cloud.size)))
+        looking: list[Future[None]] = []
+        for level in reversed(range(1, len(copies))):
+            looking += copies[level].submit(partial(self._look, level))
+            if self.scales.has_guides(level):
+                results_of(looking)
+        results_of(looking)
 
-    def _look(
-        self,
-        predict: Callable[[np.ndarray], Prediction],
-        scales: Scales,
-        level: int,
-        halo: Halo,
-        guides: SpatialStore,
-        rows: np.ndarray,
-        core: int,
-    ) -> None:
+    def _look(self, level: int, rows: np.ndarray, core: int) -> None:
         """Add one chunk's votes and guides."""
+        has_guides = self.scales.has_guides(level)
 
         def look(some: np.ndarray) -> np.ndarray:
             tree = build_tree(some["point"])
-            seen = predict_where_needed(tree.points, self.guides.around(tree.points), predict)
-            voters, votes = scales.votes(tree.points, seen, level)
+            guides = self.guides[level].around(tree.points)
+            seen = predict_where_needed(tree.points, guides, self.predict)
+            voters, votes = self.scales.votes(tree.points, seen, level)
             results = np.zeros(len(tree.points), _LOOKED)
             results["votes"][voters] = True
             results["vote"][voters] = votes
-            results["guide"] = scales.guides(tree.points, seen, level)
+            if has_guides:
+                results["guide"] = self.scales.guides(tree.points, seen, level)
             return take(results, tree.inverse)
 
-        results = on_device(self.device, look, rows, halo)[:core]
+        results = on_device(self.device, look, rows, self.halo)[:core]
         self.votes.add(np.ascontiguousarray(take(results, results["votes"])["vote"]))
-        guides.add(np.ascontiguousarray(results["guide"]))
+        if has_guides:
+            self.guides[level - 1].add(np.ascontiguousarray(results["guide"]))

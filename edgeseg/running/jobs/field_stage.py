@@ -12,9 +12,10 @@ from ...cloud import Cloud, is_finite
 from ...edges.found import MeshEdges
 from ...geometry.halo import Halo
 from ...io.source import Source
-from ..tiling.engine import StageResults, Workspace, run_stage
+from ..tiling.engine import StageResults, partition_for, run_stage
 from ..tiling.stage import Stage
 from ..tiling.survey import Survey
+from ..tiling.workspace import Workspace
 
 
 class FieldStage(Stage):
@@ -64,7 +65,7 @@ class FieldStage(Stage):
         work: Workspace,
         adjoining: Iterable[np.ndarray] | None,
     ) -> StageResults:
-        return run_stage(self, survey, work, adjoining)
+        return run_stage(self, partition_for(self, survey, work, adjoining is not None), adjoining)
 
     def summary(self) -> dict[str, object]:
         """The model, the settings and what was found, once all batches are through."""

@@ -13,6 +13,7 @@ from ...cloud import Cloud, bounds, take
 from ...columns import Overview
 from ...errors import UsageError
 from ...geometry.halo import Halo
+from ...geometry.overview import OVERVIEW
 from ...geometry.upright import UP_AXES, upright
 from ...io.georeference import Georeference
 from ...io.model_file import describe_for
@@ -157,7 +158,6 @@ class _SegmentStage(FieldStage):
 
     def __init__(self, job: SegmentJob, findings: Findings) -> None:
         from ...architectures import load_model
-        from ...geometry.pyramid import OVERVIEW
         from ...semantic.segmenter import Rules
 
         super().__init__()

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...compiled import inlined, kernel
+from ...compiled import kernel
+from ...compiled.lanes import LANES, lowest_bit, true_lanes
+from ...compiled.memory import load
 from ...geometry.halo import Halo
 from ...geometry.knn import nearest
 from ...geometry.tree import DEPTH, Tree, build_tree
 
 _K = 8
-_RUN = 16
+_SIDE_BY_SIDE = 256  # points that go down the tree together, so that no step waits for the last
 
 
 @dataclass
@@ -142,56 +144,24 @@ def _cut(
 def _owners(
     points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.ndarray
 ) -> np.ndarray:
-    axes = np.empty(len(links), np.uint8)
-    limits = np.empty(len(links))
+    # A node within a zone leads to itself.
+    axes = np.zeros(len(links), np.uint8)
+    limits = np.full(len(links), np.inf)
+    lower = np.arange(len(links), dtype=np.uint32)
     for node in range(len(links)):
         if zone[node] < 0:
             axes[node], limits[node] = _split(boxes, node)
-    out = np.empty(len(points), np.int32)
-    for i in range(len(points)):
-        node = 0
-        while zone[node] < 0:
-            node = links[node, 0] + (points[i, axes[node]] > limits[node])
-        out[i] = zone[node]
-    return out
-
-
-@inlined
-def _reaching(
-    box: np.ndarray,
-    owner: int,
-    query: int,
-    most: int,
-    reach: np.ndarray,
-    links: np.ndarray,
-    zone: np.ndarray,
-    last: np.ndarray,
-    stack: np.ndarray,
-    found: np.ndarray,
-) -> int:
-    """List up to `most` zones, the owner aside, that reach the box. `last` holds the last query
-    that each met.
-    """
-    last[owner] = query
-    last[-1] = -1
-    stack[0] = 0
-    top = 1
-    count = 0
-    while top and count < most:
-        top -= 1
-        node = stack[top]
-        meets = last[zone[node]] != query
-        for a in range(3):
-            meets &= (reach[node, a] <= box[a + 3]) & (box[a] <= reach[node, a + 3])
-        if meets and links[node, 0]:
-            stack[top] = links[node, 0]
-            stack[top + 1] = links[node, 0] + 1
-            top += 2
-        elif meets:
-            last[zone[node]] = query
-            found[count] = zone[node]
-            count += 1
-    return count
+            lower[node] = links[node, 0]
+    nodes = np.zeros(len(points), np.uint32)
+    for first in range(0, len(points), _SIDE_BY_SIDE):
+        has_moved = True
+        while has_moved:
+            has_moved = False
+            for i in range(np.uint64(first), np.uint64(min(first + _SIDE_BY_SIDE, len(points)))):
+                node = nodes[i]
+                nodes[i] = lower[node] + (points[i, axes[node]] > limits[node])
+                has_moved |= nodes[i] != node
+    return zone.astype(np.int32)[nodes]
 
 
 @kernel
@@ -204,35 +174,48 @@ def _halo_pairs(
     zones: int,
     flat: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """In a scan's order, most runs of points lie deep in one zone. A whole run is tried first, as
-    one box.
+    """Runs of points go down the tree together, one in each lane. In a scan's order they mostly
+    take the same way.
     """
     rows, seen_by = [np.int32(0)][:0], [np.int32(0)][:0]
-    # The last entry stands for zone -1.
-    last = np.full(zones + 1, -1)
+    run = np.empty((3, LANES))
     stack = np.empty(DEPTH, np.int32)
-    box = np.zeros(6)
-    found = np.empty(zones, np.int32)
-    for start in range(0, len(points), _RUN):
-        end = min(start + _RUN, len(points))
-        alike = True
-        for a in range(2 if flat else 3):
-            box[a] = box[a + 3] = points[start, a]
-            for i in range(start, end):
-                box[a], box[a + 3] = min(box[a], points[i, a]), max(box[a + 3], points[i, a])
-                alike &= owners[i] == owners[start]
-        if alike and not _reaching(
-            box, owners[start], -2 - start, 1, reach, links, zone, last, stack, found
-        ):
-            continue
-        for i in range(start, end):
-            for a in range(2 if flat else 3):
-                box[a] = box[a + 3] = points[i, a]
-            for slot in range(
-                _reaching(box, owners[i], i, zones, reach, links, zone, last, stack, found)
-            ):
-                rows.append(np.int32(i))
-                seen_by.append(found[slot])
+    # For each zone, the lanes that it is known to hold in this run. The last stands for zone -1.
+    held = np.zeros(zones + 1, np.int64)
+    run_of_zone = np.full(zones + 1, -1)
+    axes = 2 if flat else 3
+    for first in range(0, len(points), LANES):
+        count = min(LANES, len(points) - first)
+        for lane in range(count):
+            for axis in range(3):
+                run[axis, lane] = points[first + lane, axis]
+            owner = owners[first + lane]
+            held[owner] = (held[owner] if run_of_zone[owner] == first else 0) | 1 << lane
+            run_of_zone[owner] = first
+        run_of_zone[-1] = -1
+        stack[0] = 0
+        top = 1
+        while top:
+            top -= 1
+            node = np.uint32(stack[top])
+            number = zone[node]
+            known = held[number] if run_of_zone[number] == first else 0
+            lanes = ((1 << count) - 1) & ~known
+            for axis in range(axes):
+                values = load(run, axis * LANES)
+                lanes &= true_lanes(values >= reach[node, axis])
+                lanes &= true_lanes(values <= reach[node, axis + 3])
+            if lanes and links[node, 0]:
+                stack[top] = links[node, 0]
+                stack[top + 1] = links[node, 0] + 1
+                top += 2
+            elif lanes:
+                held[number] = known | lanes
+                run_of_zone[number] = first
+                while lanes:
+                    rows.append(np.int32(first + lowest_bit(lanes)))
+                    seen_by.append(np.int32(number))
+                    lanes &= lanes - 1
     return np.array(rows), np.array(seen_by)
 
 

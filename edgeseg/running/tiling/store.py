@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...cloud import bounds, is_inside, take
+from ...cloud import bounds, joined, take
+from ...compiled import kernel
 from ...geometry.halo import Halo
 from ...io.spool import Piece, Spool
 
@@ -21,8 +22,7 @@ class SpatialStore:
     def add(self, rows: np.ndarray) -> None:
         if len(rows):
             low, high = bounds(rows["point"])
-            reaches = _reach(rows)
-            reach = 0.0 if reaches is None else reaches.max()
+            reach = _reach(rows).max()
             self._pieces.append((self._spool.put(rows), low - reach, high + reach))
 
     def around(self, points: np.ndarray, halo: Halo | None = None) -> np.ndarray | None:
@@ -36,9 +36,24 @@ class SpatialStore:
         for piece, first, last in sorted(self._pieces, key=lambda entry: entry[1].tolist()):
             if (last >= low).all() and (first <= high).all():
                 rows = self._spool.get(piece)
-                found.append(take(rows, is_inside(rows["point"], low, high, _reach(rows))))
-        return np.concatenate(found) if found else None
+                found.append(take(rows, _reach_in(rows["point"], _reach(rows), low, high)))
+        return joined(found) if found else None
 
 
-def _reach(rows: np.ndarray) -> np.ndarray | None:
-    return np.ascontiguousarray(rows["reach"]) if "reach" in (rows.dtype.names or ()) else None
+@kernel
+def _reach_in(
+    points: np.ndarray, reach: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    inside = np.ones(len(points), np.bool_)
+    for i in range(len(points)):
+        for axis in range(3):
+            inside[i] &= (points[i, axis] + reach[i] >= low[axis]) & (
+                points[i, axis] - reach[i] <= high[axis]
+            )
+    return inside
+
+
+def _reach(rows: np.ndarray) -> np.ndarray:
+    if "reach" in (rows.dtype.names or ()):
+        return np.ascontiguousarray(rows["reach"])
+    return np.zeros(len(rows), np.float32)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...cloud import is_finite, take
+from ...cloud import is_finite, joined, take
 from ...geometry.knn import nearest
 from ...geometry.thinning import position_hashes
 from ...geometry.tree import build_tree
@@ -38,11 +38,15 @@ class Survey:
         return survey.complete()
 
     def add(self, rows: np.ndarray, spool: Spool) -> None:
-        self.pieces.append(spool.put(rows))
+        self.note(rows, spool.put(rows))
+
+    def note(self, rows: np.ndarray, piece: Piece) -> None:
+        """As `add`, for rows that have been put aside already."""
+        self.pieces.append(piece)
         finite = is_finite(rows["point"])
-        self.count += int(finite.sum())
+        self.count += int(np.count_nonzero(finite))
         drawn = take(rows, finite & (position_hashes(rows["point"]) < self.share))
-        self.sample = np.concatenate([self.sample, drawn])
+        self.sample = joined([self.sample, drawn])
         if len(self.sample) > 2 * SAMPLE:
             self.shrink(SAMPLE)
 
@@ -52,7 +56,7 @@ class Survey:
     @classmethod
     def merged(cls, surveys: list[Survey]) -> Survey:
         share = min(survey.share for survey in surveys)
-        sample = np.concatenate([survey.sample for survey in surveys])
+        sample = joined([survey.sample for survey in surveys])
         return cls(
             take(sample, position_hashes(sample["point"]) < share),
             share,

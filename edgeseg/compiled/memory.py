@@ -1,0 +1,248 @@
+"""Moving `Lanes` from and to C-contiguous arrays. No bounds are checked.
+
+A count of rows or columns is a constant, or other lanes that have that many rows. NumPy has no
+bfloat16, so an array of uint16 stands for one of that; in lanes it is float32.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from . import kernel
+from .instructions import LANES, Call, LanesType, Vector, instruction
+
+ALL = slice(0, LANES)  # as the ranks of `gather`: as many as there are lanes
+_LONG = ir.IntType(64)
+
+
+class _Array:
+    """An argument that is an array."""
+
+    def __init__(self, call: Call, argument: int) -> None:
+        kind = call.types[argument]
+        array = call.context.make_array(kind)(call.context, call.builder, call.values[argument])
+        self.call = call
+        self.builder = call.builder
+        self.data = array.data
+        self.shape = cgutils.unpack_tuple(call.builder, array.shape)
+        self.element = call.context.get_data_type(kind.dtype)
+        self.is_bfloat16 = kind.dtype == types.uint16
+
+    def start_of(self, row: Any) -> Any:
+        return self.builder.mul(row, self.shape[1]) if len(self.shape) > 1 else row
+
+    def number(self, at: Any) -> Any:
+        return self.builder.load(self.builder.gep(self.data, [at]))
+
+    def read(self, at: Any, count: int) -> Vector:
+        kind = ir.VectorType(self.element, count)
+        vector = self.builder.load(self._pointer(at, kind), align=1, typ=kind)
+        if not self.is_bfloat16:
+            return vector
+        words = ir.VectorType(ir.IntType(32), count)
+        bits = self.builder.shl(self.builder.zext(vector, words), ir.Constant(words, [16] * count))
+        return self.builder.bitcast(bits, ir.VectorType(ir.FloatType(), count))
+
+    def write(self, at: Any, vector: Vector) -> None:
+        count = vector.type.count
+        if self.is_bfloat16:
+            words = ir.VectorType(ir.IntType(32), count)
+            half = ir.Constant(words, [1 << 15] * count)
+            rounded = self.builder.add(self.builder.bitcast(vector, words), half)
+            upper = self.builder.lshr(rounded, ir.Constant(words, [16] * count))
+            vector = self.builder.trunc(upper, ir.VectorType(self.element, count))
+        self.builder.store(vector, self._pointer(at, vector.type), align=1)
+
+    def _pointer(self, at: Any, kind: ir.Type) -> Any:
+        return self.builder.bitcast(self.builder.gep(self.data, [at]), kind.as_pointer())
+
+
+def _lanes_from(array: Any, count: Any = None) -> LanesType | None:
+    if array.layout != "C" or not isinstance(count, LanesType | types.Literal | None):
+        return None
+    rows = count.rows if isinstance(count, LanesType) else getattr(count, "literal_value", 1)
+    return LanesType(types.float32 if array.dtype == types.uint16 else array.dtype, rows)
+
+
+def _nothing(array: Any, *_: Any) -> Any:
+    return types.void if array.layout == "C" else None
+
+
+def _stored_rows(call: Call, argument: int) -> list[Vector]:
+    return call.rows(argument, _lanes_from(call.types[0]))
+
+
+@instruction(lambda array, start, rows=None: _lanes_from(array, rows))
+def load(call: Call) -> list[Vector]:
+    """`load(array, start, rows=1)`: sixteen values for each row, from a flat index on."""
+    array = _Array(call, 0)
+    return [
+        array.read(call.builder.add(call.index(1), _LONG(LANES * row)), LANES)
+        for row in range(call.result.rows)
+    ]
+
+
+@instruction(_nothing)
+def store(call: Call) -> None:
+    """`store(array, start, lanes)`: the reverse of `load`."""
+    array = _Array(call, 0)
+    for number, row in enumerate(_stored_rows(call, 2)):
+        array.write(call.builder.add(call.index(1), _LONG(LANES * number)), row)
+
+
+@instruction(lambda array, first, rows: _lanes_from(array, rows))
+def load_rows(call: Call) -> list[Vector]:
+    """`load_rows(array, first, rows)` is `array[:rows, first : first + 16]`."""
+    array = _Array(call, 0)
+    starts = (array.start_of(_LONG(row)) for row in range(call.result.rows))
+    return [array.read(call.builder.add(start, call.index(1)), LANES) for start in starts]
+
+
+@instruction(_nothing)
+def store_rows(call: Call) -> None:
+    """`store_rows(array, first, lanes)`: the reverse of `load_rows`."""
+    array = _Array(call, 0)
+    for number, row in enumerate(_stored_rows(call, 2)):
+        array.write(call.builder.add(array.start_of(_LONG(number)), call.index(1)), row)
+
+
+@instruction(_nothing)
+def store_first(call: Call) -> None:
+    """`store_first(array, start, lanes, count)`: as `store`, but only so many lanes of each row."""
+    array = _Array(call, 0)
+    count = call.types[3].literal_value
+    for number, row in enumerate(_stored_rows(call, 2)):
+        at = call.builder.add(call.index(1), _LONG(count * number))
+        array.write(at, call.shuffled(list(range(count)), row))
+
+
+@instruction(lambda array, start, rows: _lanes_from(array, rows))
+def broadcast(call: Call) -> list[Vector]:
+    """`broadcast(array, start, rows)`: each value from a flat index on fills a row."""
+    array = _Array(call, 0)
+    return [
+        call.repeated(array.number(call.builder.add(call.index(1), _LONG(row))))
+        for row in range(call.result.rows)
+    ]
+
+
+def _transposed(call: Call, vectors: list[Vector]) -> list[Vector]:
+    """Of a matrix that fills 2^n rows of lanes and has sixteen rows itself."""
+    for _ in range(len(vectors).bit_length() - 1):
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        vectors = [
+            call.shuffled(list(range(odd, 2 * LANES, 2)), a, b) for odd in (0, 1) for a, b in pairs
+        ]
+    return vectors
+
+
+def _as_columns(call: Call, rows: list[Vector]) -> list[Vector]:
+    """Sixteen short vectors as a row of lanes for each of their elements."""
+    count = rows[0].type.count
+    width = 1 << (count - 1).bit_length()
+    rows = [call.shuffled([min(at, count) for at in range(width)], row) for row in rows]
+    while rows[0].type.count < LANES:
+        both = list(range(2 * rows[0].type.count))
+        rows = [call.shuffled(both, a, b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
+    return _transposed(call, rows)[:count]
+
+
+def _block_starts(call: Call, table: _Array) -> list[Any]:
+    builder = call.builder
+    last = builder.sub(table.shape[0], _LONG(1))
+    rows = (builder.add(call.index(1), _LONG(lane)) for lane in range(LANES))
+    return [
+        table.start_of(builder.select(builder.icmp_signed("<", row, last), row, last))
+        for row in rows
+    ]
+
+
+@instruction(lambda table, first, columns: _lanes_from(table, columns))
+def load_block(call: Call) -> list[Vector]:
+    """`load_block(table, first, columns)`: a row for each of a table's first columns, and a lane
+    for each of its rows from `first` on. Lanes past its end repeat its last row.
+    """
+    table = _Array(call, 0)
+    starts = _block_starts(call, table)
+    columns = []
+    for first in range(0, call.result.rows, LANES):
+        count = min(LANES, call.result.rows - first)
+        rows = [table.read(call.builder.add(start, _LONG(first)), count) for start in starts]
+        columns += _as_columns(call, rows)
+    return columns
+
+
+@instruction(_nothing)
+def store_block(call: Call) -> None:
+    """`store_block(table, first, lanes)`: the reverse of `load_block`."""
+    table = _Array(call, 0)
+    columns = _stored_rows(call, 2)
+    starts = _block_starts(call, table)
+    for first in range(0, len(columns), LANES):
+        some = columns[first : first + LANES]
+        padding = [ir.Constant(some[0].type, ir.Undefined)] * (LANES - len(some))
+        for start, row in zip(starts, _transposed(call, some + padding), strict=True):
+            at = call.builder.add(start, _LONG(first))
+            table.write(at, call.shuffled(list(range(len(some))), row))
+
+
+def _constant_ranks(kind: Any) -> list[int]:
+    if isinstance(kind, types.BaseTuple):
+        return [rank.literal_value for rank in kind.types]
+    ranks = kind.literal_value
+    return list(range(ranks.stop)[ranks])
+
+
+def _neighbours(call: Call) -> list[Any]:
+    """The entries of `knn[i, ranks]`, which are the arguments 1 to 3."""
+    knn = _Array(call, 1)
+    start = knn.start_of(call.index(2))
+    ranks = _constant_ranks(call.types[3])
+    return [
+        call.builder.zext(knn.number(call.builder.add(start, _LONG(rank))), _LONG) for rank in ranks
+    ]
+
+
+def _with_zeros(rows: list[Vector]) -> list[Vector]:
+    return rows + [ir.Constant(rows[0].type, None)] * (LANES - len(rows))
+
+
+def _gathered(call: Call, width: int) -> list[Vector]:
+    table = _Array(call, 0)
+    return [table.read(call.builder.mul(row, _LONG(width)), width) for row in _neighbours(call)]
+
+
+@instruction(lambda table, knn, i, ranks, width: _lanes_from(table, width))
+def gather(call: Call) -> list[Vector]:
+    """`gather(table, knn, i, ranks, width)` is `table[knn[i, ranks]].T` for a table of that width,
+    with zeros in the lanes that are left. `ranks` is a constant slice or tuple.
+    """
+    return _as_columns(call, _with_zeros(_gathered(call, call.result.rows)))
+
+
+@instruction(lambda points, knn, i, ranks, origin: LanesType(types.float32, 3))
+def offsets(call: Call) -> list[Vector]:
+    """`offsets(points, knn, i, ranks, origin)`: as `gather` for `aligned` points, but measured from
+    the row `origin`. That leaves them small enough for float32.
+    """
+    builder = call.builder
+    origin = _Array(call, 0).read(builder.mul(call.index(4), _LONG(4)), 4)
+    floats = ir.VectorType(ir.FloatType(), 4)
+    rows = [builder.fptrunc(builder.fsub(point, origin), floats) for point in _gathered(call, 4)]
+    return _as_columns(call, _with_zeros(rows))[:3]
+
+
+@kernel
+def aligned(points: np.ndarray, scale: float) -> np.ndarray:
+    """(n, 3) points over a scale, with a fourth column of zeros: each is then a single load."""
+    out = np.empty((len(points), 4))
+    for i in range(len(points)):
+        for axis in range(3):
+            out[i, axis] = points[i, axis] / scale
+        out[i, 3] = 0
+    return out
