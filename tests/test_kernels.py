@@ -13,8 +13,9 @@ from edgeseg.edges.eigenvalues import Settings, label_edges
 from edgeseg.errors import UsageError
 from edgeseg.geometry import cells, floors, moments
 from edgeseg.geometry.farthest import farthest_points
-from edgeseg.geometry.knn import closest, nearest, nearest_to
+from edgeseg.geometry.knn import closest, nearest, nearest_to, neighbours_of_all
 from edgeseg.geometry.tensors import plain_torch
+from edgeseg.geometry.thinning import thin
 from edgeseg.geometry.tree import build_tree
 from edgeseg.nets.gcn import scaled_laplacian
 from edgeseg.nets.layers import Exchange
@@ -49,6 +50,14 @@ def test_neighbours_are_the_nearest_in_order(name, k):
     np.testing.assert_allclose(
         distances_to(tree.points, nearest(tree, k)), nearest_distances(tree.points, k), rtol=1.5e-3
     )
+
+
+@pytest.mark.parametrize("k", [12, 16, 32])
+def test_neighbours_do_not_depend_on_what_else_the_cloud_holds(k):
+    points = cube(60_000, noise=0.2)[0]
+    alone = neighbours_of_all(points, k)
+    beside_another = neighbours_of_all(np.concatenate([points, points[:999] + 7.3]), k)
+    np.testing.assert_array_equal(beside_another[:60_000], alone)
 
 
 @pytest.mark.parametrize("limit", [0.05, np.inf])
@@ -114,6 +123,15 @@ def test_a_floor_follows_a_slope_under_bushes_and_over_a_low_outlier():
     raised[1, 2] -= 60
     floor = floors.Floor.under(raised, 2, 24.0, 0.1)
     assert np.abs(floor.heights(points, floor.column)[0]).max() < 0.1
+
+
+def test_thinning_does_not_depend_on_the_order_of_duplicates():
+    points = np.concatenate([CLOUDS["surface"], CLOUDS["surface"]])
+    lots = rng.random(len(points))
+    forwards = lots[thin(points, lots)[0]]
+    backwards = lots[::-1][thin(points[::-1], lots[::-1])[0]]
+    assert 300 < len(forwards) < 500
+    assert set(forwards) == set(backwards)
 
 
 def test_farthest_points_are_those_of_the_plain_algorithm():

@@ -192,8 +192,8 @@ def store_block(call: Call) -> None:
 
 
 def _constant_ranks(kind: Any) -> list[int]:
-    if isinstance(kind, types.BaseTuple):
-        return [rank.literal_value for rank in kind.types]
+    if not hasattr(kind, "literal_value"):
+        return [rank.literal_value for rank in kind]
     ranks = kind.literal_value
     return list(range(ranks.stop)[ranks])
 

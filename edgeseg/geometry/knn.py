@@ -144,6 +144,25 @@ def neighbours_of_all(points: np.ndarray, k: int) -> np.ndarray:
     return tree.first_rows().take(nearest(tree, k)).take(tree.inverse, 0)
 
 
+@inlined
+def _insert(points: np.ndarray, i: int, j: int, found: np.ndarray, best: np.ndarray) -> None:
+    """Put j among the neighbours of i, if it is near enough. `best` has their squared distances."""
+    dx, dy, dz = (
+        points[j, 0] - points[i, 0],
+        points[j, 1] - points[i, 1],
+        points[j, 2] - points[i, 2],
+    )
+    lean = dx * _SKEW[0] + dy * _SKEW[1] + dz * _SKEW[2]
+    square = dx * dx + dy * dy + dz * dz + lean * abs(lean)
+    slot = len(best) - 1
+    if square < best[slot]:
+        while slot and best[slot - 1] > square:
+            best[slot], found[slot] = best[slot - 1], found[slot - 1]
+            slot -= 1
+        best[slot] = square
+        found[slot] = j
+
+
 @kernel
 def _walk(
     points: np.ndarray,
@@ -171,16 +190,7 @@ def _walk(
             top = _push_nearer_last(boxes, child, x, y, z, stack, top)
             continue
         for j in range(links[node, 1], links[node, 2]):
-            dx, dy, dz = points[j, 0] - x, points[j, 1] - y, points[j, 2] - z
-            lean = dx * _SKEW[0] + dy * _SKEW[1] + dz * _SKEW[2]
-            distance = dx * dx + dy * dy + dz * dz + lean * abs(lean)
-            if distance < best[k - 1]:
-                slot = k - 1
-                while slot and best[slot - 1] > distance:
-                    best[slot], found[slot] = best[slot - 1], found[slot - 1]
-                    slot -= 1
-                best[slot] = distance
-                found[slot] = j
+            _insert(points, i, j, found, best)
     for slot in range(k):
         found[slot] = found[slot if best[slot] < np.inf else 0]
     return best[k - 1]
@@ -255,9 +265,10 @@ def _place(position: Lanes) -> Lanes:
 def _rank(
     queries: Lanes, candidates: np.ndarray, count: int, slots: np.ndarray, best: np.ndarray
 ) -> None:
-    """Fill `best`, (ranks, 16), with each query's smallest keys in order."""
+    """Fill `best` with each query's smallest keys in order: a multiple of 16 rows, and one more."""
     room = len(slots)
-    last = best.size - _BLOCK
+    last = best.size - LANES - _BLOCK
+    best[:] = np.iinfo(np.int32).max
     for first in range(0, count, LANES):
         dx = broadcast(candidates, first, LANES) - queries[0]
         dy = broadcast(candidates, room + first, LANES) - queries[1]
@@ -271,8 +282,19 @@ def _rank(
             store(best, at, merged[:16])
             keys = merged[16:]
         if first * LANES > last:
-            keys = sort_rows(stack(load(best, last, LANES), keys), LANES)[:16]
+            merged = sort_rows(stack(load(best, last, LANES), keys), LANES)
+            store(best, last + _BLOCK, smaller(load(best, last + _BLOCK), merged[16]))
+            keys = merged[:16]
         store(best, min(first * LANES, last), keys)
+
+
+@inlined
+def _close_calls(best: np.ndarray, k: int, room: int) -> int:
+    """A bit for each query with neighbours whose order float32 cannot tell."""
+    lanes = 0
+    for rank in range(k):
+        lanes |= true_lanes(load(best, (rank + 1) * LANES) - 2 * room < load(best, rank * LANES))
+    return lanes
 
 
 @inlined
@@ -313,7 +335,7 @@ def _search(
     listed = np.zeros(room, np.int32)
     by_sixteen = listed.reshape(-1, LANES)
     candidates = np.zeros((4, room), np.float32)
-    best = np.empty((-(-k // LANES) * LANES, LANES), np.int32)
+    best = np.empty((-(-k // LANES) * LANES + 1, LANES), np.int32)
     asking = np.empty((1, LANES), np.int32)
     squares = np.empty(k)
     pending = np.empty(DEPTH, np.int32)
@@ -332,19 +354,25 @@ def _search(
             count = _list_candidates(axes, boxes, links, query_boxes[leaf], reach, listed, pending)
             scale = _REACH / np.sqrt(reach)
             _lay_out(points, by_sixteen, count, origin, scale, candidates)
-            asked = left if count >= k else 0
+            asked = left if count > k else 0
             left -= asked
             for start in range(0, asked, LANES):
                 for lane in range(LANES):
                     asking[0, lane] = unanswered[min(start + lane, asked - 1)]
                 queries = _place(offsets(points, asking, 0, ALL, origin) * scale)
                 _rank(queries, candidates, count, slots, best)
+                close_calls = _close_calls(best, k, room)
                 for lane in range(np.uint64(min(LANES, asked - start))):
                     i = np.uint32(asking[0, lane] - first_query)
                     for rank in range(np.uint64(k)):
                         found[i, rank] = listed[np.uint32(best[rank, lane] & (room - 1))]
+                    if close_calls >> np.int64(lane) & 1:
+                        squares[:] = np.inf
+                        for key in best[: k + 1, lane]:
+                            j = listed[key & (room - 1)]
+                            _insert(points, asking[0, lane], j, found[i], squares)
                     square = _square_of(best[k - 1, lane])
-                    if square < 0.999 and (first_query > 0 or found[i, 0] == i):
+                    if square < 0.999:
                         total += square * reach
                     else:
                         unanswered[left] = asking[0, lane]

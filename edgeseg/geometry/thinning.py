@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..compiled import kernel
+from .cells import least
 from .knn import nearest
 from .tree import build_tree
 
@@ -35,13 +36,13 @@ def position_hashes(points: np.ndarray) -> np.ndarray:
 
 def thin(points: np.ndarray, lots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that are kept, in spatial order, and for each the (k, 16) rows that it is the mean
-    of. Of exact duplicates, only the first counts.
+    of. Of exact duplicates, only that with the lowest lot counts.
     """
     tree = build_tree(points)
-    first_row = tree.first_rows()
+    row_of = least(lots, tree.inverse, len(tree.points))
     knn = nearest(tree, SMOOTHED_OVER)
-    winners = np.flatnonzero(_has_lowest_lot(lots.take(first_row), knn))
-    return first_row.take(winners), first_row.take(knn.take(winners, 0))
+    winners = np.flatnonzero(_has_lowest_lot(lots.take(row_of), knn))
+    return row_of.take(winners), row_of.take(knn.take(winners, 0))
 
 
 @kernel

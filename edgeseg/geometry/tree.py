@@ -79,11 +79,11 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
     ids = np.arange(n, dtype=np.int32)
     points = np.empty((n, 3))
     inverse = np.empty(n, np.int32)
-    boxes = np.empty((2 * n + 1, 6))
-    links = np.empty((2 * n + 1, 3), np.int32)
-    stack = np.zeros((DEPTH, 3), np.int64)
+    boxes = np.empty((n // 6 + 3, 6))  # enough, unless the density is wildly uneven
+    links = np.empty((len(boxes), 3), np.int32)
+    stack = np.empty((DEPTH, 3), np.int64)
     distinct = np.zeros((3, LEAF))  # the points of one leaf
-    stack[0, 2] = n
+    stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, n
     top = nodes = min(n, 1)
     kept = 0
     while top:
@@ -102,6 +102,8 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
             middle = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
             limit = middle if middle < boxes[node, axis + 3] else boxes[node, axis]
             cut = _partition(axes, ids, axis, start, end, limit)
+            if nodes + 2 > len(boxes):
+                boxes, links = np.concatenate((boxes, boxes)), np.concatenate((links, links))
             links[node, 0] = nodes
             stack[top, 0] = nodes + 1
             stack[top, 1] = cut
@@ -128,4 +130,4 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         links[node, 0] = 0
         links[node, 1] = first
         links[node, 2] = kept
-    return points[:kept], inverse, boxes[:nodes].copy(), links[:nodes].copy()
+    return points[:kept], inverse, boxes[:nodes], links[:nodes]

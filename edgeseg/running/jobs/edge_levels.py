@@ -41,7 +41,7 @@ def _thinned(finer: Partition, halo: Halo, most: int) -> Partition:
 
     def keep(rows: np.ndarray, core: int) -> Piece:
         points = np.ascontiguousarray(rows["point"])
-        lots = rows["lot"] if rows.dtype == _THINNED else position_hashes(points)
+        lots = rows["lot"].copy() if rows.dtype == _THINNED else position_hashes(points)
         kept, groups = thin(points, lots)
         own = np.flatnonzero(kept < core)
         centres = means(points, groups.take(own, 0))
