@@ -199,7 +199,7 @@ def _constant_ranks(kind: Any) -> list[int]:
 
 
 def _neighbours(call: Call) -> list[Any]:
-    """The entries of `knn[i, ranks]`, which are the arguments 1 to 3."""
+    """The arguments 1 to 3 as `knn[i, ranks]`, or if that is flat, as `knn[i:][ranks]`."""
     knn = _Array(call, 1)
     start = knn.start_of(call.index(2))
     ranks = _constant_ranks(call.types[3])

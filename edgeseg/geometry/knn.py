@@ -310,7 +310,7 @@ def _lay_out(
 ) -> None:
     """The places of the candidates, and after them some that are too far to be chosen."""
     for first in range(0, count, LANES):
-        placed = _place(offsets(points, rows, first // LANES, ALL, origin) * scale)
+        placed = _place(offsets(points, rows, first, ALL, origin) * scale)
         store_rows(out, first, where(lane_numbers() < count - first, placed, 1e4))
 
 
@@ -330,10 +330,11 @@ def _search(
     for row in range(len(points)):
         for axis in range(3):
             axes[axis, row] = points[row, axis]
-    room = 1 << int(np.ceil(np.log2(_CANDIDATES * k + 256)))
+    room = 256
+    while room < _CANDIDATES * k + 256:
+        room *= 2
     slots = np.arange(room, dtype=np.int32)
     listed = np.zeros(room, np.int32)
-    by_sixteen = listed.reshape(-1, LANES)
     candidates = np.zeros((4, room), np.float32)
     best = np.empty((-(-k // LANES) * LANES + 1, LANES), np.int32)
     asking = np.empty((1, LANES), np.int32)
@@ -353,7 +354,7 @@ def _search(
         for _ in range(_ATTEMPTS):
             count = _list_candidates(axes, boxes, links, query_boxes[leaf], reach, listed, pending)
             scale = _REACH / np.sqrt(reach)
-            _lay_out(points, by_sixteen, count, origin, scale, candidates)
+            _lay_out(points, listed, count, origin, scale, candidates)
             asked = left if count > k else 0
             left -= asked
             for start in range(0, asked, LANES):

@@ -78,14 +78,13 @@ def moments(points: np.ndarray, knn: np.ndarray) -> np.ndarray:
 def _mean_powers(points: np.ndarray, knn: np.ndarray) -> np.ndarray:
     n, k = knn.shape
     out = np.empty((n, MOMENTS), np.float32)
-    row = np.empty((-(-k // LANES), LANES), np.int32)
-    neighbours = row.reshape(row.size)
+    row = np.empty(-(-k // LANES) * LANES, np.int32)
     for i in range(n):
-        for t in range(row.size):  # the point itself fills the lanes, and adds nothing
-            neighbours[t] = knn[i, t] if t < k else i
+        for t in range(len(row)):  # the point itself fills the lanes, and adds nothing
+            row[t] = knn[i, t] if t < k else i
         sums = powers(offsets(points, row, 0, ALL, i))
-        for part in range(1, len(row)):
-            sums += powers(offsets(points, row, part, ALL, i))
+        for first in range(LANES, len(row), LANES):
+            sums += powers(offsets(points, row, first, ALL, i))
         store_means(out, i, sums, k)
     return out
 

@@ -37,7 +37,13 @@ def _first_rows(inverse: np.ndarray, count: int) -> np.ndarray:
 
 def build_tree(points: np.ndarray) -> Tree:
     """Split the longest side at its middle, down to leaves of 32. `points` is (n, 3) and finite."""
-    return Tree(*_build(np.array(points.T, np.float64, order="C")))
+    # Room for few nodes is enough, unless the density is wildly uneven.
+    for room in (len(points) // 6 + 3, 2 * len(points) + 1):
+        boxes, links = np.empty((room, 6)), np.empty((room, 3), np.int32)
+        distinct, inverse, nodes = _build(np.array(points.T, np.float64, order="C"), boxes, links)
+        if nodes <= room:
+            break
+    return Tree(distinct, inverse, boxes[:nodes], links[:nodes])
 
 
 @inlined
@@ -74,19 +80,20 @@ def _partition(
 
 
 @kernel
-def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _build(
+    axes: np.ndarray, boxes: np.ndarray, links: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Fills in the nodes and counts them, or gives up once they are too many."""
     n = axes.shape[1]
     ids = np.arange(n, dtype=np.int32)
     points = np.empty((n, 3))
     inverse = np.empty(n, np.int32)
-    boxes = np.empty((n // 6 + 3, 6))  # enough, unless the density is wildly uneven
-    links = np.empty((len(boxes), 3), np.int32)
     stack = np.empty((DEPTH, 3), np.int64)
     distinct = np.zeros((3, LEAF))  # the points of one leaf
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, n
     top = nodes = min(n, 1)
     kept = 0
-    while top:
+    while top and nodes <= len(links):
         top -= 1
         node, start, end = stack[top, 0], stack[top, 1], stack[top, 2]
         axis = 0
@@ -102,8 +109,6 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
             middle = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
             limit = middle if middle < boxes[node, axis + 3] else boxes[node, axis]
             cut = _partition(axes, ids, axis, start, end, limit)
-            if nodes + 2 > len(boxes):
-                boxes, links = np.concatenate((boxes, boxes)), np.concatenate((links, links))
             links[node, 0] = nodes
             stack[top, 0] = nodes + 1
             stack[top, 1] = cut
@@ -130,4 +135,4 @@ def _build(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         links[node, 0] = 0
         links[node, 1] = first
         links[node, 2] = kept
-    return points[:kept], inverse, boxes[:nodes], links[:nodes]
+    return points[:kept], inverse, nodes

@@ -13,7 +13,7 @@ from ..cloud import COLOURS, Cloud, name_for
 from ..errors import EdgesegError
 from .georeference import Georeference
 
-BATCH = 500_000
+BATCH = 250_000
 MOST_POINTS = 4_000_000_000
 MOST_FIELDS = 1000
 MOST_HEADER = 1 << 20  # bytes in a text or PLY header, and in a line of text

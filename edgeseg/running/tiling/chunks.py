@@ -54,7 +54,7 @@ class Chunks:
         leaves = leaves[:: -(-len(leaves) // probes)]
         centres = tree.points[tree.links[leaves, 1:].sum(1) // 2]
         half = _sample_spacing(tree)[leaves, None] * (share * size) ** 0.5 / 2
-        zone = np.full(len(tree.links), -1)
+        zone = np.full(len(tree.links), -1, np.int32)
         reach = np.tile([np.inf] * 3 + [-np.inf] * 3, (len(tree.links), 1))
         zone[leaves] = np.arange(len(leaves))
         reach[leaves] = np.c_[centres - half, centres + half]
@@ -62,7 +62,7 @@ class Chunks:
         return cls(tree, zone, reach, len(leaves), False), centres
 
     def owners(self, points: np.ndarray) -> np.ndarray:
-        return _owners(points, self.tree.boxes, self.tree.links, self.zone)
+        return self.zone.take(_zone_nodes(points, self.tree.boxes, self.tree.links, self.zone))
 
     def halo_pairs(self, points: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows of `points` and zones, one pair for each zone but its owner that has the point in
@@ -121,15 +121,16 @@ def _cut(
         child = links[node, 0]
         if child:
             spans[node, 0], spans[node, 1] = spans[child, 0], spans[child + 1, 1]
-    zone = np.full(nodes, -1)
+    zone = np.full(nodes, -1, np.int32)
     for node in range(nodes):
         child = links[node, 0]
         if zone[node] < 0 and (not child or spans[node, 1] - spans[node, 0] <= size / 3):
             zone[node] = int((spans[node, 0] + spans[node, 1]) / 2 / size)
         if child:
             axis, limit = _split(boxes, node)
-            zone[child : child + 2] = zone[node]
-            cells[child], cells[child + 1] = cells[node], cells[node]
+            zone[child] = zone[child + 1] = zone[node]
+            for side in range(6):
+                cells[child, side] = cells[child + 1, side] = cells[node, side]
             cells[child, axis + 3] = cells[child + 1, axis] = limit
         for a in range(3):
             reach[node, a] = max(boxes[node, a] - unseen[node], cells[node, a]) - halos[node]
@@ -141,9 +142,10 @@ def _cut(
 
 
 @kernel
-def _owners(
+def _zone_nodes(
     points: np.ndarray, boxes: np.ndarray, links: np.ndarray, zone: np.ndarray
 ) -> np.ndarray:
+    """For each point, the first node on its way down that lies in one zone."""
     # A node within a zone leads to itself.
     axes = np.zeros(len(links), np.uint8)
     limits = np.full(len(links), np.inf)
@@ -161,7 +163,7 @@ def _owners(
                 node = nodes[i]
                 nodes[i] = lower[node] + (points[i, axes[node]] > limits[node])
                 has_moved |= nodes[i] != node
-    return zone.astype(np.int32)[nodes]
+    return nodes
 
 
 @kernel
