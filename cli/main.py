@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import warnings
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -78,7 +79,6 @@ def main() -> None:
     gc.set_threshold(100_000)
     # So that a thread that reads files is not held up by one that imports torch.
     sys.setswitchinterval(0.0005)
-    atexit.register(gc.freeze)  # and once more on the way out
     try:
         app(prog_name="edgeseg", windows_expand_args=False)  # or quoted patterns would be expanded
     except BrokenPipeError:
@@ -88,3 +88,23 @@ def main() -> None:
 
         say_error(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def script() -> None:
+    """`main` as a process of its own. It ends without taking torch's modules apart, which would
+    take a fifth of a second.
+    """
+    status: list[int] = []
+    atexit.register(lambda: status and _leave(status[0]))  # registered first, so it runs last
+    try:
+        main()
+    except SystemExit as end:
+        status += [end.code] if isinstance(end.code, int) else []
+        raise
+
+
+def _leave(status: int) -> None:
+    with suppress(OSError):  # else Python goes on to report it
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)

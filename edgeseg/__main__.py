@@ -1,5 +1,5 @@
 """python -m edgeseg, which is how torchrun starts it."""
 
-from .cli.main import main
+from .cli.main import script
 
-main()
+script()

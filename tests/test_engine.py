@@ -7,6 +7,7 @@ import tracemalloc
 from collections import Counter
 from pathlib import Path
 
+import laspy
 import numpy as np
 import pytest
 import torch
@@ -14,7 +15,6 @@ from samples import EDGESEG, classes, cube, make_las, vertices, write_ply
 
 from edgeseg.geometry.halo import Halo
 from edgeseg.io import source, spool
-from edgeseg.running.jobs.job import Job
 from edgeseg.running.tiling import survey
 from edgeseg.running.tiling.chunks import Chunks
 from edgeseg.running.tiling.devices import halving
@@ -77,19 +77,45 @@ def test_memory_follows_the_chunk_and_not_the_cloud(cli, as_if_huge, monkeypatch
     assert peaks[2] - peaks[1] < 350_000 * 12, "less than half of the added coordinates"
 
 
-def test_a_mosaic_decodes_a_tile_once_for_all_its_neighbours(cli, monkeypatch):
-    points = cube(9000)[0]
+@pytest.mark.parametrize(("held", "times"), [(10_000, 1), (0, 3)])
+def test_a_mosaic_decodes_a_tile_once_or_if_it_is_huge_once_for_all_its_neighbours(
+    cli, monkeypatch, held, times
+):
+    points = cube(9000)[0] * 10
     Path("tiles").mkdir()
     octants = (points > 0) @ [1, 2, 4]
     for octant in range(8):
-        write_ply(f"tiles/{octant}.ply", points[octants == octant])
-    opened = Counter()
-    real = Job.open
+        make_las(points[octants == octant]).write(f"tiles/{octant}.laz")
+    decoded = Counter()
+    real = laspy.LasReader.chunk_iterator
     monkeypatch.setattr(
-        Job, "open", lambda job, path, *rest: opened.update([path]) or real(job, path, *rest)
+        laspy.LasReader,
+        "chunk_iterator",
+        lambda reader, size: decoded.update([tuple(reader.header.mins)]) or real(reader, size),
     )
-    cli("label", "tiles", "--mosaic", "-o", "out/")
-    assert set(opened.values()) == {3}, "for the survey, for its neighbours, and for itself"
+    monkeypatch.setattr("edgeseg.running.batch.MOST_HELD", held)
+    cli("detect-edges", "tiles", "--mosaic", "-o", "out/")
+    assert list(decoded.values()) == [times] * 8
+
+
+@pytest.mark.parametrize("held", [1_000_000, 0])
+def test_a_mosaic_has_the_rounded_edges_of_one_file(cli, monkeypatch, held):
+    points = cube(120_000)[0]
+    points /= np.abs(points).max()
+    core = points.clip(-0.93, 0.93)
+    points = core + 0.07 * (points - core) / np.linalg.norm(points - core, axis=1, keepdims=True)
+    write_ply("whole.ply", points)
+    Path("tiles").mkdir()
+    quarters = (points[:, :2] > 0.2) @ [1, 2]
+    for quarter in range(4):
+        write_ply(f"tiles/{quarter}.ply", points[quarters == quarter])
+    monkeypatch.setattr("edgeseg.running.batch.MOST_HELD", held)
+    cli("detect-edges", "whole.ply")
+    cli("detect-edges", "tiles", "--mosaic", "-o", "out/")
+    whole = vertices("whole_edges.ply")["edge"][quarters.argsort(kind="stable")]
+    tiles = np.concatenate([vertices(f"out/{quarter}_edges.ply")["edge"] for quarter in range(4)])
+    assert whole.sum() > 5000
+    assert (whole == tiles).mean() >= 0.999
 
 
 def test_chunks_follow_the_density():

@@ -97,8 +97,9 @@ class LasSource(Source):
     def batches(self) -> Iterator[Cloud]:
         return (self.cloud(LasFields(record, self._places)) for record in self._records())
 
-    def will_reread(self) -> None:
-        self._spool = Spool() if self.format == "laz" else None
+    def will_reread(self, spool: Spool | None = None) -> None:
+        if self.format == "laz":
+            self._spool = self._spool or spool or Spool()
 
     def will_read_classes_alone(self) -> None:
         self._layers = _Layers.base() | _Layers.Z | _Layers.CLASSIFICATION | _Layers.FLAGS

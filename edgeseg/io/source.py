@@ -12,6 +12,7 @@ from ..classes import NAMES_BY_SCHEME, SchemeName
 from ..cloud import COLOURS, Cloud, name_for
 from ..errors import EdgesegError
 from .georeference import Georeference
+from .spool import Spool
 
 BATCH = 250_000
 MOST_POINTS = 4_000_000_000
@@ -55,8 +56,10 @@ class Source:
                 "has a face with a vertex that it does not hold. It is cut off or damaged."
             )
 
-    def will_reread(self) -> None:
-        """A hint that the batches are wanted twice, for a format that is slow to decode."""
+    def will_reread(self, spool: Spool | None = None) -> None:
+        """A hint that the batches are wanted twice, for a format that is slow to decode. It may
+        keep them in the spool.
+        """
 
     def will_read_classes_alone(self) -> None:
         """A hint, likewise, that only coordinates, classes and their flags are wanted."""

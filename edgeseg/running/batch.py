@@ -11,7 +11,7 @@ from ..io.georeference import Georeference
 from ..products.outcome import Outcome
 from .delivery import joins_tiles, merge_tiles
 from .jobs.job import Job
-from .mosaic import Mosaic, Tile
+from .mosaic import MOST_HELD, Mosaic, Tile, TileStore
 from .plan import Item
 from .processing import Advance, Options, process
 from .threads import Each, Lost, on_threads
@@ -35,7 +35,7 @@ def run_batch(
         may_read_ahead = all(item.input.suffix.lower() in READ_AHEAD for item in wanted)
         if (mosaic or not may_read_ahead) and not scheduler:
             job.load()
-        whole = _mosaic(job, items, each) if mosaic and wanted else None
+        whole = _mosaic(job, items, each, is_local=not scheduler) if mosaic and wanted else None
         results = each(partial(process, job, options, whole), wanted)
         if not scheduler:
             # While the first files are read; none is written with a model that this refuses.
@@ -57,6 +57,7 @@ def _outcome(item: Item, results: Iterator[Outcome | Lost]) -> Outcome:
 
 def _survey(
     job: Job,
+    store: TileStore,
     georeference: Georeference | None,
     sample: int,
     item: Item,
@@ -64,14 +65,21 @@ def _survey(
     advance: Advance,
 ) -> Tile | None:
     advance(0, 0)
-    return Tile.survey(job, item, georeference, sample)
+    return Tile.survey(job, item, store, georeference, sample)
 
 
-def _mosaic(job: Job, items: list[Item], each: Each) -> Mosaic | None:
+def _mosaic(job: Job, items: list[Item], each: Each, is_local: bool) -> Mosaic | None:
     """Tiles in degrees or in Mercator all take the projection of the first."""
     sample = max(2 * SAMPLE // len(items), 100)
-    (first,) = each(partial(_survey, job, None, sample), items[:1])
+    store = TileStore(MOST_HELD if is_local else 0)
+    (first,) = each(partial(_survey, job, store, None, sample), items[:1])
     georeference = first.findings.georeference if isinstance(first, Tile) else None
-    surveyed = [first, *each(partial(_survey, job, georeference, sample), items[1:])]
+    surveyed = [first, *each(partial(_survey, job, store, georeference, sample), items[1:])]
     tiles = [tile for tile in surveyed if isinstance(tile, Tile)]
-    return Mosaic.of(tiles) if tiles else None
+    if not tiles:
+        return None
+    mosaic = Mosaic.of(tiles, store)
+    is_small = mosaic.findings.survey.count <= MOST_HELD
+    if is_local and is_small and not any(tile.is_mesh for tile in tiles):
+        list(each(partial(mosaic.prepare, job), items[:1]))
+    return mosaic

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +21,37 @@ from ..io.spool import Piece, Spool
 from .jobs.findings import Findings
 from .jobs.job import Job
 from .plan import Item
-from .tiling.chunks import Chunks
+from .tiling.chunks import box_around
+from .tiling.workspace import Workspace
 
+MOST_HELD = 50_000_000  # points of a mosaic that are worked on together, in temporary files
 _RIMS_KEPT = 128  # tiles
 Bounds = tuple[Path, np.ndarray, np.ndarray]  # of a tile, in metres
+
+
+class TileStore:
+    """Opens the tiles, and keeps compressed ones decoded for as long as it has room."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room  # in points
+        self.spool = Spool()
+        self._sources: dict[Path, Source] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type[TileStore], tuple[int]]:
+        """The workers of a cluster share nothing."""
+        return TileStore, (0,)
+
+    def open(self, job: Job, path: Path, name: str | None = None) -> Source:
+        if source := self._sources.get(path):
+            return source
+        source = job.open(path, name)
+        with self._lock:
+            if source.format == "laz" and source.count <= self.room:
+                self.room -= source.count
+                source.will_reread(self.spool)
+                self._sources[path] = source
+        return source
 
 
 @dataclass
@@ -30,38 +60,53 @@ class Tile:
     findings: Findings  # with a small sample
     low: np.ndarray  # its true bounds, in metres
     high: np.ndarray
+    is_mesh: bool
 
     @classmethod
     def survey(
-        cls, job: Job, item: Item, georeference: Georeference | None, sample: int
+        cls, job: Job, item: Item, store: TileStore, georeference: Georeference | None, sample: int
     ) -> Tile | None:
         """None if it is empty, or cannot be read: that is reported when its turn comes."""
         spool = Spool()
         try:
             with explained(item.name):
-                source = job.open(item.input, item.name)
+                source = store.open(job, item.input, item.name)
                 shared = georeference if georeference and georeference.is_local else None
                 findings = job.survey(source, spool, source.batches(), shared)
                 batches = (spool.get(piece)["point"] for piece in findings.survey.pieces)
                 low, high = joint_bounds(points[is_finite(points)] for points in batches)
+                is_mesh = len(source.triangles()) > 0
         except EdgesegError:
             return None
         finally:
             spool.close()
         findings.survey.shrink(sample).pieces = []
-        return cls(item, findings, low, high) if np.isfinite(low).all() else None
+        return cls(item, findings, low, high, is_mesh) if np.isfinite(low).all() else None
 
 
 @dataclass
 class Mosaic:
     findings: Findings
     bounds: list[Bounds]
+    store: TileStore = field(default_factory=lambda: TileStore(0))
     _rims: _Rims = field(default_factory=lambda: _Rims())
 
     @classmethod
-    def of(cls, tiles: list[Tile]) -> Mosaic:
+    def of(cls, tiles: list[Tile], store: TileStore) -> Mosaic:
         findings = Findings.merged([tile.findings for tile in tiles])
-        return cls(findings, [(tile.item.input, tile.low, tile.high) for tile in tiles])
+        return cls(findings, [(tile.item.input, tile.low, tile.high) for tile in tiles], store)
+
+    def prepare(
+        self, job: Job, _item: Item, pool: Executor, advance: Callable[[int, int], None]
+    ) -> None:
+        """Do once, for all the tiles, what each would else do for itself and its surroundings."""
+        place = self.findings.georeference
+        sources = (self.store.open(job, path) for path, _, _ in self.bounds)
+        rows = (job.rows(source, cloud, place) for source in sources for cloud in source.batches())
+        work = Workspace(self.store.spool, pool, lambda _: advance(0, 0))
+        # Each tile reports the fault when its turn comes.
+        with suppress(EdgesegError), explained(self.findings.name):
+            self.findings.prepared = job.stage(self.findings).prepare(rows, work)
 
     def adjoining(
         self, job: Job, source: Source, findings: Findings, halo: Halo
@@ -70,7 +115,7 @@ class Mosaic:
         survey = findings.survey
         if not len(survey.sample):
             return
-        box = Chunks.for_chunks(survey.sample["point"], survey.share, survey.count, halo).reach[0]
+        box = box_around(survey.sample["point"], survey.share, halo)
         axes = slice(2 if halo.flat else 3)
         low = box[:3][axes] - halo.overview
         high = box[3:][axes] + halo.overview
@@ -78,12 +123,32 @@ class Mosaic:
         reach = float(max((own_low - low).max(), (high - own_high).max()))
         for path, first, last in self.bounds:
             if path != source.path and (last[axes] >= low).all() and (first[axes] <= high).all():
-                for rows in self._rims.rows(job, path, findings.georeference, self.bounds, reach):
+                for rows in self._rims.rows(
+                    path, reach, partial(self._near_others, job, path, findings)
+                ):
                     yield take(rows, is_inside(rows["point"], low, high))
+
+    def _near_others(
+        self, job: Job, path: Path, findings: Findings, reach: float
+    ) -> Iterator[np.ndarray]:
+        """The rows of a tile that lie within `reach` of another."""
+        source = self.store.open(job, path)
+        lows, highs = np.array(
+            [(low[:2], high[:2]) for other, low, high in self.bounds if other != path]
+        ).swapaxes(0, 1)
+        lows, highs = lows - reach, highs + reach
+        for cloud in source.batches():
+            rows = job.rows(source, cloud, findings.georeference)
+            first, last = bounds(rows["point"][is_finite(rows["point"]), :2])
+            is_near = np.zeros(len(rows), bool)
+            for other in np.flatnonzero(((lows <= last) & (highs >= first)).all(1)):
+                if not is_near.all():
+                    is_near |= is_inside(rows["point"], lows[other], highs[other])
+            yield take(rows, is_near)
 
 
 class _Rims:
-    """The rows that tiles show to their neighbours, so that no tile is decoded for each of them."""
+    """The rows that tiles show to their neighbours, so that no tile is read for each of them."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -94,38 +159,16 @@ class _Rims:
         return _Rims, ()
 
     def rows(
-        self, job: Job, path: Path, georeference: Georeference, tiles: list[Bounds], reach: float
+        self, path: Path, reach: float, read: Callable[[float], Iterator[np.ndarray]]
     ) -> Iterator[np.ndarray]:
-        """At least those within `reach` of another tile."""
+        """At least those of `read(reach)`."""
         with self._lock:
             rim = self._recent.pop(path, None)
             if rim is None or rim[0] < reach:
                 spool = Spool(1 << 20)
                 wider = 1.5 * reach
-                rim = (
-                    wider,
-                    spool,
-                    list(map(spool.put, _near_others(job, path, georeference, tiles, wider))),
-                )
+                rim = wider, spool, list(map(spool.put, read(wider)))
             self._recent[path] = rim
             if len(self._recent) > _RIMS_KEPT:
                 del self._recent[next(iter(self._recent))]
         return map(rim[1].get, rim[2])
-
-
-def _near_others(
-    job: Job, path: Path, georeference: Georeference, tiles: list[Bounds], reach: float
-) -> Iterator[np.ndarray]:
-    source = job.open(path)
-    lows, highs = np.array(
-        [(low[:2], high[:2]) for other, low, high in tiles if other != path]
-    ).swapaxes(0, 1)
-    lows, highs = lows - reach, highs + reach
-    for cloud in source.batches():
-        rows = job.rows(source, cloud, georeference)
-        first, last = bounds(rows["point"][is_finite(rows["point"]), :2])
-        is_near = np.zeros(len(rows), bool)
-        for other in np.flatnonzero(((lows <= last) & (highs >= first)).all(1)):
-            if not is_near.all():
-                is_near |= is_inside(rows["point"], lows[other], highs[other])
-        yield take(rows, is_near)

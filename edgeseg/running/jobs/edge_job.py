@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from ...geometry.tree import build_tree
 from ...io.model_file import describe_for
 from ...io.source import Source
 from ...io.spool import Spool
+from ..tiling.chunks import box_around
 from ..tiling.devices import on_device, points_per_chunk
 from ..tiling.engine import StageResults, partition_for, run_stage
 from ..tiling.partition import Partition
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from ...model import Model
 
 _FOR_TRACING = [("offset", "f4", 3), ("spacing", "f4"), ("scale", "f4")]
-_THINNED_REACH = 12  # spacings of the thinnest copy that a tile needs of its neighbours
+_THINNED_REACH = 12  # spacings of a thinned copy that a tile needs of its neighbours
 
 
 def as_edges(results: np.ndarray, unit: float = 1.0) -> Edges:
@@ -119,6 +120,8 @@ class _DetectStage(EdgeStage):
                 "has no classes for --only to choose from. Classify it first, with: edgeseg segment"
             )
 
+        self._row = findings.survey.sample.dtype
+        self._prepared = findings.prepared
         self._count = findings.survey.count
         self._probes = findings.probes
         self._roundings: list[np.ndarray] = []
@@ -134,9 +137,10 @@ class _DetectStage(EdgeStage):
 
     @property
     def reach(self) -> Halo:
-        return Halo(
-            spacings=max(self.halo.spacings, _THINNED_REACH * 2 ** (self.scales.levels - 1))
-        )
+        return self.halo if self._prepared else self._reach_of(self.scales.levels - 1)
+
+    def _reach_of(self, level: int) -> Halo:
+        return Halo(spacings=max(self.halo.spacings, _THINNED_REACH * 2**level))
 
     def usable(self, rows: np.ndarray) -> np.ndarray:
         usable = super().usable(rows)
@@ -156,19 +160,41 @@ class _DetectStage(EdgeStage):
     def _cloud_results(
         self, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None
     ) -> StageResults:
-        predict = partial(self._predict, thinned=True)
-        self._levels = Levels(predict, self.model.device, self.scales, self.halo, work.spool)
+        if isinstance(self._prepared, Levels):
+            self._levels = self._prepared
+        elif adjoining is not None:
+            around = Survey.of(adjoining, self._row, work.spool)
+            self._levels = self._levels_of_tile(survey, around, work)
+            adjoining = map(work.spool.get, around.pieces)
+        partition = partition_for(self, survey, work, has_neighbours=adjoining is not None)
         if adjoining is None:
-            partition = partition_for(self, survey, work, has_neighbours=False)
-            self._levels.look_at(partition)
-            return run_stage(self, partition)
-        around = Survey.of(adjoining, survey.sample.dtype, work.spool)
-        whole = Survey.merged([survey, around])
-        whole.pieces = survey.pieces + around.pieces
+            self._levels = self._levels_of(partition)
+        return run_stage(self, partition, adjoining)
+
+    def prepare(self, batches: Iterable[np.ndarray], work: Workspace) -> Levels:
+        whole = Survey.of(batches, self._row, work.spool)
+        return self._levels_of(partition_for(self, whole, work, has_neighbours=False))
+
+    def _levels_of_tile(self, tile: Survey, around: Survey, work: Workspace) -> Levels:
+        """Only the thinnest copy needs all that lies around."""
+        whole = Survey.merged([tile, around])
+        whole.pieces = tile.pieces + around.pieces
         size = max(work.chunk_points or 0, self.chunk_points)
-        self._levels.look_at(Partition(whole, self.halo, size, work, self.usable, keep_pieces=True))
-        partition = partition_for(self, survey, work, has_neighbours=True)
-        return run_stage(self, partition, map(work.spool.get, around.pieces))
+        partition = Partition(whole, self.halo, size, work, self.usable, keep_pieces=True)
+        if not len(tile.sample):
+            return self._levels_of(partition)
+        return self._levels_of(
+            partition,
+            lambda level: box_around(tile.sample["point"], tile.share, self._reach_of(level)),
+        )
+
+    def _levels_of(
+        self, cloud: Partition, box_of: Callable[[int], np.ndarray] | None = None
+    ) -> Levels:
+        predict = partial(self._predict, thinned=True)
+        levels = Levels(predict, self.model.device, self.scales, self.halo, cloud.work.spool)
+        levels.look_at(cloud, box_of)
+        return levels
 
     def _mesh_results(
         self,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...cloud import take
+from ...cloud import is_inside, take
 from ...edges.found import Prediction
 from ...edges.guides import GUIDE, predict_where_needed
 from ...edges.scales import VOTE, Scales
@@ -70,20 +70,28 @@ class Levels:
         # By the level that they guide.
         self.guides = [SpatialStore(self.spool) for _ in range(self.scales.levels)]
 
-    def look_at(self, cloud: Partition) -> None:
-        """From coarse to fine. A copy waits for the coarser one only if that guides it."""
+    def look_at(self, cloud: Partition, box_of: Callable[[int], np.ndarray] | None = None) -> None:
+        """From coarse to fine, and perhaps only within a box for each level. A copy waits for the
+        coarser one only if that guides it.
+        """
         copies = [cloud]
         while len(copies) < self.scales.levels:
             copies.append(_thinned(copies[-1], self.halo, int(_SMALLER * cloud.size)))
         looking: list[Future[None]] = []
         for level in reversed(range(1, len(copies))):
-            looking += copies[level].submit(partial(self._look, level))
+            box = box_of(level) if box_of else None
+            looking += copies[level].submit(partial(self._look, level, box))
             if self.scales.has_guides(level):
                 results_of(looking)
         results_of(looking)
 
-    def _look(self, level: int, rows: np.ndarray, core: int) -> None:
+    def _look(self, level: int, box: np.ndarray | None, rows: np.ndarray, core: int) -> None:
         """Add one chunk's votes and guides."""
+        if box is not None:
+            is_needed = is_inside(rows["point"], box[:3], box[3:])
+            rows, core = take(rows, is_needed), int(is_needed[:core].sum())
+        if not core:
+            return
         has_guides = self.scales.has_guides(level)
 
         def look(some: np.ndarray) -> np.ndarray:

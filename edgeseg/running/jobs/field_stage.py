@@ -58,6 +58,10 @@ class FieldStage(Stage):
         """How far it looks into the tiles around."""
         return self.halo
 
+    def prepare(self, batches: Iterable[np.ndarray], work: Workspace) -> object:
+        """What the stages of a mosaic's tiles can share, from the rows of them all."""
+        return None
+
     def results(
         self,
         source: Source,

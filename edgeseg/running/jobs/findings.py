@@ -28,6 +28,7 @@ class Findings:
     # What the job measured at some places.
     probes: np.ndarray = field(default_factory=lambda: np.empty(0))
     choice: Choice | None = None  # of a model, where it has been made
+    prepared: object = None  # by a stage, for all the tiles of a mosaic
 
     @classmethod
     def merged(cls, parts: list[Findings]) -> Findings:

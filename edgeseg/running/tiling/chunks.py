@@ -73,6 +73,11 @@ class Chunks:
         )
 
 
+def box_around(sample: np.ndarray, share: float, halo: Halo) -> np.ndarray:
+    """(6,) the corners of a box that holds a cloud with its halo."""
+    return Chunks.for_chunks(sample, share, int(len(sample) / share) + 1, halo).reach[0]
+
+
 def _sample_spacing(tree: Tree) -> np.ndarray:
     """(nodes,) for each leaf, the root mean square of its points' spacings."""
     radii = ((tree.points[nearest(tree, _K + 1)[:, -1]] - tree.points) ** 2).sum(1)
