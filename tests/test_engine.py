@@ -126,7 +126,9 @@ def test_chunks_follow_the_density():
     assert len(zones.halo_pairs(points, zones.owners(points))[0]) < 1.5 * len(points)
 
 
-def test_a_mosaic_agrees_with_one_file_along_its_borders(cli, tile):
+@pytest.mark.parametrize("held", [10_000_000, 0])
+def test_a_mosaic_agrees_with_one_file_along_its_borders(cli, tile, monkeypatch, held):
+    monkeypatch.setattr("edgeseg.running.batch.MOST_HELD", held)
     points, fields = tile
     quarter = (points[:, :2] > [500_080, 5_400_080]) @ [1, 2]
     make_las(points, **fields).write("whole.las")

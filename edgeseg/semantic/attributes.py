@@ -11,6 +11,8 @@ from ..columns import Attribute
 from ..io.source import Source
 
 RAW = np.dtype([("intensity", "f4"), ("returns", "u1", 2), ("colour", "f2", 3)])
+# Each float16 by its bits, with 0 for what is no colour. NumPy converts them ten times as slowly.
+_AS_FLOAT32 = np.nan_to_num(np.arange(2**16, dtype="u2").view("f2")).astype("f4").clip(0)
 
 
 def raw_attributes(source: Source, cloud: Cloud) -> np.ndarray:
@@ -49,7 +51,7 @@ class Calibration:
         colour = np.nan_to_num(sample["colour"].astype(np.float32)) * 16
         white = (
             next((limit for limit in (1, 256) if colour.max() <= limit), 65536)
-            if np.ptp(colour, axis=0).any()
+            if (colour != colour[0]).any()
             else 0
         )
         typical = max(middle - darkest, (high - darkest) / 50) if high > low else 0.0
@@ -70,8 +72,9 @@ class Calibration:
             attributes[:, Attribute.SEVERAL_RETURNS] = count > 1
             attributes[:, Attribute.HAS_RETURNS] = 1
         if self.white:
-            colours = np.nan_to_num(raw["colour"].astype(np.float32)).clip(0)
-            attributes[:, Attribute.RGB] = colours * (64 / self.white) - 2
+            for channel, values in enumerate(raw["colour"].T, Attribute.RGB.start):
+                shades = _AS_FLOAT32.take(values.view(np.uint16))
+                attributes[:, channel] = shades * (64 / self.white) - 2
             attributes[:, Attribute.HAS_COLOUR] = 1
         return attributes
 

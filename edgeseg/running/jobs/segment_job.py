@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -23,8 +25,12 @@ from ...semantic.attributes import RAW, Calibration, raw_attributes
 from ...semantic.model_selection import MODELS, Choice, Evidence, choose
 from ...semantic.scene_judge import FEWEST
 from ..tiling.devices import on_device, points_per_chunk
+from ..tiling.engine import overviews_of
+from ..tiling.partition import Partition
 from ..tiling.stage import as_rows
+from ..tiling.store import SpatialStore
 from ..tiling.survey import Survey
+from ..tiling.workspace import Workspace
 from .field_stage import FieldStage
 from .findings import Findings
 from .job import ROW, Job, usable_sample
@@ -137,20 +143,19 @@ def _has_returns(rows: np.ndarray) -> bool:
     return bool((rows["attributes"]["returns"][:, 1] > 1).any())
 
 
-def _chunk_points(survey: Survey, voxel: float) -> int:
-    """A chunk costs by its voxels and columns. A sparse survey has several for each point, and a
-    dense one many points in each.
-    """
-    spacing = survey.spacing_in_plan() / voxel
-    nodes = sum(min((spacing / size) ** 2, 1) for size in (0.7, 2, 4, 8, 16))
-    return int(np.clip(_NODES_IN_CHUNK / (nodes + _NODES_A_POINT), 40_000, 1_000_000))
-
-
 def _with_bands(entry: Class, heights: tuple[float, ...] | None) -> Class:
     if not heights or entry.role == "noise" or len(entry.below) != len(heights):
         return entry
     bands = (band._replace(height=one) for band, one in zip(entry.below, heights, strict=True))
     return structs.replace(entry, below=tuple(bands))
+
+
+class _OfMosaic(NamedTuple):
+    """What all its tiles share."""
+
+    calibration: Calibration
+    chunk_points: int
+    overviews: SpatialStore
 
 
 class _SegmentStage(FieldStage):
@@ -177,18 +182,16 @@ class _SegmentStage(FieldStage):
         )
         self.unlabelled = 0 if 0 not in self.names else 255
         self.largest_class = max(self.names)
-        self.calibration = Calibration.of(usable_sample(findings, self)["attributes"])
-        if not self.model.settings.colour:
-            self.calibration = replace(self.calibration, white=0)
+        shared = findings.prepared if isinstance(findings.prepared, _OfMosaic) else None
+        self.overviews = shared.overviews if shared else None
+        self.calibration = shared.calibration if shared else self._calibrate(findings)
 
         self.voxel = self.model.settings.voxel
         self.height_unit = georeference.scales[2]
         self.halo = Halo(
             self.model.architecture.halo * self.voxel, 12, OVERVIEW * self.voxel, flat=True
         )
-        self.chunk_points = points_per_chunk(
-            self.model.device, _chunk_points(findings.survey, self.voxel)
-        )
+        self.chunk_points = shared.chunk_points if shared else self._chunk_points(findings.survey)
         self.types = {"classification": np.dtype("u1"), "confidence": np.dtype("f4")}
         if job.height is not False:
             self.types["height"] = np.dtype("f4")
@@ -205,6 +208,19 @@ class _SegmentStage(FieldStage):
             self.notes.append(
                 f"--bands changes nothing, since the model {name} has no height bands"
             )
+
+    def _calibrate(self, findings: Findings) -> Calibration:
+        calibration = Calibration.of(usable_sample(findings, self)["attributes"])
+        return calibration if self.model.settings.colour else replace(calibration, white=0)
+
+    def _chunk_points(self, survey: Survey) -> int:
+        """A chunk costs by its voxels and columns. A sparse survey has several for each point, and
+        a dense one many points in each.
+        """
+        spacing = survey.spacing_in_plan() / self.voxel
+        nodes = sum(min((spacing / size) ** 2, 1) for size in (0.7, 2, 4, 8, 16))
+        on_cpu = np.clip(_NODES_IN_CHUNK / (nodes + _NODES_A_POINT), 40_000, 1_000_000)
+        return points_per_chunk(self.model.device, int(on_cpu))
 
     def _tell_assumptions(self, job: SegmentJob, georeference: Georeference) -> None:
         if not (georeference.horizontal or georeference.vertical):
@@ -237,10 +253,19 @@ class _SegmentStage(FieldStage):
                     f"{_OTHER}"
                 )
             return MODELS["airborne"]
-        choice = findings.choice or job.choose_model(findings, find_up=False)
+        choice = findings.choice = findings.choice or job.choose_model(findings, find_up=False)
         self.fits_no_model = choice.is_doubtful
         self.assumptions.append(f"using the model {MODELS[choice.scene]}, since {choice.reason}")
         return MODELS[choice.scene]
+
+    def prepare(self, batches: Iterable[np.ndarray], work: Workspace) -> _OfMosaic:
+        whole = Survey.of(batches, SegmentJob.row, work.spool)
+        partition = Partition(whole, Halo(flat=True), self.chunk_points, work, self.usable)
+        return _OfMosaic(self.calibration, self.chunk_points, overviews_of(self, partition))
+
+    @property
+    def reach(self) -> Halo:
+        return replace(self.halo, overview=0) if self.overviews else self.halo
 
     def overview(self, rows: np.ndarray) -> np.ndarray:
         from ...semantic.segmenter import overview_of

@@ -34,25 +34,34 @@ def partition_for(stage: Stage, survey: Survey, work: Workspace, has_neighbours:
     return Partition(survey, halo, size, work, stage.usable, has_neighbours)
 
 
+def overviews_of(stage: Stage, partition: Partition) -> SpatialStore:
+    work = partition.work
+    overviews = SpatialStore(work.spool)
+    for summary in each(
+        work.pool,
+        lambda chunk: stage.overview(work.spool.get(*chunk.core)),
+        partition.busy.values(),
+    ):
+        overviews.add(summary)
+    return overviews
+
+
 def run_stage(
-    stage: Stage, partition: Partition, adjoining: Iterable[np.ndarray] | None = None
+    stage: Stage,
+    partition: Partition,
+    adjoining: Iterable[np.ndarray] | None = None,
 ) -> StageResults:
     """`adjoining` are batches of rows from the files around, which are only looked at."""
     work = partition.work
-    overviews = SpatialStore(work.spool) if stage.halo.overview and partition.space else None
-    if overviews is not None:
-        summaries = each(
-            work.pool,
-            lambda chunk: stage.overview(work.spool.get(*chunk.core)),
-            partition.busy.values(),
-        )
-        for summary in summaries:
-            overviews.add(summary)
+    overviews = stage.overviews
+    own_overviews = None
+    if stage.halo.overview and partition.space and not overviews:
+        overviews = own_overviews = overviews_of(stage, partition)
     for rows in adjoining or ():
         rows = take(rows, stage.usable(rows))
         partition.add_to_halos(rows)
-        if overviews is not None and len(rows):
-            overviews.add(stage.overview(rows))
+        if own_overviews and len(rows):
+            own_overviews.add(stage.overview(rows))
 
     def run_chunk(chunk: Chunk) -> Piece:
         work.advance(0)

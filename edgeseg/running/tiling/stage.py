@@ -6,6 +6,7 @@ import numpy as np
 
 from ...cloud import is_finite
 from ...geometry.halo import Halo
+from .store import SpatialStore
 
 
 class Stage:
@@ -14,6 +15,7 @@ class Stage:
     halo: Halo
     chunk_points: int
     result: np.dtype
+    overviews: SpatialStore | None = None  # if they were made beforehand, of a whole mosaic
 
     def usable(self, rows: np.ndarray) -> np.ndarray:
         """The rows that take part; the others get a result of zeros, and are no one's
