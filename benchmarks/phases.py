@@ -20,7 +20,7 @@ from edgeseg.geometry.surface import Surface
 from edgeseg.geometry.tensors import moved
 from edgeseg.geometry.tree import build_tree
 from edgeseg.machine import reuse_freed_memory
-from edgeseg.nets.layers import mixed_precision
+from edgeseg.nets.layers import mixed_precision, quickest_type
 from edgeseg.synthetic.examples import example_scan, example_tile
 
 T = TypeVar("T")
@@ -55,7 +55,11 @@ def main(device: str = "auto") -> None:
         len(scan),
         lambda: nearest(build_tree(scan), NEIGHBOURS),
     )
-    surface = timed("edges: that, with frames and features", len(scan), lambda: Surface.of(scan))
+    surface = timed(
+        "edges: that, with frames and features",
+        len(scan),
+        lambda: Surface.of(scan, quickest_type(edges.device)),
+    )
     pyramid = timed("classes: voxels, ground estimates and features", len(tile), make_pyramid)
     with torch.no_grad(), mixed_precision(edges.device):
         timed("edges: network", len(scan), lambda: edges.net(moved(surface, edges.device)))

@@ -25,7 +25,7 @@ from ..geometry.borders import open_borders
 from ..geometry.surface import Surface
 from ..geometry.tensors import as_array, moved
 from ..model import Model
-from ..nets.layers import mixed_precision
+from ..nets.layers import mixed_precision, quickest_type
 from ..nets.voting import last_word
 from .found import REACH, Prediction
 
@@ -51,7 +51,7 @@ def predict(
     """Run the voting network at the cloud's own scale. `points` is (n, 3), finite, and
     not empty. They are `thinned` if a finer copy will be looked at too.
     """
-    surface = Surface.of(points)
+    surface = Surface.of(points, quickest_type(model.device))
     with mixed_precision(model.device):
         raw = last_word(model.net(moved(surface, model.device), thinned)).raw
     is_surface = surface.is_spread() & (len(surface.points) >= FEWEST)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
 
@@ -169,9 +169,11 @@ def _nodes(
     means = np.empty((n, 3))
     support = np.zeros(n)
     ways = np.empty((n, 3))
+    total = np.empty(3)
+    scatter = np.empty((3, 3))
     for i in range(n):
-        total = np.zeros(3)
-        scatter = np.zeros((3, 3))
+        total[:] = 0
+        scatter[:] = 0
         for j in knn[i]:
             x = votes[j, 0] - votes[i, 0]
             y = votes[j, 1] - votes[i, 1]
@@ -185,13 +187,12 @@ def _nodes(
                 total[a] += weight * step[a]
                 for b in range(3):
                     scatter[a, b] += wide * step[a] * step[b]
-        way = scatter[np.diag(scatter).argmax()] + 1e-12
-        for _ in range(4):
-            way = (scatter * way).sum(1) + 1e-30
-            way /= np.sqrt((way * way).sum())
-        ways[i] = way
-        total -= way * (way * total).sum()  # along the edge, votes would bunch up and leave gaps
-        means[i] = votes[i] + total / support[i] * spacing[i]
+        way = _main_direction(scatter)
+        # Along the edge, votes would bunch up and leave gaps.
+        along = way[0] * total[0] + way[1] * total[1] + way[2] * total[2]
+        for a in range(3):
+            ways[i, a] = way[a]
+            means[i, a] = votes[i, a] + (total[a] - way[a] * along) / support[i] * spacing[i]
     taken = np.zeros(n, np.bool_)
     free = np.ones(n, np.bool_)
     for i in np.argsort(-support):
@@ -204,11 +205,24 @@ def _nodes(
                     + (means[j, 2] - means[i, 2]) ** 2
                 )
                 free[j] &= square > (_NODE * spacing[i]) ** 2
-            for j in knn[i]:
-                if (
-                    j != i
-                    and taken[j]
-                    and ((means[j] - means[i]) ** 2).sum() < (0.7 * _NODE * spacing[i]) ** 2
-                ):
+                if j != i and taken[j] and square < (0.7 * _NODE * spacing[i]) ** 2:
                     taken[i] = False
     return means[taken], spacing[taken], ways[taken]
+
+
+@inlined
+def _main_direction(scatter: np.ndarray) -> tuple[float, float, float]:
+    """Of a 3 x 3 matrix, by raising it to a power."""
+    row = 0
+    for other in (1, 2):
+        row = other if scatter[other, other] > scatter[row, row] else row
+    x, y, z = scatter[row, 0] + 1e-12, scatter[row, 1] + 1e-12, scatter[row, 2] + 1e-12
+    for _ in range(4):
+        x, y, z = (
+            scatter[0, 0] * x + scatter[0, 1] * y + scatter[0, 2] * z + 1e-30,
+            scatter[1, 0] * x + scatter[1, 1] * y + scatter[1, 2] * z + 1e-30,
+            scatter[2, 0] * x + scatter[2, 1] * y + scatter[2, 2] * z + 1e-30,
+        )
+        length = np.sqrt(x * x + y * y + z * z)
+        x, y, z = x / length, y / length, z / length
+    return x, y, z

@@ -35,6 +35,7 @@ from ..compiled.lanes import (
 from ..compiled.memory import gather, load, load_block, load_rows, offsets, store, store_block
 from .moments import MOMENTS, average, central, powers, principal, products, store_means
 from .spacing import INNER, NEIGHBOURS, OUTER, Neighbourhoods
+from .tensors import as_array
 
 FEATURES = 64
 LEAST_BREADTH = 0.01  # of a surface
@@ -59,17 +60,28 @@ class Surface:
     breadth: Tensor  # (m,) the second axis of the widest neighbourhood, over its first
 
     @classmethod
-    def of(cls, cloud: np.ndarray) -> Surface:
-        """`cloud` is (n, 3), finite, with n > 0."""
+    def of(cls, cloud: np.ndarray, dtype: torch.dtype = torch.float32) -> Surface:
+        """`cloud` is (n, 3), finite, with n > 0. The features may be asked for in bfloat16."""
         near = Neighbourhoods.of(cloud)
         points, knn, far, unit = near.points, near.knn, near.far, near.unit
         scales = _five_scales(points, knn, far)
         flattest = _flattest(points, knn, _planes(scales[0]))
         bends = _bends(points, knn, _orientations(scales[2]))
         measures = _measures(near, unit, misfit=flattest[:, 3])
-        frame, facet, features, breadth = _describe(scales, flattest, bends, measures)
-        arrays = (near.inverse, knn, far, unit, frame.reshape(-1, 3, 3), facet, features, breadth)
-        return cls(torch.from_numpy(points), near.scale, *map(torch.from_numpy, arrays))
+        features = torch.empty(len(points), FEATURES, dtype=dtype)
+        frame, facet, breadth = _describe(scales, flattest, bends, measures, as_array(features))
+        return cls(
+            points=torch.from_numpy(points),
+            scale=near.scale,
+            inverse=torch.from_numpy(near.inverse),
+            knn=torch.from_numpy(knn),
+            far=torch.from_numpy(far),
+            unit=torch.from_numpy(unit),
+            frame=torch.from_numpy(frame).view(-1, 3, 3),
+            facet=torch.from_numpy(facet),
+            features=features,
+            breadth=torch.from_numpy(breadth),
+        )
 
     def is_spread(self) -> Tensor:
         """False along a line of points, which is no surface."""
@@ -198,13 +210,16 @@ def _measures(near: Neighbourhoods, unit: np.ndarray, misfit: np.ndarray) -> np.
 
 @kernel
 def _describe(
-    scales: np.ndarray, flattest: np.ndarray, bends: np.ndarray, measures: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The frames, facets, features and breadths. Stored models depend on the features' order."""
+    scales: np.ndarray,
+    flattest: np.ndarray,
+    bends: np.ndarray,
+    measures: np.ndarray,
+    features: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The frames, facets and breadths. Fills in the features; stored models need their order."""
     n = len(flattest)
     frames = np.empty((n, 9), np.float32)
     facets = np.empty((n, 3), np.float32)
-    features = np.empty((n, FEATURES), np.float32)
     breadth = np.empty(n + LANES, np.float32)
     figures = np.empty((FEATURES, LANES), np.float32)
     for first in range(0, n, LANES):
@@ -226,7 +241,7 @@ def _describe(
         store_block(features, first, where(unchecked == unchecked, clip(unchecked, 8), 0))
         store_block(frames, first, frame)
         store_block(facets, first, facet)
-    return frames, facets, features, breadth[:n]
+    return frames, facets, breadth[:n]
 
 
 @inlined

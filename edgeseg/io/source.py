@@ -14,7 +14,7 @@ from ..errors import EdgesegError
 from .georeference import Georeference
 from .spool import Spool
 
-BATCH = 250_000
+BATCH = 300_000
 MOST_POINTS = 4_000_000_000
 MOST_FIELDS = 1000
 MOST_HEADER = 1 << 20  # bytes in a text or PLY header, and in a line of text

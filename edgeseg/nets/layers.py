@@ -14,16 +14,21 @@ from ..machine import processor_has
 from .messages import gather_messages, message_writer
 
 _BLOCK = 4096  # rows whose activations fit a core's cache
-_STEP = 512
+_STEP = 1024
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
+def quickest_type(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware multiplies in it; elsewhere it would be slower than float32."""
     if device.type == "cuda":
         fast = torch.cuda.get_device_capability(device) >= (8, 0)  # older cards only emulate it
     else:
         fast = processor_has("avx512bf16")
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast)
+    return torch.bfloat16 if fast else torch.float32
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    is_half = quickest_type(device) == torch.bfloat16
+    return torch.autocast(device.type, torch.bfloat16, enabled=is_half)
 
 
 @cache
@@ -33,7 +38,7 @@ def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
 
 
 def round_up(rows: Tensor) -> Tensor:
-    """`rows` with its first ones repeated at the end, up to a multiple of 512. The CPU's matrix
+    """`rows` with its first ones repeated at the end, up to a multiple of 1,024. The CPU's matrix
     library compiles and keeps a routine for each new number of rows, which costs as much as the
     product itself.
     """
@@ -43,16 +48,19 @@ def round_up(rows: Tensor) -> Tensor:
 
 
 def padded_rows(tensor: Tensor) -> Tensor:
-    """With rows of zeros at the end, for the same reason. Four sizes to a doubling waste little."""
+    """With rows of zeros at the end, for the same reason. In training, four sizes to a doubling
+    waste little.
+    """
     if _goes_in_blocks(tensor):
         return tensor
-    step = min(_BLOCK, max(32, 1 << max(len(tensor).bit_length() - 3, 0)))
+    quarter = 1 << max(len(tensor).bit_length() - 3, 0)
+    step = min(_BLOCK, max(32, quarter)) if torch.is_grad_enabled() else _STEP
     return torch.cat([tensor, tensor.new_zeros(-len(tensor) % step, *tensor.shape[1:])])
 
 
 def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
     """`compute` over all the rows of `like`. When predicting on the CPU, it goes a cache-sized
-    block at a time, and rows of zeros fill the result up to a multiple of 512. The last block
+    block at a time, and rows of zeros fill the result up to a multiple of 1,024. The last block
     overlaps the one before, so that its size is such a multiple too.
     """
     if not _goes_in_blocks(like):

@@ -19,7 +19,7 @@ from ..compiled import kernel
 from ..compiled.lanes import LANES, dot, sigmoid, single, stack, where
 from ..compiled.memory import load_block, store_block
 from ..geometry.surface import FEATURES, Surface
-from ..geometry.tensors import average, compiled_as, on_cpu
+from ..geometry.tensors import average, compiled_as, is_compiled, on_cpu
 from ..geometry.votes import VOTE, VOTERS, Voters, believe, face_normal
 from .layers import Exchange, constant, in_blocks, padded_rows, perceptron, round_up
 from .settings import Settings, Width
@@ -110,7 +110,7 @@ def _signs_of_doubt(raw: np.ndarray) -> np.ndarray:
 
 def _in_doubt(guess: Guess, surface: Surface, thinned: bool) -> Tensor:
     """Whole neighbourhoods go on together, since a point learns from those around it."""
-    signs = guess.raw.new_zeros(len(surface.points), 2)
+    signs = surface.unit.new_zeros(len(surface.points), 2)
     signs.index_copy_(0, guess.rows, on_cpu(_signs_of_doubt)(guess.raw))
     doubt, vagueness = average(signs, surface.knn.index_select(0, guess.rows)).T
     return (doubt > _IN_DOUBT) & ((vagueness > 0) | (not thinned))
@@ -201,7 +201,9 @@ class VotingNet(nn.Module):
             )
             if index in (0, self.easy):
                 goes_on = (
-                    _in_doubt(last, surface, thinned) if index else last.edge_near > _WORTH_A_LOOK
+                    _in_doubt(last, surface, thinned)
+                    if index
+                    else last.edge_near.float() > _WORTH_A_LOOK
                 )
                 chosen = goes_on.nonzero()[:, 0]
                 state = state.index_select(0, round_up(chosen))
@@ -229,4 +231,6 @@ class VotingNet(nn.Module):
     def _say(self, index: int, state: Tensor) -> Tensor:
         both = zip(self.heads[index].parameters(), self.heads_bend[index].parameters(), strict=True)
         weight, bias = map(torch.cat, both)
-        return nn.functional.linear(state, weight, bias).float()
+        said = nn.functional.linear(state, weight, bias)
+        # Kernels read bfloat16 as it is.
+        return said if is_compiled(said) and not torch.is_grad_enabled() else said.float()

@@ -16,7 +16,6 @@ from ...edges.guides import GUIDE, predict_where_needed
 from ...edges.scales import VOTE, Scales
 from ...geometry.halo import Halo
 from ...geometry.thinning import means, position_hashes, thin
-from ...geometry.tree import build_tree
 from ...io.spool import Piece, Spool
 from ..tiling.devices import on_device
 from ..tiling.engine import FEWEST_IN_CHUNK
@@ -71,18 +70,21 @@ class Levels:
         self.guides = [SpatialStore(self.spool) for _ in range(self.scales.levels)]
 
     def look_at(self, cloud: Partition, box_of: Callable[[int], np.ndarray] | None = None) -> None:
-        """From coarse to fine, and perhaps only within a box for each level. A copy waits for the
-        coarser one only if that guides it.
+        """At each copy, or perhaps only at what lies in a box for each level. A copy waits for the
+        coarser one if that guides it.
         """
         copies = [cloud]
         while len(copies) < self.scales.levels:
             copies.append(_thinned(copies[-1], self.halo, int(_SMALLER * cloud.size)))
         looking: list[Future[None]] = []
-        for level in reversed(range(1, len(copies))):
+        levels = range(1, len(copies))
+        guiding = [level for level in reversed(levels) if self.scales.has_guides(level)]
+        # Of the others the smallest come last, so that the threads finish together.
+        for level in guiding + [level for level in levels if level not in guiding]:
+            if level + 1 in guiding:
+                results_of(looking)
             box = box_of(level) if box_of else None
             looking += copies[level].submit(partial(self._look, level, box))
-            if self.scales.has_guides(level):
-                results_of(looking)
         results_of(looking)
 
     def _look(self, level: int, box: np.ndarray | None, rows: np.ndarray, core: int) -> None:
@@ -95,16 +97,15 @@ class Levels:
         has_guides = self.scales.has_guides(level)
 
         def look(some: np.ndarray) -> np.ndarray:
-            tree = build_tree(some["point"])
-            guides = self.guides[level].around(tree.points)
-            seen = predict_where_needed(tree.points, guides, self.predict)
-            voters, votes = self.scales.votes(tree.points, seen, level)
-            results = np.zeros(len(tree.points), _LOOKED)
+            points = np.ascontiguousarray(some["point"])  # thinning left them in spatial order
+            seen = predict_where_needed(points, self.guides[level].around(points), self.predict)
+            voters, votes = self.scales.votes(points, seen, level)
+            results = np.zeros(len(points), _LOOKED)
             results["votes"][voters] = True
             results["vote"][voters] = votes
             if has_guides:
-                results["guide"] = self.scales.guides(tree.points, seen, level)
-            return take(results, tree.inverse)
+                results["guide"] = self.scales.guides(points, seen, level)
+            return results
 
         results = on_device(self.device, look, rows, self.halo)[:core]
         self.votes.add(np.ascontiguousarray(take(results, results["votes"])["vote"]))
