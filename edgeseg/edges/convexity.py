@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from ..geometry.vectors import dot, lengths, unit
+from ..machine import threads_to_use
 from ..semantic.scene_judge import is_interior
 from .corners import Corners
 from .entities import CloudKind
@@ -108,9 +109,8 @@ def _free_paths(
     paths = np.full(len(starts), np.inf)
     flying = np.arange(len(starts))
     for _ in range(_STEPS):
-        gaps = search.query(starts[flying] + directions[flying] * travelled[flying, None], eps=0.5)[
-            0
-        ]
+        ahead = starts[flying] + directions[flying] * travelled[flying, None]
+        gaps = search.query(ahead, eps=0.5, workers=threads_to_use())[0]
         hit = (gaps < thickness) & (travelled[flying] > 0)
         paths[flying[hit]] = travelled[flying[hit]]
         travelled[flying] += np.maximum(gaps / 1.5, thickness)

@@ -17,6 +17,7 @@ from ..compiled import kernel
 from ..geometry.vectors import across, cross, dot, unit
 from .entities import Circle, Entity, Line, Polyline, Round
 from .primitives import principal_axes, refit
+from .robust_fit import robust_fit
 
 FACE_REACH = 7.0  # how far from the edge its faces are looked at
 _FIRST_REACH = 3.5  # at first, since a face may be narrow
@@ -221,37 +222,20 @@ def _fit_face(
     ways = basis.shape[1]
     # The face may twist along the curve, and curve away from it, if the points insist.
     twist = (basis[:, 1:] if ways <= 3 else basis) * along[:, None]
-    terms = np.vstack([basis.T, along, twist.T, along**2])
-    doubt = np.full(len(terms), 0.01 if ways <= 3 else 0.1)
+    terms = np.column_stack([basis, along, twist, along**2])
+    doubt = np.full(terms.shape[1], 0.01 if ways <= 3 else 0.1)
     doubt[:ways] = _TRACED_TO
     doubt[ways] = 0.3
     doubt[-1] = 1e-5
     weights = np.where(along < nearest + 2, 1.0, 0.02)
-    by_the_edge = along < max(nearest + 2.5, _quantile(along, 0.5))
-    noise = 0.1
-    for attempt in range(6):
-        weighted = terms * weights
-        normal_matrix = weighted @ terms.T
-        right = weighted @ over
-        solution = np.linalg.solve(normal_matrix + np.diag((noise / doubt) ** 2), right)
-        if attempt == 3:
-            doubt[-1] = _curvature_doubt(normal_matrix, right, doubt, noise)
-        residuals = over - solution @ terms
-        noise = max(_spread(residuals[by_the_edge]), 1e-3)
-        weights = np.maximum(1 - (residuals / (4.5 * noise)) ** 2, 0) ** 2
+    by_the_edge = along <= max(nearest + 2.5, _quantile(along, 0.5))
+    solution, residuals, noise = robust_fit(
+        np.ascontiguousarray(terms), over, weights, doubt, by_the_edge
+    )
     inliers = weights > 0
     if _quantile(along[inliers], 0.95) < nearest + _NARROW * noise:  # its rim would pull it askew
         solution[:] = 0
     return _Face(solution[:ways], float(solution[ways]), residuals[inliers])
-
-
-def _curvature_doubt(
-    normal_matrix: np.ndarray, right: np.ndarray, doubt: np.ndarray, noise: float
-) -> float:
-    """How far the face's curvature is let go: freely if it is plain to see, and else not at all."""
-    covariance = np.linalg.inv(normal_matrix + np.diag((noise / np.append(doubt[:-1], 0.1)) ** 2))
-    curvature = covariance[-1] @ right
-    return 0.1 if abs(curvature) > 5 * noise * math.sqrt(covariance[-1, -1]) else doubt[-1]
 
 
 def _moved(entity: Entity, wings: np.ndarray, first: _Face, second: _Face) -> Faces:

@@ -85,18 +85,20 @@ def _candidates(entities: list[Entity], courses: list[np.ndarray]) -> list[list[
     reaches = np.clip(_GAP_SHARE * sizes, _GAP * scales, _LONGEST_GAP * scales)
 
     ends = np.c_[first, last].ravel()
-    balls = scipy.spatial.cKDTree(points).query_ball_point(points[ends], reaches[owners[ends]])
+    balls = scipy.spatial.cKDTree(points, balanced_tree=False).query_ball_point(
+        points[ends], reaches[owners[ends]]
+    )
     near = np.fromiter(chain.from_iterable(balls), int)
     ends = np.repeat(ends, [len(ball) for ball in balls])
+    is_other = owners[near] != owners[ends]
+    near, ends = near[is_other], ends[is_other]
     steps = (points[near] - points[ends]) / scales[owners[ends], None]
     gaps = lengths(steps)
     is_line = np.array([isinstance(entity, Line) for entity in entities])[owners[ends]]
     cone = np.where(is_line, 0.15, 0.7)
     parallel = np.where(is_line, 0.9, 0.3)
-    fits = (
-        (owners[near] != owners[ends])
-        & (lengths(cross(steps, tangents[ends])) < 1.5 + cone * gaps)
-        & (np.abs(dot(tangents[near], tangents[ends])) > parallel)
+    fits = (lengths(cross(steps, tangents[ends])) < 1.5 + cone * gaps) & (
+        np.abs(dot(tangents[near], tangents[ends])) > parallel
     )
     pairs = np.sort(np.c_[owners[ends], owners[near]][fits])[gaps[fits].argsort(kind="stable")]
     closest = np.unique(pairs @ [len(entities), 1], return_index=True)[1]

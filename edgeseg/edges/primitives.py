@@ -15,10 +15,15 @@ def principal_axes(
     points: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and three axes as rows from the most spread to the least."""
-    mean = np.average(points, axis=0, weights=weights)
+    mean = _mean(points, weights)
     centred = points - mean
     scatter = centred.T @ (centred if weights is None else centred * weights[:, None])
     return mean, np.linalg.eigh(scatter)[1].T[::-1]
+
+
+def _mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """On a few values, `np.average` spends most of its time on checks."""
+    return values.sum(0) / len(values) if weights is None else weights @ values / weights.sum()
 
 
 def fit_line(points: np.ndarray, measures: Measures, weights: np.ndarray | None = None) -> Line:
@@ -51,14 +56,14 @@ def fit_round(
 def _circle_in_plane(flat: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float] | None:
     """Taubin's fit, which unlike the plain algebraic one does not shrink short arcs."""
     squares = (flat**2).sum(1)
-    mean_square = np.average(squares, weights=weights)
+    mean_square = _mean(squares, weights)
     size = np.sqrt(mean_square) + 1e-300
-    terms = np.c_[(squares - mean_square) / (2 * size), flat]
+    terms = np.column_stack([(squares - mean_square) / (2 * size), flat])
     curvature, *linear = np.linalg.eigh(terms.T @ (terms * weights[:, None]))[1][:, 0]
     if abs(curvature) < 1e-5:
         return None
     centre = -np.array(linear) * size / curvature
-    return centre, float(np.average(lengths(flat - centre), weights=weights))
+    return centre, float(_mean(lengths(flat - centre), weights))
 
 
 def is_all_but_straight(entity: Entity) -> bool:

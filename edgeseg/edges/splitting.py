@@ -9,7 +9,8 @@ from itertools import groupby, pairwise
 import numpy as np
 import scipy
 
-from ..geometry.vectors import lengths
+from ..geometry.moments import MOMENTS, eigen
+from ..geometry.vectors import cross, dot, lengths
 from .entities import Arc, Entity, Measures, Polyline
 from .primitives import fit_line, fit_round
 
@@ -129,7 +130,7 @@ def _misfits(
     count = sums[:, 0, 0]
     mean = sums[:, 0, 1:] / count[:, None]
     covariance = sums[:, 1:, 1:] - count[:, None, None] * mean[:, :, None] * mean[:, None]
-    spread, axes = np.linalg.eigh(covariance[:, :3, :3])
+    spread, plane = _spreads_and_planes(covariance[:, :3, :3])
     spread = spread.clip(1e-9)
 
     # On a circle, the squared distance from the run's mean is linear in the coordinates of its
@@ -139,12 +140,25 @@ def _misfits(
     scatter_of_centre = np.einsum("nij,nj->ni", covariance[:, :3, :3], centre)
     own_with_squares = with_squares - 2 * scatter_of_centre
     own_variance = covariance[:, 3, 3] - 4 * (centre * (with_squares - scatter_of_centre)).sum(1)
-    in_plane = np.einsum("nij,ni->nj", axes[:, :, 1:], own_with_squares)
+    in_plane = dot(plane, own_with_squares[:, None])
     slopes = in_plane / spread[:, 1:]
     squared_radius = (slopes**2).sum(1) / 4 + spread.sum(1) / count
     radial = (own_variance - (slopes * in_plane).sum(1)).clip(0) / (4 * squared_radius)
     arc = np.where(squared_radius > _SMALLEST_RADIUS**2, radial + spread[:, 0], np.inf)
     return spread[:, :2].sum(1), arc
+
+
+def _spreads_and_planes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(n, 3) eigenvalues, smallest first, and (n, 2, 3) the eigenvectors of the larger two. LAPACK
+    would take ten times as long.
+    """
+    moment = np.zeros((len(covariance), MOMENTS))
+    moment[:, 3:] = covariance[:, [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
+    spread, normals = eigen(moment)
+    moment *= -1
+    moment[:, 3:6] += 2 * spread[2, :, None]  # the largest eigenvalue is now the smallest
+    longest = eigen(moment)[1].T
+    return spread.T.astype(float), np.stack([cross(normals.T, longest), longest], 1)
 
 
 def _with_free_curves(

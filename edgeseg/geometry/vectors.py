@@ -8,6 +8,8 @@ _NEXT = np.array([1, 2, 0])
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    if second.ndim == 1:  # far quicker
+        return first @ second
     return np.einsum("...i,...i->...", first, second)
 
 
