@@ -95,7 +95,7 @@ def script() -> None:
     take a fifth of a second.
     """
     status: list[int] = []
-    atexit.register(lambda: status and _leave(status[0]))  # registered first, so it runs last
+    atexit.register(_leave, status)  # registered first, so it runs last
     try:
         main()
     except SystemExit as end:
@@ -103,8 +103,10 @@ def script() -> None:
         raise
 
 
-def _leave(status: int) -> None:
-    with suppress(OSError):  # else Python goes on to report it
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(status)
+def _leave(status: list[int]) -> None:
+    """After a crash, or if the output cannot be flushed, Python ends in its own way."""
+    if status:
+        with suppress(OSError):
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(status[0])

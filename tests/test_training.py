@@ -17,7 +17,7 @@ import edgeseg
 from edgeseg.edges.parts import read_part
 from edgeseg.io.datasets import find_data, open_labelled
 from edgeseg.io.model_file import describe, write_model
-from edgeseg.synthetic.examples import example_part
+from edgeseg.synthetic.examples import example_part, example_tile
 from edgeseg.training import holdout, loop, optimisers
 from edgeseg.training.averaging import MeanWeights
 from edgeseg.training.feeding import with_replay
@@ -51,15 +51,18 @@ def parts(cli):
     return "data"
 
 
-@pytest.fixture
-def tiles(cli, tile):
+def as_two_tiles(points, fields):
     Path("tiles").mkdir()
-    points, fields = tile
     for name, rows in (("north", points[:, 1] > 5_400_070), ("south", points[:, 1] <= 5_400_070)):
         make_las(points[rows], **{key: values[rows] for key, values in fields.items()}).write(
             f"tiles/{name}.las"
         )
     return "tiles"
+
+
+@pytest.fixture
+def tiles(cli, tile):
+    return as_two_tiles(*tile)
 
 
 def test_a_short_run_learns_edges(cli, parts):
@@ -79,22 +82,12 @@ def test_a_short_run_learns_edges(cli, parts):
     )
 
 
-def test_a_short_run_learns_classes(cli, tiles):
-    result = cli(
-        "train",
-        tiles,
-        "--task",
-        "segment",
-        "-o",
-        "m.safetensors",
-        "--steps",
-        60,
-        "--validate",
-        "south.las",
-        "--json",
-    ).json[0]
+def test_a_short_run_learns_classes(cli):
+    as_two_tiles(*example_tile(160, 4, seed=100_052))  # a town with trees on both tiles
+    command = "train tiles --task segment -o m.safetensors --steps 60 --validate south.las --json"
+    result = cli(*split(command)).json[0]
     assert result["before"]["iou ground"] < 0.7 < result["after"]["iou ground"]
-    assert result["after"]["score"] > result["before"]["score"] + 0.3
+    assert result["after"]["iou high vegetation"] > 0.7
 
 
 def test_finetune_keeps_the_users_classes_and_adds_new_ones(cli, tiles):

@@ -18,7 +18,7 @@ from .spool import Piece, Spool
 from .text_layout import MISSING, find_layout, is_empty, is_remark
 
 _LOOK_AHEAD = 1000  # lines from which the layout is worked out
-_BATCH_BYTES = 8 << 20
+_BATCH_BYTES = 2 << 20
 _MOST_COMMENTS = 1000
 _TYPES: dict[str, np.dtype] = {
     "whole": np.dtype("u1"),

@@ -12,7 +12,7 @@ from .numbers import as_lines, is_text
 from .source import Source
 from .text import TextFields, TextSource
 
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 5000
 
 
 def write_text(

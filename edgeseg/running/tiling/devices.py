@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _BYTES_PER_POINT = 9000  # of a GPU's memory, at most
 _HALO = 1.3  # points in a chunk for each of its own
-# A chunk's neighbours are searched on a core, so there must be enough chunks for all threads.
-_MOST_POINTS = 500_000
+# A chunk's features are made on a core, so there must be enough chunks for all threads.
+_MOST_POINTS = 250_000
 
 
 def points_per_chunk(device: torch.device, on_cpu: int) -> int:
