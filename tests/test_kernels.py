@@ -29,6 +29,8 @@ CLOUDS = {
     "far from the origin": cube(1000)[0] + 5e6,
     "uneven": rng.normal(size=(1500, 3)) * np.exp(rng.uniform(-6, 6, (1500, 1))),
     "line": np.outer(np.arange(300.0), [1, 2, 3]),
+    "nearly repeated": np.concatenate([cube(700)[0], cube(700)[0] + 1e-9]),
+    "with strays": np.r_[cube(500)[0], np.eye(3) * -1e7, np.eye(3) * 1e12],
     "few": rng.normal(size=(5, 3)),
 }
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -113,6 +115,14 @@ def test_cells_group_and_reduce_as_numpy_does():
     wide = rng.random((5000, 37), "f4")
     expected = [wide[ids == index].mean(0) for index in range(count)]
     np.testing.assert_allclose(cells.mean_rows(wide, ids, count), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [5, 300])
+def test_neighbours_out_of_reach_are_replaced_by_the_point_itself(count):
+    tree = build_tree(np.r_[rng.uniform(0, 9, (count, 3)), [[1e4, 0, 0]]])
+    near = nearest(tree, 12)
+    expected = np.where(distances_to(tree.points, near) <= 2, near, near[:, :1])
+    np.testing.assert_array_equal(floors.within(tree.points, near, 2.0), expected)
 
 
 def test_a_floor_follows_a_slope_under_bushes_and_over_a_low_outlier():

@@ -92,10 +92,12 @@ def within(points: np.ndarray, knn: np.ndarray, reach: float) -> np.ndarray:
             x = points[j, 0] - points[i, 0]
             y = points[j, 1] - points[i, 1]
             z = points[j, 2] - points[i, 2]
-            if x * x + y * y + z * z <= 0.998 * reach * reach:  # the order is a little skewed
-                break
-            if x * x + y * y + z * z > reach * reach:
+            square = x * x + y * y + z * z
+            if square > reach * reach:
                 knn[i, rank] = knn[i, 0]
+            # The order is a little skewed, and where points are few the row ends with its own.
+            elif 0 < square < 0.998 * reach * reach:
+                break
     return knn
 
 
@@ -120,19 +122,19 @@ def _plane(x: Lanes, y: Lanes, z: Lanes, tolerance: float) -> Lanes:
     """A row for each neighbour. Points more than `tolerance` above the plane count less with each
     pass, and a lone point far below the rest hardly counts.
     """
-    squares = x * x + y * y
-    spread = row_sum(squares) * (1 / NEIGHBOURS) + 1e-12
+    radius = sqrt(row_sum(x * x + y * y) * (1 / NEIGHBOURS) + 1e-12)
+    x, y = x * (1 / radius), y * (1 / radius)  # or float32 might overflow
     rising = sort_rows(stack(z, np.inf, np.inf, np.inf, np.inf), 1)
-    is_alone = rising[1] - z > sqrt(spread) + 4 * tolerance
-    base = where(is_alone, single(1e-6), 1) / (0.3 + squares * (1 / spread))
+    is_alone = rising[1] - z > radius + 4 * tolerance
+    base = where(is_alone, single(1e-6), 1) / (0.3 + x * x + y * y)
     weights = base
     height = along_x = along_y = single(0)
     for _ in range(_PASSES):
         weights *= 1 / row_sum(weights)
         centre = stack(dot(weights, x), dot(weights, y), dot(weights, z))
         u, v = x - centre[0], y - centre[1]
-        xx = dot(weights * u, u) + 0.01 * spread
-        yy = dot(weights * v, v) + 0.01 * spread
+        xx = dot(weights * u, u) + 0.01
+        yy = dot(weights * v, v) + 0.01
         xy = dot(weights * u, v)
         xz, yz = dot(weights * u, z - centre[2]), dot(weights * v, z - centre[2])
         determinant = xx * yy - xy * xy
@@ -140,4 +142,4 @@ def _plane(x: Lanes, y: Lanes, z: Lanes, tolerance: float) -> Lanes:
         height = centre[2] - along_x * centre[0] - along_y * centre[1]
         above = larger(z - height - along_x * x - along_y * y, 0) * (1 / tolerance)
         weights = base / (1 + above * above)
-    return stack(height, along_x, along_y, rising[0])
+    return stack(height, along_x / radius, along_y / radius, rising[0])

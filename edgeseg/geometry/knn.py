@@ -40,6 +40,7 @@ _ATTEMPTS = 3
 _LEAST_SQUARE, _GREATEST_SQUARE = 2.0**-7, 511.0
 _DROPPED_BITS = 5
 _REACH = 16.0
+_LEAST_SHARE = 1e-3  # of the squared reach: keys are too coarse for a smaller neighbourhood
 _BLOCK = LANES * LANES  # keys: sixteen ranks for each of sixteen points
 
 
@@ -293,7 +294,7 @@ def _close_calls(best: np.ndarray, k: int, room: int) -> int:
     """A bit for each query with neighbours whose order float32 cannot tell."""
     lanes = 0
     for rank in range(k):
-        lanes |= true_lanes(load(best, (rank + 1) * LANES) - 2 * room < load(best, rank * LANES))
+        lanes |= true_lanes(load(best, (rank + 1) * LANES) < load(best, rank * LANES) + 2 * room)
     return lanes
 
 
@@ -373,7 +374,7 @@ def _search(
                             j = listed[key & (room - 1)]
                             _insert(points, asking[0, lane], j, found[i], squares)
                     square = _square_of(best[k - 1, lane])
-                    if square < 0.999:
+                    if _LEAST_SHARE < square < 0.999:
                         total += square * reach
                     else:
                         unanswered[left] = asking[0, lane]

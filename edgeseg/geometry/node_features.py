@@ -157,7 +157,7 @@ def pairs(
     """
     theirs = np.empty((len(points), 4), np.float32)
     theirs[:, :3] = normals
-    theirs[:, 3] = heights - heights[0]
+    theirs[:, 3] = heights - np.median(heights[::16])  # so that float32 will do
     return _pairs(aligned(points, 1.0), knn, theirs, float(size))
 
 

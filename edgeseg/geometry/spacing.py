@@ -17,6 +17,7 @@ from .tree import build_tree
 NEIGHBOURS = 32
 INNER, OUTER = slice(0, 16), slice(16, 32)  # of them
 _RANKS = (1, 2, 4, 8, 16, 24, 31)  # of those whose distances are kept
+_FARTHEST = 1e15  # in typical neighbourhoods, so that squares stay finite in float32
 _KEPT = len(_RANKS)
 
 
@@ -40,6 +41,7 @@ class Neighbourhoods:
         scale = 2.0 ** math.frexp(typical)[1]
         points = aligned(tree.points, scale)
         radii, far = _rings(points, knn)
+        radii.clip(max=_FARTHEST, out=radii)
         # The k-th neighbour closes a disc of about k spacings squared. Averaging steadies that.
         own = np.log(np.square(radii[4:]).mean(0) * (math.pi / 23.5) + 1e-30) / 2
         local = (NEIGHBOURS * average(own, knn) - own) / (NEIGHBOURS - 1)
