@@ -95,7 +95,7 @@ def script() -> None:
     take a fifth of a second.
     """
     status: list[int] = []
-    atexit.register(_leave, status)  # registered first, so it runs last
+    atexit.register(_leave, status)  # before the libraries' own, so that it runs after them
     try:
         main()
     except SystemExit as end:

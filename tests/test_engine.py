@@ -11,6 +11,7 @@ import laspy
 import numpy as np
 import pytest
 import torch
+from plyfile import PlyElement
 from samples import EDGESEG, classes, cube, make_las, vertices, write_ply
 
 from edgeseg.geometry.halo import Halo
@@ -148,6 +149,20 @@ def test_a_mosaic_agrees_with_one_file_along_its_borders(cli, tile, monkeypatch,
             joined[quarter == index] = classes(f"{name}/{index}_classes.laz")
         agreement[name] = (joined == classes("whole_classes.las"))[near].mean()
     assert agreement["mosaic"] >= 0.99 and agreement["mosaic"] > agreement["apart"]
+
+
+def test_a_tile_with_damaged_faces_still_has_its_place_in_a_mosaic_of_classes(cli, tile):
+    points = tile[0][tile[0][:, 1] < 5_400_080]
+    west = points[:, 0] < 500_080
+    faces = np.array([([0, 1, 10**7],)], [("vertex_indices", "i4", 3)])
+    Path("tiles").mkdir()
+    write_ply("tiles/west.ply", points[west], [PlyElement.describe(faces, "face")])
+    write_ply("tiles/east.ply", points[~west])
+    write_ply("whole.ply", points)
+    cli("segment", "tiles", "--mosaic", "--model", "aerial")
+    cli("segment", "whole.ply", "--model", "aerial")
+    whole = vertices("whole_classes.ply")["classification"][west]
+    assert (vertices("tiles/west_classes.ply")["classification"] == whole).mean() >= 0.995
 
 
 def test_a_mosaic_finds_an_edge_that_lies_between_two_files(cli):

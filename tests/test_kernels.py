@@ -14,6 +14,7 @@ from edgeseg.errors import UsageError
 from edgeseg.geometry import cells, floors, moments
 from edgeseg.geometry.farthest import farthest_points
 from edgeseg.geometry.knn import closest, nearest, nearest_to, neighbours_of_all
+from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.tensors import plain_torch
 from edgeseg.geometry.thinning import thin
 from edgeseg.geometry.tree import build_tree
@@ -213,6 +214,18 @@ def test_the_gpus_code_builds_the_same_laplacian(device):
     with plain_torch():
         plain = scaled_laplacian(blocks.to(device), 6).to_dense().cpu()
     torch.testing.assert_close(plain, compiled)
+
+
+def test_a_column_with_one_point_on_its_border_gives_numbers_on_either_path():
+    points = np.r_[rng.uniform(0, 20, (300, 3)), [[58, 5, -1], [63.9998, 5, 0]]]
+    pyramid = Pyramid.of(points, np.zeros((len(points), 9), "f4"))
+    assert any(len(level.owner.unique()) < len(level.knn) for level in pyramid.columns)
+    net = load_model("aerial", "cpu").net
+    with torch.no_grad():
+        compiled = net(pyramid)[0]
+        with plain_torch():
+            torch.testing.assert_close(net(pyramid)[0], compiled, atol=1e-3, rtol=1e-3)
+    assert compiled.isfinite().all()
 
 
 def test_a_gpu_that_torch_cannot_run_is_passed_over_unless_asked_for(monkeypatch):

@@ -7,6 +7,7 @@ and torch's thread pools never compete.
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -14,6 +15,13 @@ import numba
 from ..machine import processor_has
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+# Numba renews a cached kernel when its own file changes, but not when what it takes from another
+# does. So the cache's files are named after the last change to the modules that kernels share.
+_SHARED_CODE_CHANGED = max(
+    int(path.stat().st_mtime)
+    for pattern in ("columns.py", "compiled/*.py", "geometry/*.py")
+    for path in Path(__file__).parents[1].glob(pattern)
+)
 
 
 def kernels_may_use(feature: str) -> bool:
@@ -35,6 +43,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use. The code is cached beside the source, or else in the user's cache
     folder.
     """
+    function.__qualname__ += f"_{_SHARED_CODE_CHANGED}"
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither place can be written

@@ -212,12 +212,16 @@ def _with_zeros(rows: list[Vector]) -> list[Vector]:
     return rows + [ir.Constant(rows[0].type, None)] * (LANES - len(rows))
 
 
+def _gives(table: Any, knn: Any, result: LanesType | None) -> LanesType | None:
+    return result if table.layout == knn.layout == "C" else None
+
+
 def _gathered(call: Call, width: int) -> list[Vector]:
     table = _Array(call, 0)
     return [table.read(call.builder.mul(row, _LONG(width)), width) for row in _neighbours(call)]
 
 
-@instruction(lambda table, knn, i, ranks, width: _lanes_from(table, width))
+@instruction(lambda table, knn, i, ranks, width: _gives(table, knn, _lanes_from(table, width)))
 def gather(call: Call) -> list[Vector]:
     """`gather(table, knn, i, ranks, width)` is `table[knn[i, ranks]].T` for a table of that width,
     with zeros in the lanes that are left. `ranks` is a constant slice or tuple.
@@ -225,7 +229,7 @@ def gather(call: Call) -> list[Vector]:
     return _as_columns(call, _with_zeros(_gathered(call, call.result.rows)))
 
 
-@instruction(lambda points, knn, i, ranks, origin: LanesType(types.float32, 3))
+@instruction(lambda points, knn, i, ranks, origin: _gives(points, knn, LanesType(types.float32, 3)))
 def offsets(call: Call) -> list[Vector]:
     """`offsets(points, knn, i, ranks, origin)`: as `gather` for `aligned` points, but measured from
     the row `origin`. That leaves them small enough for float32.

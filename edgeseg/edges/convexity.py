@@ -11,7 +11,6 @@ import numpy as np
 import scipy
 
 from ..geometry.vectors import dot, lengths, unit
-from ..machine import threads_to_use
 from ..semantic.scene_judge import is_interior
 from .corners import Corners
 from .entities import CloudKind
@@ -110,7 +109,7 @@ def _free_paths(
     flying = np.arange(len(starts))
     for _ in range(_STEPS):
         ahead = starts[flying] + directions[flying] * travelled[flying, None]
-        gaps = search.query(ahead, eps=0.5, workers=threads_to_use())[0]
+        gaps = search.query(ahead, eps=0.5)[0]
         hit = (gaps < thickness) & (travelled[flying] > 0)
         paths[flying[hit]] = travelled[flying[hit]]
         travelled[flying] += np.maximum(gaps / 1.5, thickness)

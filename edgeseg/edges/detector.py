@@ -35,6 +35,17 @@ FEWEST = 12  # distinct points, under which there is no surface to have an edge
 _LEAN = 0.5
 _FULL_LEAN_AT = 0.4
 _NEVER = -20.0  # a logit
+# The first rows that `_read_out` gives. The offset takes three more.
+_READ_OUT = (
+    "score",
+    "distance",
+    "spacing",
+    "bend_score",
+    "nearby",
+    "half_width",
+    "radius",
+    "noise",
+)
 
 # Kernels take constants of the module, not of a class.
 _OUTPUTS, _CREASE_WITHIN, _OFFSET = Output.COUNT, Output.CREASE_WITHIN, Output.OFFSET
@@ -58,20 +69,11 @@ def predict(
     unit = (surface.unit.double() * surface.scale).float()
     frames = surface.frame.flatten(1)
     rows = _read_out(*map(as_array, (raw, frames, unit, is_surface.float())), _shares_of(width))
-    score, distance, spacing, bend_score, nearby, half_width, radius, noise, *offset = rows.take(
-        surface.inverse.numpy(), 1
-    )
+    rows = rows.take(surface.inverse.numpy(), 1)
     return Prediction(
-        score=score,
-        distance=distance,
-        offset=np.column_stack(offset),
-        spacing=spacing,
-        border=np.zeros(len(score), bool),
-        bend_score=bend_score,
-        nearby=nearby,
-        half_width=half_width,
-        radius=radius,
-        noise=noise,
+        **dict(zip(_READ_OUT, rows, strict=False)),
+        offset=np.ascontiguousarray(rows[len(_READ_OUT) :].T),
+        border=np.zeros(len(points), bool),
     )
 
 
@@ -95,27 +97,27 @@ def _read_out(
     shares: np.ndarray,
 ) -> np.ndarray:
     """The network's outputs as rows of probabilities, and of lengths in the cloud's unit."""
-    out = np.empty((11, len(raw) + LANES), np.float32)
+    out = np.empty((len(_READ_OUT) + 3, len(raw) + LANES), np.float32)
     logits = np.empty((len(WIDTHS), LANES), np.float32)
     for first in range(0, len(raw), LANES):
-        said = load_block(raw, first, _OUTPUTS)
+        outputs = load_block(raw, first, _OUTPUTS)
         may_be_edge = load_block(is_surface, first, 1) > 0
         unit = load_block(units, first, 1)
-        spacing = unit * exp(clip(said[_LOG_SPACING] * 0.25, 2))
-        noise = said[_ROOT_NOISE] * said[_ROOT_NOISE] * 0.25
+        spacing = unit * exp(clip(outputs[_LOG_SPACING] * 0.25, 2))
+        noise = outputs[_ROOT_NOISE] * outputs[_ROOT_NOISE] * 0.25
         lean = _LEAN * smaller(noise * (1 / _FULL_LEAN_AT), 1)
-        store(logits, 0, where(may_be_edge, said[_CREASE_WITHIN] + lean, _NEVER))
+        store(logits, 0, where(may_be_edge, outputs[_CREASE_WITHIN] + lean, _NEVER))
         logit, median_width = _over_all_widths(logits, shares)
         figures = stack(
             sigmoid(logit),
             median_width * spacing,
             spacing,
-            sigmoid(where(may_be_edge, said[_BEND], _NEVER)),
-            sigmoid(larger(said[_CREASE_NEAR], said[_BEND_NEAR])),
-            larger(said[_HALF_WIDTH], 0) * spacing,
-            (exp(smaller(larger(said[_LOG_RADIUS], 0), 5)) - 1) * spacing,
+            sigmoid(where(may_be_edge, outputs[_BEND], _NEVER)),
+            sigmoid(larger(outputs[_CREASE_NEAR], outputs[_BEND_NEAR])),
+            larger(outputs[_HALF_WIDTH], 0) * spacing,
+            (exp(smaller(larger(outputs[_LOG_RADIUS], 0), 5)) - 1) * spacing,
             noise * spacing,
-            from_frame(load_block(frames, first, 9), said[_OFFSET]) * unit,
+            from_frame(load_block(frames, first, 9), outputs[_OFFSET]) * unit,
         )
         store_rows(out, first, figures)
     return out

@@ -94,7 +94,9 @@ def mean(values: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
 
 @kernel
 def mean_rows(table: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
-    """As `mean`, but quicker for a table of 16 columns or more of float32, or of bfloat16."""
+    """As `mean`, but quicker for a table of 16 columns or more of float32, or of bfloat16. An empty
+    group gets zeros.
+    """
     width = table.shape[1]
     parts = -(-width // LANES)  # the last overlaps the one before
     sums = np.zeros((count, parts, LANES), np.float32)
@@ -107,7 +109,7 @@ def mean_rows(table: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
     out = np.empty((count, width), np.float32)
     for row, size in enumerate(sizes(ids, count)):
         for part in range(parts):
-            means = load(sums, (row * parts + part) * LANES) * (1 / size)
+            means = load(sums, (row * parts + part) * LANES) * (1 / max(size, 1))
             store(out, row * width + min(part * LANES, width - LANES), means)
     return out
 

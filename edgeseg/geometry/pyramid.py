@@ -29,7 +29,8 @@ _REACH = 24  # to a neighbour, at most, where the points are sparse
 _AT_ONCE = 256  # points, whose features then stay in the fastest cache
 # Kernels take constants of the module, not of a class.
 _POINT_FEATURES, _UNDER_TOP = PointFeature.COUNT, PointFeature.HEIGHTS.stop - 1
-_ATTRIBUTES, _TOP = Attribute.COUNT, Overview.TOP
+_FIRST_ATTRIBUTE, _ATTRIBUTES = PointFeature.ATTRIBUTES.start, Attribute.COUNT
+_TOP = Overview.TOP
 
 
 @dataclass
@@ -112,7 +113,7 @@ def _point_table(
             start = np.int64(i) * _POINT_FEATURES
             store(table, start, as_log(load(table, start)))
             for column in range(_ATTRIBUTES):
-                table[i, _UNDER_TOP + 1 + column] = attributes[i, column]
+                table[i, _FIRST_ATTRIBUTE + column] = attributes[i, column]
     return table, square
 
 

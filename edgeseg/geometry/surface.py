@@ -44,6 +44,9 @@ _SCALE_RADII = (0.8, 1.1, 1.6, 2.5, 4.6)
 _ALTERNATE_OUTER = slice(17, 32, 2)  # of the neighbours
 _SHAPE_FEATURES = 9  # of each scale
 _FIRST_OF_SHAPE = 18
+_NORMAL, _PLANE_HEIGHT, _VARIANCE = slice(0, 3), 3, 4  # the columns of `_planes`
+_ROUGHNESS = 3  # the last of `_orientations`
+_UNIT, _AS_THEY_ARE, _RADII, _MEASURES = 0, slice(1, 8), slice(8, 13), 13  # the rows of `_measures`
 
 
 @dataclass
@@ -151,8 +154,8 @@ def _flattest(points: np.ndarray, knn: np.ndarray, planes: np.ndarray) -> np.nda
     out = np.empty((len(points), 4), np.float32)
     for i in range(np.uint64(len(points))):
         theirs = gather(planes, knn, i, INNER, 8)
-        height = dot(offsets(points, knn, i, INNER, i), theirs[:3]) + theirs[3]
-        misfits = theirs[4] + height * height
+        height = dot(offsets(points, knn, i, INNER, i), theirs[_NORMAL]) + theirs[_PLANE_HEIGHT]
+        misfits = theirs[_VARIANCE] + height * height
         least = lane_min(misfits)
         rank = lowest_bit(true_lanes(misfits == least) | 1 << 15)
         best = np.uint32(knn[i, rank])
@@ -179,10 +182,10 @@ def _bends(points: np.ndarray, knn: np.ndarray, orientations: np.ndarray) -> np.
     for i in range(len(points)):
         inner = gather(orientations, knn, i, INNER, 4)
         outer = gather(orientations, knn, i, OUTER, 4)
-        usual = lane_sum(inner[3] + outer[3]) / NEIGHBOURS
-        slope = offsets(points, knn, i, INNER, i) * (inner[3] - usual)
-        slope += offsets(points, knn, i, OUTER, i) * (outer[3] - usual)
-        scatter = where(is_alternate, products(inner[:3]) + products(outer[:3]), 0)
+        usual = lane_sum(inner[_ROUGHNESS] + outer[_ROUGHNESS]) / NEIGHBOURS
+        slope = offsets(points, knn, i, INNER, i) * (inner[_ROUGHNESS] - usual)
+        slope += offsets(points, knn, i, OUTER, i) * (outer[_ROUGHNESS] - usual)
+        scatter = where(is_alternate, products(inner[_NORMAL]) + products(outer[_NORMAL]), 0)
         store_means(out, i, stack(slope, 2 * scatter), NEIGHBOURS)
     return out
 
@@ -195,7 +198,7 @@ def _measures(near: Neighbourhoods, unit: np.ndarray, misfit: np.ndarray) -> np.
     around = average(roughness, near.knn)
     own, local, usual = near.log_spacings
     wide = average(usual, near.far)
-    measures = np.ones((13, len(unit) + LANES), np.float32)
+    measures = np.ones((_MEASURES, len(unit) + LANES), np.float32)
     rows = (
         unit,
         *(roughness, around, average(around, near.far)),
@@ -223,12 +226,12 @@ def _describe(
     breadth = np.empty(n + LANES, np.float32)
     figures = np.empty((FEATURES, LANES), np.float32)
     for first in range(0, n, LANES):
-        measured = load_rows(measures, first, 13)
-        per_unit = 1 / measured[0]
+        measured = load_rows(measures, first, _MEASURES)
+        per_unit = 1 / measured[_UNIT]
         frame, bend = _frame(_normal(scales, first), load_block(bends, first, 9), per_unit)
         facet = _upward(in_frame(frame, load_block(flattest, first, 3)))
-        radii = log(measured[8:] * per_unit + 0.02)
-        store(figures, 0, stack(facet, bend, measured[1:8], radii[:4]))
+        radii = log(measured[_RADII] * per_unit + 0.02)
+        store(figures, 0, stack(facet, bend, measured[_AS_THEY_ARE], radii[:4]))
         for scale in range(len(scales)):
             moment = load_block(scales[scale], first, MOMENTS)
             values, normal = principal(moment[3:])

@@ -174,14 +174,14 @@ def _compiled_believe(
     for first in range(0, len(raw), LANES):
         for lane in range(LANES):
             listed[0, lane] = rows[min(first + lane, len(raw) - 1)]
-        said = load_block(raw, first, _OUTPUTS)
+        outputs = load_block(raw, first, _OUTPUTS)
         axes = gather(frame, listed, 0, INNER, 9)
         length = gather(unit, listed, 0, INNER, 1)
-        own = 0.25 * said[_TILT] + sigmoid(said[_TRUST]) * gather(facet, listed, 0, INNER, 3)
+        own = 0.25 * outputs[_TILT] + sigmoid(outputs[_TRUST]) * gather(facet, listed, 0, INNER, 3)
         normal = from_frame(axes, own) * (1 / sqrt(dot(own, own) + 1e-12))
-        foot = normal * (0.25 * said[_DEPTH] * length)
-        offset = from_frame(axes, said[_OFFSET]) * length
-        confidence = sigmoid(larger(said[_CREASE_NEAR], said[_BEND_NEAR]))
+        foot = normal * (0.25 * outputs[_DEPTH] * length)
+        offset = from_frame(axes, outputs[_OFFSET]) * length
+        confidence = sigmoid(larger(outputs[_CREASE_NEAR], outputs[_BEND_NEAR]))
         store_block(made, 0, stack(normal, foot, offset, confidence))
         for lane in range(LANES):
             for column in range(_BELIEFS):

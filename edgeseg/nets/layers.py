@@ -130,11 +130,13 @@ class Exchange(nn.Module):
         """The same for predicting on the CPU, with a block of rows going through the same few
         buffers. `knn` may lack the state's rows of padding.
         """
-        own_weight, own_bias, send, first, first_bias, second, second_bias = (
-            weight.to(state.dtype).t().contiguous()
-            for layer in (self.own, self.send, self.think)
-            for weight in layer.parameters()
-        )
+        weights = {
+            name: value.to(state.dtype).t().contiguous() for name, value in self.named_parameters()
+        }
+        own_weight, own_bias = weights["own.weight"], weights["own.bias"]
+        send = weights["send.weight"]
+        first, first_bias = weights["think.0.weight"], weights["think.0.bias"]
+        second, second_bias = weights["think.2.weight"], weights["think.2.bias"]
         blocks = state.split(_BLOCK)
         sent = state.new_empty(len(state) + 1, send.shape[1])
         sent[-1] = 0 if absent is None else absent

@@ -80,12 +80,17 @@ class _UNet(nn.Module):
 
 
 def _pooled(state: Tensor, owner: Tensor, count: int) -> Tensor:
-    """The mean state of the nodes that each of `count` coarser ones owns."""
+    """The mean state of the nodes that each of `count` coarser ones owns. A column whose points all
+    lie on its border may own none.
+    """
     state = state[: len(owner)]
     if is_compiled(state) and not torch.is_grad_enabled():
         return on_cpu(mean_rows)(state, owner, count)
     sums = state.new_zeros(count, state.shape[1], dtype=torch.float32)
-    return sums.index_add(0, owner, state.float()) / owner.bincount()[:, None]
+    return (
+        sums.index_add(0, owner, state.float())
+        / owner.bincount(minlength=count).clamp(min=1)[:, None]
+    )
 
 
 def _apply(layer: nn.Module, rows: Tensor) -> Tensor:

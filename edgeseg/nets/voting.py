@@ -99,10 +99,10 @@ def _signs_of_doubt(raw: np.ndarray) -> np.ndarray:
     """(r, 2) the mean variance of each point's answers, and whether it is blunt or noisy there."""
     signs = np.empty((len(raw), 2), np.float32)
     for first in range(0, len(raw), LANES):
-        said = load_block(raw, first, _OUTPUTS)
-        chances = sigmoid(said[_LOGITS])
-        noise = said[_ROOT_NOISE] * said[_ROOT_NOISE] * 0.25
-        is_vague = (said[_HALF_WIDTH] > _BLUNT) | (noise > _NOISY)
+        outputs = load_block(raw, first, _OUTPUTS)
+        chances = sigmoid(outputs[_LOGITS])
+        noise = outputs[_ROOT_NOISE] * outputs[_ROOT_NOISE] * 0.25
+        is_vague = (outputs[_HALF_WIDTH] > _BLUNT) | (noise > _NOISY)
         variance = dot(chances, 1 - chances) * (1 / len(_LOGITS))
         store_block(signs, first, stack(variance, where(is_vague, single(1), 0)))
     return signs
@@ -231,6 +231,6 @@ class VotingNet(nn.Module):
     def _say(self, index: int, state: Tensor) -> Tensor:
         both = zip(self.heads[index].parameters(), self.heads_bend[index].parameters(), strict=True)
         weight, bias = map(torch.cat, both)
-        said = nn.functional.linear(state, weight, bias)
+        outputs = nn.functional.linear(state, weight, bias)
         # Kernels read bfloat16 as it is.
-        return said if is_compiled(said) and not torch.is_grad_enabled() else said.float()
+        return outputs if is_compiled(outputs) and not torch.is_grad_enabled() else outputs.float()

@@ -35,7 +35,9 @@ def run_batch(
         may_read_ahead = all(item.input.suffix.lower() in READ_AHEAD for item in wanted)
         if (mosaic or not may_read_ahead) and not scheduler:
             job.load()
-        whole = _mosaic(job, items, each, is_local=not scheduler) if mosaic and wanted else None
+        # Work on all the tiles at once pays only on one machine, and if most are still to be done.
+        at_once = not scheduler and 2 * len(wanted) > len(items)
+        whole = _mosaic(job, items, options, each, at_once) if mosaic and wanted else None
         results = each(partial(process, job, options, whole), wanted)
         if not scheduler:
             # While the first files are read; none is written with a model that this refuses.
@@ -68,10 +70,12 @@ def _survey(
     return Tile.survey(job, item, store, georeference, sample)
 
 
-def _mosaic(job: Job, items: list[Item], each: Each, is_local: bool) -> Mosaic | None:
+def _mosaic(
+    job: Job, items: list[Item], options: Options, each: Each, at_once: bool
+) -> Mosaic | None:
     """Tiles in degrees or in Mercator all take the projection of the first."""
     sample = max(2 * SAMPLE // len(items), 100)
-    store = TileStore(MOST_HELD if is_local else 0)
+    store = TileStore(MOST_HELD if at_once else 0)
     (first,) = each(partial(_survey, job, store, None, sample), items[:1])
     georeference = first.findings.georeference if isinstance(first, Tile) else None
     surveyed = [first, *each(partial(_survey, job, store, georeference, sample), items[1:])]
@@ -80,6 +84,6 @@ def _mosaic(job: Job, items: list[Item], each: Each, is_local: bool) -> Mosaic |
         return None
     mosaic = Mosaic.of(tiles, store)
     is_small = mosaic.findings.survey.count <= MOST_HELD
-    if is_local and is_small and not any(tile.is_mesh for tile in tiles):
-        list(each(partial(mosaic.prepare, job), items[:1]))
+    if at_once and is_small and not any(tile.is_mesh for tile in tiles):
+        list(each(partial(mosaic.prepare, job, options.chunk_points), items[:1]))
     return mosaic

@@ -5,8 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from .plan import Item
 from .tiling.chunks import box_around
 from .tiling.workspace import Workspace
 
-MOST_HELD = 50_000_000  # points of a mosaic that are worked on together, in temporary files
+MOST_HELD = 20_000_000  # points of a mosaic that are worked on together, in temporary files
 _RIMS_KEPT = 128  # tiles
 Bounds = tuple[Path, np.ndarray, np.ndarray]  # of a tile, in metres
 
@@ -75,7 +74,7 @@ class Tile:
                 findings = job.survey(source, spool, source.batches(), shared)
                 batches = (spool.get(piece)["point"] for piece in findings.survey.pieces)
                 low, high = joint_bounds(points[is_finite(points)] for points in batches)
-                is_mesh = len(source.triangles()) > 0
+                is_mesh = job.uses_faces and len(source.triangles()) > 0
         except EdgesegError:
             return None
         finally:
@@ -97,16 +96,34 @@ class Mosaic:
         return cls(findings, [(tile.item.input, tile.low, tile.high) for tile in tiles], store)
 
     def prepare(
-        self, job: Job, _item: Item, pool: Executor, advance: Callable[[int, int], None]
+        self,
+        job: Job,
+        chunk_points: int | None,
+        _item: Item,
+        pool: Executor,
+        advance: Callable[[int, int], None],
     ) -> None:
         """Do once, for all the tiles, what each would else do for itself and its surroundings."""
-        place = self.findings.georeference
-        sources = (self.store.open(job, path) for path, _, _ in self.bounds)
-        rows = (job.rows(source, cloud, place) for source in sources for cloud in source.batches())
-        work = Workspace(self.store.spool, pool, lambda _: advance(0, 0))
-        # Each tile reports the fault when its turn comes.
-        with suppress(EdgesegError), explained(self.findings.name):
-            self.findings.prepared = job.stage(self.findings).prepare(rows, work)
+
+        def batches() -> Iterator[np.ndarray]:
+            for path, _, _ in self.bounds:
+                source = self.store.open(job, path)
+                for cloud in source.batches():
+                    advance(0, 0)
+                    yield job.rows(source, cloud, self.findings.georeference)
+
+        work = Workspace(Spool(), pool, lambda _: advance(0, 0), chunk_points)
+        try:
+            with explained(self.findings.name):
+                self.findings.prepared = job.stage(self.findings).prepare(batches(), work)
+        except EdgesegError:  # then each tile does its own part, and reports a fault that it meets
+            work.spool.close()
+
+    def findings_for(self, source: Source, own: Findings) -> Findings:
+        """What was prepared knows nothing of a tile that could not be surveyed."""
+        was_surveyed = any(path == source.path for path, _, _ in self.bounds)
+        prepared = self.findings.prepared if was_surveyed else None
+        return replace(self.findings, codes=own.codes, prepared=prepared)
 
     def adjoining(
         self, job: Job, source: Source, findings: Findings, halo: Halo
@@ -133,9 +150,11 @@ class Mosaic:
     ) -> Iterator[np.ndarray]:
         """The rows of a tile that lie within `reach` of another."""
         source = self.store.open(job, path)
-        lows, highs = np.array(
-            [(low[:2], high[:2]) for other, low, high in self.bounds if other != path]
-        ).swapaxes(0, 1)
+        lows, highs = (
+            np.array([(low[:2], high[:2]) for other, low, high in self.bounds if other != path])
+            .reshape(-1, 2, 2)
+            .swapaxes(0, 1)
+        )
         lows, highs = lows - reach, highs + reach
         for cloud in source.batches():
             rows = job.rows(source, cloud, findings.georeference)

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -84,7 +84,7 @@ class FileRun:
         )
         if not mosaic:
             job.orient(findings, spool)
-        stage = job.stage(replace(mosaic.findings, codes=findings.codes) if mosaic else findings)
+        stage = job.stage(mosaic.findings_for(source, findings) if mosaic else findings)
         mosaic = mosaic or neighbours
         adjoining = mosaic.adjoining(job, source, findings, stage.reach) if mosaic else None
         work = Workspace(spool, pool, lambda done: advance(done, 0), chunk_points)

@@ -60,6 +60,7 @@ def as_edges(results: np.ndarray, unit: float = 1.0) -> Edges:
 @dataclass(frozen=True)
 class EdgeJob(Job):
     ending = "_edges"
+    uses_faces = True
     model: str = "edges"
     width: float = 1.5
     # The largest radius of an edge, in the file's unit; None judges by the faces.

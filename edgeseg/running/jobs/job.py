@@ -28,6 +28,7 @@ class Job:
     """Options only, so that it can be sent to a worker."""
 
     ending: ClassVar[str]  # of default output names
+    uses_faces: ClassVar[bool] = False  # of a mesh
     row: ClassVar[np.dtype] = np.dtype(ROW)
     units: str | None = field(default=None, kw_only=True)  # of the coordinates, as the user says
     columns: str | None = field(default=None, kw_only=True)  # of text files, likewise

@@ -260,7 +260,8 @@ class _SegmentStage(FieldStage):
 
     def prepare(self, batches: Iterable[np.ndarray], work: Workspace) -> _OfMosaic:
         whole = Survey.of(batches, SegmentJob.row, work.spool)
-        partition = Partition(whole, Halo(flat=True), self.chunk_points, work, self.usable)
+        size = work.chunk_points or self.chunk_points
+        partition = Partition(whole, Halo(flat=True), size, work, self.usable)
         return _OfMosaic(self.calibration, self.chunk_points, overviews_of(self, partition))
 
     @property

@@ -28,7 +28,7 @@ class Stage:
         raise NotImplementedError
 
     def run(self, rows: np.ndarray, core: int, overview: np.ndarray | None) -> np.ndarray:
-        """StageResults for the first `core` rows. The others are their halo."""
+        """Results for the first `core` rows. The others are their halo."""
         raise NotImplementedError
 
 
