@@ -50,7 +50,8 @@ class Delivery:
             if product.halo and kind in self.surveys:
                 survey = self.surveys[kind].complete()
                 partition = Partition(survey, product.halo, product.chunk_points, self.work)
-                self.parts[kind] = partition.map(product.make)
+                # Tracing is mostly Python, so more threads would take memory and save little time.
+                self.parts[kind] = partition.map_in_turn(product.make)
             whole = wholes[kind.option] = product.merge(self.parts[kind])
             paths = product.paths(output, self.requested[kind])
             product.write(whole, paths, [drafts.new(path) for path in paths])

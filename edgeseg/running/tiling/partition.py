@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -81,15 +82,19 @@ class Partition:
 
     def submit(self, function: Callable[[np.ndarray, int], T]) -> list[Future[T]]:
         """`function(rows, core)` of each chunk, for results that belong to no single points."""
-
-        def run(number: int) -> T:
-            self.work.advance(0)
-            return function(*self.rows_of(self.chunks[number]))
-
-        return [self.work.pool.submit(run, number) for number in sorted(self.busy)]
+        return [self.work.pool.submit(self._run, function, number) for number in sorted(self.busy)]
 
     def map(self, function: Callable[[np.ndarray, int], T]) -> list[T]:
         return results_of(self.submit(function))
+
+    def map_in_turn(self, function: Callable[[np.ndarray, int], T]) -> list[T]:
+        """One chunk at a time, each on a thread of the pool, so that --jobs still holds."""
+        submit = partial(self.work.pool.submit, self._run, function)
+        return [submit(number).result() for number in sorted(self.busy)]
+
+    def _run(self, function: Callable[[np.ndarray, int], T], number: int) -> T:
+        self.work.advance(0)
+        return function(*self.rows_of(self.chunks[number]))
 
     def _divide(self, survey: Survey, halo: Halo) -> Chunks | None:
         sample = take(survey.sample, self.usable(survey.sample))
