@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -89,8 +88,8 @@ class Partition:
 
     def map_in_turn(self, function: Callable[[np.ndarray, int], T]) -> list[T]:
         """One chunk at a time, each on a thread of the pool, so that --jobs still holds."""
-        submit = partial(self.work.pool.submit, self._run, function)
-        return [submit(number).result() for number in sorted(self.busy)]
+        pool = self.work.pool
+        return [pool.submit(self._run, function, number).result() for number in sorted(self.busy)]
 
     def _run(self, function: Callable[[np.ndarray, int], T], number: int) -> T:
         self.work.advance(0)
