@@ -150,7 +150,7 @@ def _misfits(
 
 def _spreads_and_planes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(n, 3) eigenvalues, smallest first, and (n, 2, 3) the eigenvectors of the larger two. LAPACK
-    would take ten times as long.
+    would take several times as long.
     """
     moment = np.zeros((len(covariance), MOMENTS))
     moment[:, 3:] = covariance[:, [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]

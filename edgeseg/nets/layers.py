@@ -76,8 +76,13 @@ def in_blocks(compute: Callable[[slice], Tensor], like: Tensor) -> Tensor:
     return out
 
 
+def is_predicting_on_cpu(tensor: Tensor) -> bool:
+    """Then no gradients are needed, so kernels may work in place and on bfloat16 as it is."""
+    return is_compiled(tensor) and not torch.is_grad_enabled()
+
+
 def _goes_in_blocks(rows: Tensor) -> bool:
-    return is_compiled(rows) and len(rows) > _BLOCK and not torch.is_grad_enabled()
+    return is_predicting_on_cpu(rows) and len(rows) > _BLOCK
 
 
 def rectified(values: Tensor) -> Tensor:
@@ -116,7 +121,7 @@ class Exchange(nn.Module):
         """The new state; the old one may be lost. In `knn`, the row after the state's last is a
         neighbour that sends what is `absent`.
         """
-        if is_compiled(state) and not torch.is_grad_enabled():
+        if is_predicting_on_cpu(state):
             return self._in_place(state, pairs, knn, absent)
         sent = self.send(state)
         if absent is not None:

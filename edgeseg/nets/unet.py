@@ -14,8 +14,8 @@ from ..columns import ColumnFeature, PointFeature
 from ..geometry.cells import mean_rows
 from ..geometry.node_features import PAIR
 from ..geometry.pyramid import VOXEL_FEATURES, Level, Pyramid
-from ..geometry.tensors import is_compiled, on_cpu
-from .layers import Exchange, in_blocks, padded_rows, perceptron, rectified
+from ..geometry.tensors import on_cpu
+from .layers import Exchange, in_blocks, is_predicting_on_cpu, padded_rows, perceptron, rectified
 from .settings import Settings, Width
 
 
@@ -84,7 +84,7 @@ def _pooled(state: Tensor, owner: Tensor, count: int) -> Tensor:
     lie on its border may own none.
     """
     state = state[: len(owner)]
-    if is_compiled(state) and not torch.is_grad_enabled():
+    if is_predicting_on_cpu(state):
         return on_cpu(mean_rows)(state, owner, count)
     sums = state.new_zeros(count, state.shape[1], dtype=torch.float32)
     return (

@@ -19,9 +19,17 @@ from ..compiled import kernel
 from ..compiled.lanes import LANES, dot, sigmoid, single, stack, where
 from ..compiled.memory import load_block, store_block
 from ..geometry.surface import FEATURES, Surface
-from ..geometry.tensors import average, compiled_as, is_compiled, on_cpu
+from ..geometry.tensors import average, compiled_as, on_cpu
 from ..geometry.votes import VOTE, VOTERS, Voters, believe, face_normal
-from .layers import Exchange, constant, in_blocks, padded_rows, perceptron, round_up
+from .layers import (
+    Exchange,
+    constant,
+    in_blocks,
+    is_predicting_on_cpu,
+    padded_rows,
+    perceptron,
+    round_up,
+)
 from .settings import Settings, Width
 
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
@@ -232,5 +240,4 @@ class VotingNet(nn.Module):
         both = zip(self.heads[index].parameters(), self.heads_bend[index].parameters(), strict=True)
         weight, bias = map(torch.cat, both)
         outputs = nn.functional.linear(state, weight, bias)
-        # Kernels read bfloat16 as it is.
-        return outputs if is_compiled(outputs) and not torch.is_grad_enabled() else outputs.float()
+        return outputs if is_predicting_on_cpu(outputs) else outputs.float()

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -104,9 +103,10 @@ def process(
     spool = Spool(16 << 20)
     try:
         with explained(item.name):
-            source = (partial(mosaic.store.open, job) if mosaic else job.open)(
-                item.input, item.name
-            )
+            if mosaic:
+                source = mosaic.store.open(job, item.input, item.name)
+            else:
+                source = job.open(item.input, item.name)
             run = FileRun.start(job, source, spool, pool, advance, options.chunk_points, mosaic)
             if item.output:
                 _write_files(run, item, item.output, options, outcome)

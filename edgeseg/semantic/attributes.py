@@ -11,7 +11,7 @@ from ..columns import Attribute
 from ..io.source import Source
 
 RAW = np.dtype([("intensity", "f4"), ("returns", "u1", 2), ("colour", "f2", 3)])
-# Each float16 by its bits, with 0 for what is no colour. NumPy converts them ten times as slowly.
+# Each float16 by its bits, with 0 for what is no colour. Looking up is quicker than converting.
 _AS_FLOAT32 = np.nan_to_num(np.arange(2**16, dtype="u2").view("f2")).astype("f4").clip(0)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...classes import SchemeName
-from ...cloud import Cloud, is_finite
+from ...cloud import Cloud
 from ...edges.found import MeshEdges
 from ...geometry.halo import Halo
 from ...io.source import Source
@@ -38,7 +38,7 @@ class FieldStage(Stage):
         self.mesh: MeshEdges | None = None
 
     def usable(self, rows: np.ndarray) -> np.ndarray:
-        usable = is_finite(rows["point"])
+        usable = super().usable(rows)
         for code in self.left_out:
             usable &= rows["code"] != code
         return usable

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...cloud import is_finite
 from ...geometry.halo import Halo
+from .partition import finite_rows
 from .store import SpatialStore
 
 
@@ -21,7 +21,7 @@ class Stage:
         """The rows that take part; the others get a result of zeros, and are no one's
         neighbours.
         """
-        return is_finite(rows["point"])
+        return finite_rows(rows)
 
     def overview(self, rows: np.ndarray) -> np.ndarray:
         """Rows with a `point` that stand in for these, and that merge with those of other rows."""
