@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ from .io.formats import from_arrays, open_source, read_whole, save_points
 from .io.georeference import UNITS, Georeference
 from .io.source import Source
 from .io.spool import Spool
-from .machine import threads_to_use
+from .machine import cores, threads_to_use
 from .products import drawing_files
 from .products.table import DRAWING_FORMATS
 from .running.jobs.edge_job import EdgeJob, as_edges
@@ -257,10 +258,11 @@ def _run(job: Job, source: Source) -> tuple[FieldStage, np.ndarray]:
 
 @contextmanager
 def _torch_threads_restored() -> Iterator[None]:
-    import torch
-
-    before = torch.get_num_threads()
+    """A network that runs in torch has it use one thread."""
+    torch = sys.modules.get("torch")
+    before = torch.get_num_threads() if torch else cores()
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(before)

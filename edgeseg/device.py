@@ -1,40 +1,74 @@
-"""Choosing between the CPU and a GPU."""
+"""Choosing between the CPU and a GPU. Where there is no GPU, torch is not imported for that."""
 
 from __future__ import annotations
 
+import ctypes
+import importlib.util
 import os
 import warnings
+from contextlib import suppress
 from functools import cache
-
-import torch
+from pathlib import Path
 
 from .errors import UsageError
 
 
-def pick_device(name: str) -> torch.device:
+@cache
+def has_gpu() -> bool:
+    """Whether torch was built for GPUs and their driver has one."""
+    spec = importlib.util.find_spec("torch")
+    if not spec or not spec.origin:
+        return False
+    libraries = Path(spec.origin).with_name("lib")
+    if any(libraries.glob("*torch_hip*")):  # AMD's, which torch calls CUDA too
+        return Path("/dev/kfd").exists()
+    if any(libraries.glob("*torch_cuda*")):
+        with suppress(OSError):
+            return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0) == 0
+    return False
+
+
+def pick_device(name: str) -> str:
+    """By torch's name for it."""
     if name not in ("auto", "cpu", "cuda"):
         raise UsageError(f"the device must be auto, cpu or cuda, not {name}.")
-    torch.set_num_threads(1)  # edgeseg's own threads each take a chunk or a batch
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
+    if name == "cpu" or (name == "auto" and not has_gpu()):
+        return "cpu"
+    import torch
+
     if not torch.cuda.is_available():
+        if name == "auto":
+            return "cpu"
         raise UsageError(
             "--device cuda was asked for, but torch finds no CUDA device. "
             "Use --device cpu, or install a CUDA build of torch."
         )
     # torchrun numbers a machine's processes in this variable, and edgeseg numbers Dask's workers.
-    card = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    card = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
     if not (fault := _fault_of(card)):
         return card
     if name == "cuda":
         raise UsageError(f"this torch cannot use the GPU ({fault}). Use --device cpu.")
     warnings.warn(f"this torch cannot use the GPU ({fault}), so the CPU is used", stacklevel=1)
-    return torch.device("cpu")
+    return "cpu"
+
+
+def keep_torch_to_one_thread() -> None:
+    """edgeseg's own threads each take a chunk or a batch."""
+    import torch
+
+    torch.set_num_threads(1)
+
+
+def kind_of(device: str) -> str:
+    return device.partition(":")[0]
 
 
 @cache
-def _fault_of(card: torch.device) -> str | None:
+def _fault_of(card: str) -> str | None:
     """torch also lists cards that it has no code for, and those that are full."""
+    import torch
+
     try:
         square = torch.ones(8, 8, device=card)
         (square @ square).sum().item()

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
-
-import torch
-from torch import nn
 
 from .io.model_file import Description
 from .nets.settings import Settings
@@ -15,22 +12,26 @@ from .nets.settings import Settings
 
 @dataclass(frozen=True)
 class Architecture:
-    """All that the rest of edgeseg knows of a kind of network. `architectures.py` lists them."""
+    """All that the rest of edgeseg knows of a kind of network. `architectures.py` lists them.
+
+    Its parts are given by name, since some import torch, which predicting on the CPU mostly spares.
+    """
 
     task: str  # "edges" or "segment"
     settings: type[Settings]
-    # Name the layers with a row for each class `heads...`: fine-tuning matches those by class.
-    build: Callable[[Any, int], nn.Module]  # from its settings and the number of classes
-    # As `edges.detector.predict` or `semantic.segmenter.pyramid_logits`.
-    predict: Callable[..., Any]
+    # A class, made from its settings, the number of classes and, unless it is `published`, a
+    # `Backend`. Name the layers with a row for each class `heads...`: fine-tuning matches those.
+    network: str
+    predictor: (
+        str  # a function like `edges.detector.predict` or `semantic.segmenter.pyramid_logits`
+    )
     halo: float  # how far around a point it looks: in spacings for edges, in voxels for classes
-    # The name of a class: a `Task` made from the model, the data, the learning rate, and the model
-    # that is fine-tuned, if any. It is imported only to train.
+    # A `Task`, made from the model, the data, the learning rate, and the model that is fine-tuned.
     trainer: str
     learning_rate: float
     tuning_rate: float  # in fine-tuning
     features: int = 1  # the version of its inputs, which rises when one is added
-    # It keeps to its paper: it fine-tunes on the user's data alone.
+    # It keeps to its paper: it is a plain torch module, and fine-tunes on the user's data alone.
     published: bool = False
 
 
@@ -39,8 +40,8 @@ class Model:
     description: Description
     architecture: Architecture
     settings: Any  # an instance of `architecture.settings`
-    net: nn.Module
+    net: Any  # a torch module, or the network itself if it runs as kernels
+    device: str = "cpu"  # as torch names it
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.net.parameters()).device
+    def predict(self, *inputs: Any) -> Any:
+        return resolve_name(self.architecture.predictor)(self, *inputs)

@@ -14,8 +14,9 @@ import edgeseg
 from edgeseg.architectures import load_model
 from edgeseg.geometry.tensors import neighbours
 from edgeseg.io.model_file import describe, locate, read_arrays
-from edgeseg.nets.edcnet import EdcNet, EdcNetSettings, chamfer_loss, features_graph
+from edgeseg.nets.edcnet import EdcNet, chamfer_loss, features_graph
 from edgeseg.nets.gcn import Chebyshev, as_block, scaled_laplacian
+from edgeseg.nets.published_settings import EdcNetSettings
 from edgeseg.synthetic.examples import example_interior, example_street
 from edgeseg.synthetic.part import random_rotation
 from edgeseg.training.published import balancing_weights
@@ -200,7 +201,7 @@ def test_a_spatial_gcn_resumes_with_the_settings_of_its_checkpoint_and_repeats(c
 def test_a_spatial_gcn_trains_and_runs_whether_or_not_the_processor_has_bfloat16(
     cli, monkeypatch, bfloat16
 ):
-    monkeypatch.setattr("edgeseg.nets.layers.processor_has", lambda feature: bfloat16)
+    monkeypatch.setattr("edgeseg.nets.precision.processor_has", lambda feature: bfloat16)
     points, true = (values[::40] for values in example_interior())
     make_las(points, classification=true).write("room.las")
     cli(

@@ -19,7 +19,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 # does. So the cache's files are named after the last change to the modules that kernels share.
 _SHARED_CODE_CHANGED = max(
     int(path.stat().st_mtime)
-    for pattern in ("columns.py", "compiled/*.py", "geometry/*.py")
+    for pattern in ("columns.py", "compiled/*.py", "geometry/*.py", "nets/kernels/*.py")
     for path in Path(__file__).parents[1].glob(pattern)
 )
 
@@ -39,12 +39,17 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(**options)(function)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use. The code is cached beside the source, or else in the user's cache
     folder.
     """
     function.__qualname__ += f"_{_SHARED_CODE_CHANGED}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # neither place can be written
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS, **options)(function)
+
+
+def in_place_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that neither allocates nor returns arrays, and so pays no reference counting."""
+    return kernel(function, _nrt=False)

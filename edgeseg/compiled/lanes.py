@@ -14,7 +14,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from . import inlined
 from .instructions import LANES, Call, LanesType, Vector, elementwise, instruction
@@ -92,49 +91,6 @@ def smaller(call: Call, a: Vector, b: Vector) -> Vector:
     return _pick(call, "<", a, b)
 
 
-@instruction(lambda total, factor, weights: total)
-def multiply_add(call: Call) -> list[Vector]:
-    """`total + factor * weights`, for a number `factor`. If that and the weights are whole numbers,
-    each holds two bfloat16, and both products are added. Only some processors can do that.
-    """
-    builder = call.builder
-    (factor,) = call.rows(1, call.types[2])
-    rows = zip(call.rows(0), call.rows(2), strict=True)
-    if not _holds_integers(factor):
-        return [
-            builder.fadd(a, builder.fmul(factor, b, flags=_FUSED), flags=_FUSED) for a, b in rows
-        ]
-    shape = ir.FunctionType(_FLOATS.vector, [_FLOATS.vector, _INTEGERS.vector, _INTEGERS.vector])
-    name = "llvm.x86.avx512bf16.dpbf16ps.512"
-    function = cgutils.get_or_insert_function(builder.module, shape, name)
-    return [builder.call(function, [total, weights, factor]) for total, weights in rows]
-
-
-@instruction(
-    lambda lanes, table: (
-        lanes if table.dtype == types.float32 else LanesType(types.int32, lanes.rows // 2)
-    )
-)
-def as_factors(call: Call) -> list[Vector]:
-    """`as_factors(lanes, table)`: for `multiply_add` with the weights in that table. If those are
-    whole numbers, every two rows become one.
-    """
-    if call.result.dtype == types.float32:
-        return call.rows(0)
-    builder = call.builder
-    halves = ir.VectorType(ir.IntType(16), 2 * LANES)
-    half_up = ir.Constant(_INTEGERS.vector, [1 << 15] * LANES)
-    rounded = [
-        builder.bitcast(builder.add(builder.bitcast(row, _INTEGERS.vector), half_up), halves)
-        for row in call.rows(0)
-    ]
-    upper = [2 * lane + 1 + 2 * LANES * second for lane in range(LANES) for second in (0, 1)]
-    return [
-        builder.bitcast(call.shuffled(upper, a, b), _INTEGERS.vector)
-        for a, b in zip(rounded[::2], rounded[1::2], strict=True)
-    ]
-
-
 @elementwise(gives=types.int32)
 def float_bits(call: Call, a: Vector) -> Vector:
     return call.builder.bitcast(a, _INTEGERS.vector)
@@ -178,21 +134,28 @@ def row_sum(call: Call) -> list[Vector]:
     return [reduce(lambda a, b: call.builder.fadd(a, b, flags=_FUSED), call.rows(0))]
 
 
-@instruction(lambda lanes: LanesType(lanes.dtype))
-def lane_sums(call: Call) -> list[Vector]:
-    """One row, which holds the sum of each given row in the lane of that row's number."""
+def _across_each_row(call: Call, combine: Any) -> list[Vector]:
     rows = call.rows(0)
     zero = ir.Constant(call.result.vector, None)
     for _ in range(LANES.bit_length() - 1):
         pairs = zip(rows[::2], [*rows[1::2], zero], strict=False)
         rows = [
-            call.builder.fadd(
-                call.shuffled(list(range(0, 2 * LANES, 2)), a, b),
-                call.shuffled(list(range(1, 2 * LANES, 2)), a, b),
-            )
+            combine(*(call.shuffled(list(range(odd, 2 * LANES, 2)), a, b) for odd in (0, 1)))
             for a, b in pairs
         ]
     return rows
+
+
+@instruction(lambda lanes: LanesType(lanes.dtype))
+def lane_sums(call: Call) -> list[Vector]:
+    """One row, which holds the sum of each given row in the lane of that row's number."""
+    return _across_each_row(call, call.builder.fadd)
+
+
+@instruction(lambda lanes: LanesType(lanes.dtype))
+def lane_maxima(call: Call) -> list[Vector]:
+    """Likewise with the maximum of each."""
+    return _across_each_row(call, lambda a, b: _pick(call, ">", a, b))
 
 
 def _across_lanes(call: Call, combine: Any) -> Any:

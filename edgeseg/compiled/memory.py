@@ -1,7 +1,6 @@
 """Moving `Lanes` from and to C-contiguous arrays. No bounds are checked.
 
-A count of rows or columns is a constant, or other lanes that have that many rows. NumPy has no
-bfloat16, so an array of uint16 stands for one of that; in lanes it is float32.
+A count of rows or columns is a constant, or other lanes that have that many rows.
 """
 
 from __future__ import annotations
@@ -20,18 +19,16 @@ ALL = slice(0, LANES)  # as the ranks of `gather`: as many as there are lanes
 _LONG = ir.IntType(64)
 
 
-class _Array:
+class ArrayArgument:
     """An argument that is an array."""
 
     def __init__(self, call: Call, argument: int) -> None:
         kind = call.types[argument]
         array = call.context.make_array(kind)(call.context, call.builder, call.values[argument])
-        self.call = call
         self.builder = call.builder
         self.data = array.data
         self.shape = cgutils.unpack_tuple(call.builder, array.shape)
         self.element = call.context.get_data_type(kind.dtype)
-        self.is_bfloat16 = kind.dtype == types.uint16
 
     def start_of(self, row: Any) -> Any:
         return self.builder.mul(row, self.shape[1]) if len(self.shape) > 1 else row
@@ -41,24 +38,12 @@ class _Array:
 
     def read(self, at: Any, count: int) -> Vector:
         kind = ir.VectorType(self.element, count)
-        vector = self.builder.load(self._pointer(at, kind), align=1, typ=kind)
-        if not self.is_bfloat16:
-            return vector
-        words = ir.VectorType(ir.IntType(32), count)
-        bits = self.builder.shl(self.builder.zext(vector, words), ir.Constant(words, [16] * count))
-        return self.builder.bitcast(bits, ir.VectorType(ir.FloatType(), count))
+        return self.builder.load(self.pointer(at, kind), align=1, typ=kind)
 
     def write(self, at: Any, vector: Vector) -> None:
-        count = vector.type.count
-        if self.is_bfloat16:
-            words = ir.VectorType(ir.IntType(32), count)
-            half = ir.Constant(words, [1 << 15] * count)
-            rounded = self.builder.add(self.builder.bitcast(vector, words), half)
-            upper = self.builder.lshr(rounded, ir.Constant(words, [16] * count))
-            vector = self.builder.trunc(upper, ir.VectorType(self.element, count))
-        self.builder.store(vector, self._pointer(at, vector.type), align=1)
+        self.builder.store(vector, self.pointer(at, vector.type), align=1)
 
-    def _pointer(self, at: Any, kind: ir.Type) -> Any:
+    def pointer(self, at: Any, kind: ir.Type) -> Any:
         return self.builder.bitcast(self.builder.gep(self.data, [at]), kind.as_pointer())
 
 
@@ -66,7 +51,7 @@ def _lanes_from(array: Any, count: Any = None) -> LanesType | None:
     if array.layout != "C" or not isinstance(count, LanesType | types.Literal | None):
         return None
     rows = count.rows if isinstance(count, LanesType) else getattr(count, "literal_value", 1)
-    return LanesType(types.float32 if array.dtype == types.uint16 else array.dtype, rows)
+    return LanesType(array.dtype, rows)
 
 
 def _nothing(array: Any, *_: Any) -> Any:
@@ -80,7 +65,7 @@ def _stored_rows(call: Call, argument: int) -> list[Vector]:
 @instruction(lambda array, start, rows=None: _lanes_from(array, rows))
 def load(call: Call) -> list[Vector]:
     """`load(array, start, rows=1)`: sixteen values for each row, from a flat index on."""
-    array = _Array(call, 0)
+    array = ArrayArgument(call, 0)
     return [
         array.read(call.builder.add(call.index(1), _LONG(LANES * row)), LANES)
         for row in range(call.result.rows)
@@ -90,7 +75,7 @@ def load(call: Call) -> list[Vector]:
 @instruction(_nothing)
 def store(call: Call) -> None:
     """`store(array, start, lanes)`: the reverse of `load`."""
-    array = _Array(call, 0)
+    array = ArrayArgument(call, 0)
     for number, row in enumerate(_stored_rows(call, 2)):
         array.write(call.builder.add(call.index(1), _LONG(LANES * number)), row)
 
@@ -98,7 +83,7 @@ def store(call: Call) -> None:
 @instruction(lambda array, first, rows: _lanes_from(array, rows))
 def load_rows(call: Call) -> list[Vector]:
     """`load_rows(array, first, rows)` is `array[:rows, first : first + 16]`."""
-    array = _Array(call, 0)
+    array = ArrayArgument(call, 0)
     starts = (array.start_of(_LONG(row)) for row in range(call.result.rows))
     return [array.read(call.builder.add(start, call.index(1)), LANES) for start in starts]
 
@@ -106,7 +91,7 @@ def load_rows(call: Call) -> list[Vector]:
 @instruction(_nothing)
 def store_rows(call: Call) -> None:
     """`store_rows(array, first, lanes)`: the reverse of `load_rows`."""
-    array = _Array(call, 0)
+    array = ArrayArgument(call, 0)
     for number, row in enumerate(_stored_rows(call, 2)):
         array.write(call.builder.add(array.start_of(_LONG(number)), call.index(1)), row)
 
@@ -114,7 +99,7 @@ def store_rows(call: Call) -> None:
 @instruction(_nothing)
 def store_first(call: Call) -> None:
     """`store_first(array, start, lanes, count)`: as `store`, but only so many lanes of each row."""
-    array = _Array(call, 0)
+    array = ArrayArgument(call, 0)
     count = call.types[3].literal_value
     for number, row in enumerate(_stored_rows(call, 2)):
         at = call.builder.add(call.index(1), _LONG(count * number))
@@ -124,7 +109,7 @@ def store_first(call: Call) -> None:
 @instruction(lambda array, start, rows: _lanes_from(array, rows))
 def broadcast(call: Call) -> list[Vector]:
     """`broadcast(array, start, rows)`: each value from a flat index on fills a row."""
-    array = _Array(call, 0)
+    array = ArrayArgument(call, 0)
     return [
         call.repeated(array.number(call.builder.add(call.index(1), _LONG(row))))
         for row in range(call.result.rows)
@@ -152,7 +137,7 @@ def _as_columns(call: Call, rows: list[Vector]) -> list[Vector]:
     return _transposed(call, rows)[:count]
 
 
-def _block_starts(call: Call, table: _Array) -> list[Any]:
+def _block_starts(call: Call, table: ArrayArgument) -> list[Any]:
     builder = call.builder
     last = builder.sub(table.shape[0], _LONG(1))
     rows = (builder.add(call.index(1), _LONG(lane)) for lane in range(LANES))
@@ -167,7 +152,7 @@ def load_block(call: Call) -> list[Vector]:
     """`load_block(table, first, columns)`: a row for each of a table's first columns, and a lane
     for each of its rows from `first` on. Lanes past its end repeat its last row.
     """
-    table = _Array(call, 0)
+    table = ArrayArgument(call, 0)
     starts = _block_starts(call, table)
     columns = []
     for first in range(0, call.result.rows, LANES):
@@ -180,7 +165,7 @@ def load_block(call: Call) -> list[Vector]:
 @instruction(_nothing)
 def store_block(call: Call) -> None:
     """`store_block(table, first, lanes)`: the reverse of `load_block`."""
-    table = _Array(call, 0)
+    table = ArrayArgument(call, 0)
     columns = _stored_rows(call, 2)
     starts = _block_starts(call, table)
     for first in range(0, len(columns), LANES):
@@ -200,7 +185,7 @@ def _constant_ranks(kind: Any) -> list[int]:
 
 def _neighbours(call: Call) -> list[Any]:
     """The arguments 1 to 3 as `knn[i, ranks]`, or if that is flat, as `knn[i:][ranks]`."""
-    knn = _Array(call, 1)
+    knn = ArrayArgument(call, 1)
     start = knn.start_of(call.index(2))
     ranks = _constant_ranks(call.types[3])
     return [
@@ -217,7 +202,7 @@ def _gives(table: Any, knn: Any, result: LanesType | None) -> LanesType | None:
 
 
 def _gathered(call: Call, width: int) -> list[Vector]:
-    table = _Array(call, 0)
+    table = ArrayArgument(call, 0)
     return [table.read(call.builder.mul(row, _LONG(width)), width) for row in _neighbours(call)]
 
 
@@ -235,7 +220,7 @@ def offsets(call: Call) -> list[Vector]:
     the row `origin`. That leaves them small enough for float32.
     """
     builder = call.builder
-    origin = _Array(call, 0).read(builder.mul(call.index(4), _LONG(4)), 4)
+    origin = ArrayArgument(call, 0).read(builder.mul(call.index(4), _LONG(4)), 4)
     floats = ir.VectorType(ir.FloatType(), 4)
     rows = [builder.fptrunc(builder.fsub(point, origin), floats) for point in _gathered(call, 4)]
     return _as_columns(call, _with_zeros(rows))[:3]

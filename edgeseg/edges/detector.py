@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import torch
 
 from ..columns import BEND_WIDTHS, WIDTHS
 from ..columns import EdgeOutput as Output
@@ -23,10 +22,7 @@ from ..compiled.lanes import (
 from ..compiled.memory import load, load_block, store, store_rows
 from ..geometry.borders import open_borders
 from ..geometry.surface import Surface
-from ..geometry.tensors import as_array, moved
 from ..model import Model
-from ..nets.layers import mixed_precision, quickest_type
-from ..nets.voting import last_word
 from .found import REACH, Prediction
 
 FEWEST = 12  # distinct points, under which there is no surface to have an edge
@@ -55,21 +51,19 @@ _LOG_SPACING, _HALF_WIDTH = Output.LOG_SPACING, Output.HALF_WIDTH
 _LOG_RADIUS, _ROOT_NOISE = Output.LOG_RADIUS, Output.ROOT_NOISE
 
 
-@torch.no_grad()
 def predict(
-    points: np.ndarray, model: Model, width: float = 1.5, thinned: bool = False
+    model: Model, points: np.ndarray, width: float = 1.5, thinned: bool = False
 ) -> Prediction:
     """Run the voting network at the cloud's own scale. `points` is (n, 3), finite, and
     not empty. They are `thinned` if a finer copy will be looked at too.
     """
-    surface = Surface.of(points, quickest_type(model.device))
-    with mixed_precision(model.device):
-        raw = last_word(model.net(moved(surface, model.device), thinned)).raw
+    surface = Surface.of(points)
+    raw = model.net.predict(surface, thinned)
     is_surface = surface.is_spread() & (len(surface.points) >= FEWEST)
-    unit = (surface.unit.double() * surface.scale).float()
-    frames = surface.frame.flatten(1)
-    rows = _read_out(*map(as_array, (raw, frames, unit, is_surface.float())), _shares_of(width))
-    rows = rows.take(surface.inverse.numpy(), 1)
+    unit = (surface.unit.astype(float) * surface.scale).astype(np.float32)
+    frames = surface.frame.reshape(-1, 9)
+    rows = _read_out(raw, frames, unit, is_surface.astype(np.float32), _shares_of(width))
+    rows = rows.take(surface.inverse, 1)
     return Prediction(
         **dict(zip(_READ_OUT, rows, strict=False)),
         offset=np.ascontiguousarray(rows[len(_READ_OUT) :].T),

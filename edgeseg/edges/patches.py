@@ -10,14 +10,14 @@ from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
 from ..model import Model
 from ..nets.edcnet import BAND, features_graph
-from ..nets.layers import mixed_precision
+from ..nets.precision import mixed_precision
 from .found import REACH, Prediction
 
 _MOST_GROWTH = 6  # of a patch's points, which makes the band 2.4 times as wide
 
 
 @torch.no_grad()
-def predict(points: np.ndarray, model: Model, width: float, thinned: bool = False) -> Prediction:
+def predict(model: Model, points: np.ndarray, width: float, thinned: bool = False) -> Prediction:
     """The network knows a band as wide as its neighbourhoods. For a wider one it gets larger
     patches and more neighbours, as in the paper: widening the band that it found would turn every
     false point into a blot. A narrower one is the middle of its band.

@@ -8,69 +8,88 @@ from __future__ import annotations
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import normalize
 
 from ..compiled import inlined, kernel
-from .spacing import Neighbourhoods
+from ..compiled.lanes import lane_sum
+from ..compiled.memory import offsets
+from .moments import MOMENTS, central, eigen, powers, store_means
+from .spacing import INNER, OUTER, Neighbourhoods
 from .surface import LEAST_BREADTH
-from .tensors import eigen, moments
+from .vectors import cross, dot, unit
 
 # Around a point on a border: the wedge without neighbours, and how many spacings away from it their
 # centre lies.
 _EMPTY_WEDGE = math.radians(115)
 _LOPSIDED = 0.9
 _FEWEST_ON_RIM = 3  # among a point's neighbours; with fewer it is a chance gap
+_AROUND = 63  # a point's neighbours, its far ring, and that of its nearest neighbour
 
 
 def open_borders(cloud: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
     """Which of (n, 3) points lie within `width` spacings of a border, and their steps to it."""
     near = Neighbourhoods.of(cloud)
-    scale = near.scale
-    points, inverse, knn, far, unit = map(
-        torch.from_numpy, (near.points[:, :3], near.inverse, near.knn, near.far, near.unit)
-    )
-    on_rim, outward = _rim(points, knn, far, unit)
-    near_rim = knn[on_rim].unique().long()
-    knn = knn[near_rim]
-    unit = unit[near_rim]
+    on_rim, outward = _rim(near)
+    near_rim = np.unique(near.knn[on_rim])
+    knn = near.knn[near_rim]
+    spacing = near.unit[near_rim]
 
     # The border runs a little outside the outermost points, across their mean way out.
-    weights = on_rim[knn].float()[..., None]
-    way = normalize((outward[knn] * weights).sum(1), dim=1)
-    steps = (points[knn] - points[near_rim, None]).float()
-    rim_centre = (steps * weights).sum(1) / weights.sum(1).clamp(min=1)
-    distance = (rim_centre * way).sum(1) + 0.25 * unit
-    border = on_rim.clone()
-    border[near_rim] |= (weights.sum((1, 2)) >= 2) & (distance < 0.85 * width * unit)
-    offsets = torch.zeros_like(outward)
-    offsets[near_rim] = way * (distance * scale)[:, None]
-    return border[inverse].numpy(), offsets.index_select(0, inverse).numpy()
+    weights = on_rim[knn][:, None].astype(float)
+    count = weights.sum((1, 2))
+    way = unit((weights @ outward[knn])[:, 0])
+    steps = near.points[knn] - near.points[near_rim, None]
+    rim_centre = (weights @ steps)[:, 0, :3] / count.clip(1)[:, None]
+    distance = dot(rim_centre, way) + 0.25 * spacing
+    border = on_rim.copy()
+    border[near_rim] |= (count >= 2) & (distance < 0.85 * width * spacing)
+    to_border = np.zeros_like(outward)
+    to_border[near_rim] = way * (distance * near.scale)[:, None]
+    return border[near.inverse], to_border.take(near.inverse, 0)
 
 
-def _rim(points: Tensor, knn: Tensor, far: Tensor, unit: Tensor) -> tuple[Tensor, Tensor]:
+def _rim(near: Neighbourhoods) -> tuple[np.ndarray, np.ndarray]:
     """The outermost points, and their ways out."""
-    around = torch.cat([knn[:, 1:], far, far.index_select(0, knn[:, 1])], 1)
-    moment = moments(points, around)
-    centres = moment[:, :3] / unit[:, None]
-    rows = (centres.norm(dim=1) > _LOPSIDED).nonzero()[:, 0]
-    (_, middle, largest), normals = eigen(moment[rows])
-    across = normalize(torch.linalg.cross(normals.T, centres[rows]), dim=1)
-    along = torch.linalg.cross(across, normals.T)
-    arrays = (tensor.contiguous().numpy() for tensor in (points, around, rows, along, across))
-    gap, heading = torch.from_numpy(_widest_wedges(*arrays))
-    way = heading.cos()[:, None] * along + heading.sin()[:, None] * across
-    is_open = (gap > _EMPTY_WEDGE) & ((centres[rows] * way).sum(1) < -_LOPSIDED)
+    knn, far, spacing = near.knn, near.far, near.unit
+    rows, moment = _lopsided(near.points, knn, far, spacing)
+    centres = moment[:, :3] / spacing[rows, None]
+    (_, middle, largest), normals = eigen(moment)
+    across = unit(cross(normals.T.astype(float), centres))
+    along = cross(across, normals.T)
+    around = np.hstack([knn[rows, 1:], far[rows], far[knn[rows, 1]]])
+    gap, heading = _widest_wedges(near.points, around, rows, along, across)
+    way = np.cos(heading)[:, None] * along + np.sin(heading)[:, None] * across
+    is_open = (gap > _EMPTY_WEDGE) & (dot(centres, way) < -_LOPSIDED)
     is_open &= middle > LEAST_BREADTH**2 * largest
 
-    on_rim = torch.zeros_like(unit, dtype=torch.bool)
-    outward = torch.zeros_like(centres)
+    on_rim = np.zeros(len(knn), bool)
+    outward = np.zeros((len(knn), 3), np.float32)
     rows = rows[is_open]
     on_rim[rows] = True
     outward[rows] = way[is_open]
     on_rim[rows] = on_rim[knn[rows]].sum(1) >= _FEWEST_ON_RIM
     return on_rim, outward
+
+
+@kernel
+def _lopsided(
+    points: np.ndarray, knn: np.ndarray, far: np.ndarray, spacing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points that lie off the centre of those around them, and the moments of those."""
+    rows = np.empty(len(points), np.int64)
+    means = np.empty((len(points), MOMENTS), np.float32)
+    count = 0
+    for i in range(len(points)):
+        inner, outer = offsets(points, knn, i, INNER, i), offsets(points, knn, i, OUTER, i)
+        ring = offsets(points, far, i, INNER, i)
+        next_ring = offsets(points, far, knn[i, 1], INNER, i)
+        total = inner + outer + ring + next_ring
+        square = lane_sum(total[0]) ** 2 + lane_sum(total[1]) ** 2 + lane_sum(total[2]) ** 2
+        if square > (_LOPSIDED * _AROUND * spacing[i]) ** 2:
+            sums = powers(inner) + powers(outer) + powers(ring) + powers(next_ring)
+            store_means(means, count, sums, _AROUND)
+            rows[count] = i
+            count += 1
+    return rows[:count], central(means[:count])
 
 
 @kernel
@@ -87,7 +106,7 @@ def _widest_wedges(
     for row, i in enumerate(rows):
         first[:] = np.inf
         last[:] = -np.inf
-        for j in around[i]:
+        for j in around[row]:
             x = y = 0.0
             for axis in range(3):
                 offset = points[j, axis] - points[i, axis]

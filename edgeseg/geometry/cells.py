@@ -94,8 +94,8 @@ def mean(values: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
 
 @kernel
 def mean_rows(table: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
-    """As `mean`, but quicker for a table of 16 columns or more of float32, or of bfloat16. An empty
-    group gets zeros.
+    """As `mean`, but quicker for a table of 16 columns or more of float32. An empty group gets
+    zeros.
     """
     width = table.shape[1]
     parts = -(-width // LANES)  # the last overlaps the one before

@@ -9,8 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..columns import Attribute, Overview, PointFeature
 from ..compiled import kernel
@@ -35,22 +33,18 @@ _TOP = Overview.TOP
 
 @dataclass
 class Level:
-    features: Tensor  # (m, f)
-    knn: Tensor  # (m, 12)
-    pairs: Tensor  # (m, 8, 12)
-    owner: Tensor  # the node here of each node one level finer
-
-    @classmethod
-    def of(cls, *arrays: np.ndarray) -> Level:
-        return cls(*map(torch.from_numpy, arrays))
+    features: np.ndarray  # (m, f)
+    knn: np.ndarray  # (m, 12)
+    pairs: np.ndarray  # (m, 8, 12)
+    owner: np.ndarray  # the node here of each node one level finer
 
 
 @dataclass
 class Pyramid:
-    features: Tensor  # (p, 24) of the points
+    features: np.ndarray  # (p, 24) of the points
     voxels: list[Level]
     columns: list[Level]
-    column_of_voxel: list[Tensor]  # for each level of voxels, their finest columns
+    column_of_voxel: list[np.ndarray]  # for each level of voxels, their finest columns
     lows: np.ndarray  # (c, 3) the lowest points of the finest columns
 
     @classmethod
@@ -66,7 +60,7 @@ class Pyramid:
         features, square_of_point = _point_features(points, attributes, squares, floors[0])
         voxels, column_of_voxel = _voxels(points, features, square_of_point, floors)
         columns = _columns(squares, floors)
-        return cls(torch.from_numpy(features), voxels, columns, column_of_voxel, floors[0].points)
+        return cls(features, voxels, columns, column_of_voxel, floors[0].points)
 
 
 def _point_features(
@@ -119,7 +113,7 @@ def _point_table(
 
 def _voxels(
     points: np.ndarray, point_features: np.ndarray, square: np.ndarray, floors: list[Floor]
-) -> tuple[list[Level], list[Tensor]]:
+) -> tuple[list[Level], list[np.ndarray]]:
     """The levels of voxels, and each voxel's finest column. Fills in the points' offsets in their
     voxels.
     """
@@ -155,8 +149,8 @@ def _voxels(
             calm,
         ]
         geometry = pairs(centres, knn, normals, heights[0][0], size)
-        levels.append(Level.of(table_of(features, inherited), knn, geometry, owner))
-        column_of_voxel.append(torch.from_numpy(column))
+        levels.append(Level(table_of(features, inherited), knn, geometry, owner))
+        column_of_voxel.append(column)
     return levels, column_of_voxel
 
 
@@ -192,6 +186,6 @@ def _columns(squares: np.ndarray, floors: list[Floor]) -> list[Level]:
         geometry = pairs(
             floor.points, floor.knn, normals, highest_top + z + floor.planes[:, 0], size
         )
-        levels.append(Level.of(table_of(features), floor.knn, geometry, ids[finer]))
+        levels.append(Level(table_of(features), floor.knn, geometry, ids[finer]))
         finer = floor.row
     return levels

@@ -8,8 +8,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..compiled import inlined, kernel
 from ..compiled.lanes import (
@@ -32,10 +30,10 @@ from ..compiled.lanes import (
     true_lanes,
     where,
 )
+from ..compiled.matrices import lined_up
 from ..compiled.memory import gather, load, load_block, load_rows, offsets, store, store_block
 from .moments import MOMENTS, average, central, powers, principal, products, store_means
 from .spacing import INNER, NEIGHBOURS, OUTER, Neighbourhoods
-from .tensors import as_array
 
 FEATURES = 64
 LEAST_BREADTH = 0.01  # of a surface
@@ -51,42 +49,44 @@ _UNIT, _AS_THEY_ARE, _RADII, _MEASURES = 0, slice(1, 8), slice(8, 13), 13  # the
 
 @dataclass
 class Surface:
-    points: Tensor  # (m, 4) float64: the distinct points in spatial order, `aligned` over `scale`
+    points: (
+        np.ndarray
+    )  # (m, 4) float64: the distinct points in spatial order, `aligned` over `scale`
     scale: float  # keeps squared lengths within float32, whatever the file's unit
-    inverse: Tensor  # (n,) each input point's row
-    knn: Tensor  # (m, 32) nearest first, out to about 3 spacings
-    far: Tensor  # (m, 16) a ring at about 6 spacings
-    unit: Tensor  # (m,) a first estimate of the spacing
-    frame: Tensor  # (m, 3, 3) rows: across the bend, along it, normal
-    facet: Tensor  # (m, 3) the normal of the flattest plane through the point, in its frame
-    features: Tensor  # (m, 64)
-    breadth: Tensor  # (m,) the second axis of the widest neighbourhood, over its first
+    inverse: np.ndarray  # (n,) each input point's row
+    knn: np.ndarray  # (m, 32) nearest first, out to about 3 spacings
+    far: np.ndarray  # (m, 16) a ring at about 6 spacings
+    unit: np.ndarray  # (m,) a first estimate of the spacing
+    frame: np.ndarray  # (m, 3, 3) rows: across the bend, along it, normal
+    facet: np.ndarray  # (m, 3) the normal of the flattest plane through the point, in its frame
+    features: np.ndarray  # (m, 64)
+    breadth: np.ndarray  # (m,) the second axis of the widest neighbourhood, over its first
 
     @classmethod
-    def of(cls, cloud: np.ndarray, dtype: torch.dtype = torch.float32) -> Surface:
-        """`cloud` is (n, 3), finite, with n > 0. The features may be asked for in bfloat16."""
+    def of(cls, cloud: np.ndarray) -> Surface:
+        """`cloud` is (n, 3), finite, with n > 0."""
         near = Neighbourhoods.of(cloud)
         points, knn, far, unit = near.points, near.knn, near.far, near.unit
         scales = _five_scales(points, knn, far)
         flattest = _flattest(points, knn, _planes(scales[0]))
         bends = _bends(points, knn, _orientations(scales[2]))
         measures = _measures(near, unit, misfit=flattest[:, 3])
-        features = torch.empty(len(points), FEATURES, dtype=dtype)
-        frame, facet, breadth = _describe(scales, flattest, bends, measures, as_array(features))
+        features = lined_up((len(points), FEATURES))
+        frame, facet, breadth = _describe(scales, flattest, bends, measures, features)
         return cls(
-            points=torch.from_numpy(points),
+            points=points,
             scale=near.scale,
-            inverse=torch.from_numpy(near.inverse),
-            knn=torch.from_numpy(knn),
-            far=torch.from_numpy(far),
-            unit=torch.from_numpy(unit),
-            frame=torch.from_numpy(frame).view(-1, 3, 3),
-            facet=torch.from_numpy(facet),
+            inverse=near.inverse,
+            knn=knn,
+            far=far,
+            unit=unit,
+            frame=frame.reshape(-1, 3, 3),
+            facet=facet,
             features=features,
-            breadth=torch.from_numpy(breadth),
+            breadth=breadth,
         )
 
-    def is_spread(self) -> Tensor:
+    def is_spread(self) -> np.ndarray:
         """False along a line of points, which is no surface."""
         return self.breadth > LEAST_BREADTH
 

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import is_dataclass, replace
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -40,8 +41,7 @@ def as_array(value: Any) -> Any:
     """What a kernel takes in place of a tensor. It shares the memory of one on the CPU."""
     if not isinstance(value, Tensor):
         return value
-    value = value.detach().cpu().contiguous()
-    return (value.view(torch.uint16) if value.dtype == torch.bfloat16 else value).numpy()
+    return value.detach().cpu().contiguous().numpy()
 
 
 def on_cpu(kernel: Callable[..., Any]) -> Callable[..., Any]:
@@ -70,9 +70,9 @@ def compiled_as(kernel: Callable[..., Any]) -> Callable[[Callable[P, R]], Callab
 
 
 def moved(batch: Any, device: torch.device) -> Any:
-    """Tensors, also in dataclasses, lists and tuples."""
-    if isinstance(batch, Tensor):
-        return batch.to(device)
+    """Arrays and tensors as tensors there, also in dataclasses, lists and tuples."""
+    if isinstance(batch, Tensor | np.ndarray):
+        return torch.as_tensor(batch, device=device)
     if is_dataclass(batch) and not isinstance(batch, type):
         return replace(batch, **{name: moved(part, device) for name, part in vars(batch).items()})
     if isinstance(batch, list | tuple):
@@ -81,10 +81,4 @@ def moved(batch: Any, device: torch.device) -> Any:
 
 
 neighbours = on_cpu(neighbours_of_all)
-moments = on_cpu(compiled.moments)
 eigen = on_cpu(compiled.eigen)
-
-
-@compiled_as(compiled.average)
-def average(values: Tensor, knn: Tensor) -> Tensor:
-    return values[knn].mean(1)

@@ -7,8 +7,6 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..columns import Belief
 from ..columns import EdgeOutput as Output
@@ -28,10 +26,10 @@ from ..compiled.lanes import (
 )
 from ..compiled.memory import broadcast, gather, load_block, offsets, store, store_block
 from .spacing import INNER
-from .tensors import compiled_as
 
 VOTERS = LANES  # neighbours that a point hears in a round
 VOTE = 16  # figures for each pair of points
+LARGEST_VOTE = 4
 
 # Kernels take constants of the module, not of a class.
 _OFFSET, _TILT, _DEPTH, _TRUST = Output.OFFSET, Output.TILT, Output.DEPTH, Output.TRUST
@@ -86,11 +84,11 @@ def votes_of_row(voters: Voters, row: int) -> Lanes:
         sqrt(dot(edge, edge)) * weight,
         theirs[_CONFIDENCE],
     )
-    return clip(figures, 4)
+    return clip(figures, LARGEST_VOTE)
 
 
 @kernel
-def _compiled_votes(
+def votes(
     points: np.ndarray,
     unit: np.ndarray,
     frame: np.ndarray,
@@ -98,6 +96,10 @@ def _compiled_votes(
     rows: np.ndarray,
     knn: np.ndarray,
 ) -> np.ndarray:
+    """(r, 16, 16) figures for the points `rows` and their (r, 16) neighbours: where the neighbour
+    is, its height over this point's face, how its face tilts, where the two faces meet, and where
+    it puts the edge.
+    """
     out = np.empty((len(rows), VOTE, LANES), np.float32)
     voters = Voters(points, unit, frame, beliefs, rows, knn)
     for row in range(len(rows)):
@@ -105,63 +107,8 @@ def _compiled_votes(
     return out
 
 
-@compiled_as(_compiled_votes)
-def votes(
-    points: Tensor, unit: Tensor, frame: Tensor, beliefs: Tensor, rows: Tensor, knn: Tensor
-) -> Tensor:
-    """(r, 16, 16) figures for the points `rows` and their (r, 16) neighbours: where the neighbour
-    is, its height over this point's face, how its face tilts, where the two faces meet, and where
-    it puts the edge.
-    """
-
-    def turned(vectors: Tensor) -> Tensor:
-        return (frame[rows, :, None] * vectors[:, None]).sum(3)
-
-    def soft(value: Tensor) -> Tensor:
-        return value / (value.abs() + 0.05).sqrt()
-
-    own = beliefs[rows, None]
-    theirs = beliefs[knn]
-    per = 1 / unit[rows, None, None]
-    step = (points[knn] - points[rows, None])[..., :3].float()
-    normal, foot = own[..., Belief.NORMAL], own[..., Belief.FOOT]
-    confidence = theirs[:, None, :, Belief.CONFIDENCE]
-    height = soft((normal * (step - foot)).sum(2)[:, None] * per)
-    cosine = (theirs[..., Belief.NORMAL] * normal).sum(2, keepdim=True)
-    other = torch.where(cosine >= 0, theirs[..., Belief.NORMAL], -theirs[..., Belief.NORMAL])
-    tilt = other - cosine.abs() * normal
-    sideways = turned(tilt)[:, :2]
-    sine2 = tilt.square().sum(2)[:, None]
-    gap = (other * (step + theirs[..., Belief.FOOT] - foot)).sum(2)[:, None] * per
-    edge = step + theirs[..., Belief.EDGE]
-    weight = 0.5 * per * confidence
-    figures = [
-        turned(step) * per / 3,
-        height,
-        height.abs(),
-        2 * sideways,
-        2 * sine2.sqrt(),
-        soft(gap),
-    ]
-    figures += [
-        0.5 * gap / (sine2 + 0.02) * sideways,
-        turned(edge) * weight,
-        edge.norm(dim=2)[:, None] * weight,
-        confidence,
-    ]
-    return torch.cat(figures, 1).clamp_(-4, 4)
-
-
-def face_normal(tilt: Tensor, trust: Tensor, facet: Tensor) -> Tensor:
-    """A network's unit normal. The facet is exact on clean planes and worthless under noise, so the
-    network says how far to trust it.
-    """
-    normal = 0.25 * tilt + torch.sigmoid(trust)[:, None] * facet
-    return normal * (normal.square().sum(1, keepdim=True) + 1e-12).rsqrt()
-
-
 @kernel
-def _compiled_believe(
+def believe(
     raw: np.ndarray,
     facet: np.ndarray,
     frame: np.ndarray,
@@ -169,6 +116,7 @@ def _compiled_believe(
     rows: np.ndarray,
     beliefs: np.ndarray,
 ) -> None:
+    """Set the `beliefs` of some rows of a surface from a network's outputs for them."""
     listed = np.empty((1, LANES), np.int32)
     made = np.empty((LANES, _BELIEFS), np.float32)
     for first in range(0, len(raw), LANES):
@@ -186,17 +134,3 @@ def _compiled_believe(
         for lane in range(LANES):
             for column in range(_BELIEFS):
                 beliefs[np.uint32(listed[0, lane]), column] = made[lane, column]
-
-
-@compiled_as(_compiled_believe)
-def believe(
-    raw: Tensor, facet: Tensor, frame: Tensor, unit: Tensor, rows: Tensor, beliefs: Tensor
-) -> None:
-    """Set the `beliefs` of some rows of a surface from a network's outputs for them."""
-    frame, unit = frame[rows], unit[rows]
-    own = face_normal(raw[:, Output.TILT], raw[:, Output.TRUST], facet[rows])
-    normal = (own[..., None] * frame).sum(1)
-    foot = normal * (raw[:, Output.DEPTH] / 4 * unit)[:, None]
-    offset = (raw[:, Output.OFFSET, None] * frame).sum(1) * unit[:, None]
-    logit = torch.maximum(raw[:, Output.CREASE_NEAR], raw[:, Output.BEND_NEAR])
-    beliefs[rows] = torch.cat([normal, foot, offset, torch.sigmoid(logit)[:, None]], 1)

@@ -4,39 +4,19 @@ EdgeCaps.
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
-from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..geometry.tensors import eigen, neighbours
-from .settings import Neighbours, Optimiser, PatchSize, Rounds, Settings, Width
+from .published_settings import EdcNetSettings
 
 # An edge's half-width in spacings, for each square root of a patch's points: 2.5 at 1024.
 BAND = 5 / 64
 _CAPSULES = 4
 _POSE = 16
-
-
-class EdcNetSettings(Settings, frozen=True):
-    points: PatchSize = 1024
-    k: Neighbours = 20
-    routing: Rounds = 3
-    alpha: Annotated[float, Meta(ge=0, le=1e5)] = 0.6  # the weight of the Chamfer loss
-    gamma: Annotated[float, Meta(ge=0, le=1e5)] = 0.4  # and of the cross-entropy
-    attention: Width = 128  # its hidden layer
-    # Departures from the paper, which has "patch", 1, 1 and "adam".
-    frame: Literal["point", "patch"] = "point"  # see `features_graph`
-    span: Annotated[float, Meta(ge=1, le=8)] = 2.8  # the k are picked from so many times k nearest
-    hops: Literal[1, 2] = 2  # with 2, primary capsules also see the neighbours' local features
-    optimiser: Optimiser = "muon"
-
-    @property
-    def levels(self) -> int:
-        """It looks at the cloud alone, and at no thinned copy."""
-        return 1
 
 
 class Graph(NamedTuple):

@@ -6,19 +6,16 @@ from __future__ import annotations
 
 import warnings
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import scipy
 import torch
-from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..geometry.tensors import compiled_as, neighbours
-from .settings import Neighbours, Optimiser, PatchSize, Rounds, Settings
+from .published_settings import GcnSettings
 
-BLOCK = 16  # voxels across a block
 NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 DROPPED = 256 + 128  # channels that dropout acts on
 
@@ -107,29 +104,6 @@ class Chebyshev(nn.Module):
             spread = _Symmetric.apply(laplacian, terms[-1])
             terms.append(spread if len(terms) == 1 else 2 * spread - terms[-2])
         return self.mix(torch.cat(terms, 1))
-
-
-class GcnSettings(Settings, frozen=True):
-    cap: ClassVar[float] = 0  # it takes a fixed number of points from a block instead
-    block: Annotated[float, Meta(ge=1e-3, le=1000)] = 2.0  # metres
-    points: PatchSize = 1024
-    k: Neighbours = 16
-    order: Rounds = 3
-    variant: Literal["full", "gcn-only", "pointnet-only"] = "full"
-    dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
-    waves: Annotated[int, Meta(ge=0, le=12)] = 6
-    norm: Literal["batch", "layer"] = "batch"
-    # In the loss, 0 counts all points alike, and 1 all classes.
-    balance: Annotated[float, Meta(ge=0, le=1)] = 0.5
-    optimiser: Optimiser = "muon"  # the paper's is Adam
-
-    @property
-    def voxel(self) -> float:
-        return self.block / BLOCK
-
-    @property
-    def colour(self) -> bool:
-        return False
 
 
 class SpatialGcn(nn.Module):

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
 Width = Annotated[int, Meta(ge=16, le=1024)]  # of a layer
-Rounds = Annotated[int, Meta(ge=1, le=32)]
-PatchSize = Annotated[int, Meta(ge=64, le=16_384)]
-Neighbours = Annotated[int, Meta(ge=3, le=128)]
-Optimiser = Literal["muon", "adam"]
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib.metadata
-import importlib.util
 import re
 from collections import Counter
 from pathlib import Path
@@ -14,6 +12,7 @@ import numpy as np
 
 from .. import __version__
 from ..classes import names_by_code
+from ..device import has_gpu
 from ..io.las import LasSource
 from ..io.model_file import describe, read_arrays, shipped_models
 from ..io.numbers import is_text
@@ -92,7 +91,7 @@ def about_model(path: Path) -> dict[str, Any]:
 
 def about_installation() -> dict[str, Any]:
     models = {name: describe(path).task for name, path in shipped_models().items()}
-    device = "cuda" if _has_cuda() else "cpu"
+    device = "cuda" if has_gpu() else "cpu"
     return {
         "edgeseg": __version__,
         "torch": importlib.metadata.version("torch"),
@@ -100,18 +99,3 @@ def about_installation() -> dict[str, Any]:
         "device": device,
         "threads": threads_to_use(),
     }
-
-
-def _has_cuda() -> bool:
-    """Whether torch was built with CUDA and the driver has a device, without the seconds that
-    importing it takes.
-    """
-    spec = importlib.util.find_spec("torch")
-    if not spec or not spec.origin or not any(Path(spec.origin).parent.glob("lib/*torch_cuda*")):
-        return False
-    for library in ("libcuda.so.1", "nvcuda.dll"):
-        try:
-            return ctypes.CDLL(library).cuInit(0) == 0
-        except OSError:
-            continue
-    return False

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 
 from .. import __version__
-from ..architectures import ARCHITECTURES, build_model, read_model
+from ..architectures import ARCHITECTURES, build_model, load_model, read_model
 from ..classes import AERIAL, NAMES_BY_SCHEME, S3DIS, STREET, Class, scheme_of
-from ..device import pick_device
+from ..device import keep_torch_to_one_thread, pick_device
 from ..errors import EdgesegError, UsageError
 from ..io.datasets import class_names, open_labelled
 from ..io.model_file import Description, Scene, describe, locate
@@ -60,6 +60,7 @@ class Request:
 
 def train(request: Request, watch: Callable[[Progress], None] | None = None) -> Progress:
     device = pick_device(request.device)
+    keep_torch_to_one_thread()
     torch.manual_seed(request.budget.seed)
     start = read_model(locate(request.start), device) if request.start else None
     description = _description(request, start)
@@ -81,14 +82,13 @@ def train(request: Request, watch: Callable[[Progress], None] | None = None) -> 
     scheme = read_scheme(request.classes)
     if description.task == "segment":
         _choose_classes(description, request, scheme)
-    model = build_model(description)
-    model.net.to(device)
+    model = build_model(description, device)
     if start:
         _inherit(model, start)
 
     data: EdgeData | ClassData
     if description.task == "edges":
-        data = _edge_data(request, model, start, training, validation)
+        data = _edge_data(request, model, training, validation)
     else:
         data = _class_data(request, model, start, scheme, training, validation)
     architecture = model.architecture
@@ -136,16 +136,13 @@ def _as_stored(settings: msgspec.Struct) -> dict[str, object]:
 
 
 def _edge_data(
-    request: Request,
-    model: Model,
-    start: Model | None,
-    training: list[Path],
-    validation: list[Path],
+    request: Request, model: Model, training: list[Path], validation: list[Path]
 ) -> EdgeData:
     if model.architecture.published:
         return EdgeData(training, validation, weak=request.weak)
     generated = (0.85 if request.weak else 0.3) if request.generated is None else request.generated
-    return EdgeData(training, validation, generated, request.weak, start)
+    teacher = load_model(request.start, request.device) if request.start and request.weak else None
+    return EdgeData(training, validation, generated, request.weak, teacher)
 
 
 def _choose_classes(description: Description, request: Request, scheme: Scheme) -> None:

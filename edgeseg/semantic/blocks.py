@@ -9,19 +9,21 @@ from torch import Tensor
 from ..geometry.cells import columns, lowest
 from ..geometry.density_cap import capped
 from ..model import Model
-from ..nets.gcn import BLOCK, as_block, scaled_laplacian
-from ..nets.layers import mixed_precision
+from ..nets.gcn import as_block, scaled_laplacian
+from ..nets.precision import mixed_precision
+from ..nets.published_settings import BLOCK
 from .segmenter import Logits
 
 _SHIFTS = ((0, 0, 0), (0.5, 0, 0), (0, 0.5, 0), (0.5, 0.5, 0))  # of the grid, in blocks
 
 
+@torch.no_grad()
 def block_logits(
-    points: np.ndarray, attributes: np.ndarray, model: Model, overview: np.ndarray | None
+    model: Model, points: np.ndarray, attributes: np.ndarray, overview: np.ndarray | None
 ) -> Logits:
     """The network looks at coordinates alone, and no farther than its block."""
     inverse, points, _ = capped(points, attributes, 0)
-    logits = _over_all_grids(torch.from_numpy(points).to(model.device), model)
+    logits = _over_all_grids(torch.from_numpy(points).to(model.device), model).cpu().numpy()
     lows = lowest(points, *columns(points, BLOCK), 1.0)
     return Logits(inverse, points, logits, points[lows], logits[lows])
 

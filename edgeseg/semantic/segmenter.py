@@ -6,17 +6,13 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..classes import Class, Classified
 from ..compiled import kernel
 from ..geometry.density_cap import capped
 from ..geometry.overview import as_overview, merge
 from ..geometry.pyramid import Pyramid
-from ..geometry.tensors import moved
 from ..model import Model
-from ..nets.layers import mixed_precision
 from .heights import over_storeys, over_terrain
 
 
@@ -33,9 +29,9 @@ class Logits(NamedTuple):
 
     inverse: np.ndarray  # (n,) each point's row among those that stand for them
     points: np.ndarray  # (p, 3) those points
-    logits: Tensor  # (p, classes)
+    logits: np.ndarray  # (p, classes)
     lows: np.ndarray  # (c, 3) the lowest points of wide columns, perhaps far beyond the cloud
-    low_logits: Tensor  # (c, classes)
+    low_logits: np.ndarray  # (c, classes)
 
 
 def overview_of(points: np.ndarray, attributes: np.ndarray, model: Model) -> np.ndarray:
@@ -44,7 +40,6 @@ def overview_of(points: np.ndarray, attributes: np.ndarray, model: Model) -> np.
     return merge(as_overview(voxels, merged))
 
 
-@torch.no_grad()
 def classify(
     points: np.ndarray,
     attributes: np.ndarray,
@@ -57,16 +52,14 @@ def classify(
     that takes it. `given` are the codes that the points came with.
     """
     classes, keep, without = rules
-    predicted = model.architecture.predict(
-        points / model.settings.voxel, attributes, model, overview
-    )
+    predicted = model.predict(points / model.settings.voxel, attributes, overview)
     reserved = [
         all(output.code in keep for output in entry.outputs()) and entry.role != "noise"
         for entry in classes
     ]
-    logits = predicted.logits.T.contiguous()
+    logits = np.ascontiguousarray(predicted.logits.T)
     logits[[entry.name in without for entry in classes]] = -1e4
-    index, confidence = _likeliest(logits.softmax(0).cpu().numpy(), ~np.array(reserved))
+    index, confidence = _likeliest(_softmax(logits), ~np.array(reserved))
 
     height = np.full_like(confidence, np.nan)
     if grounds := [number for number, entry in enumerate(classes) if entry.role == "ground"]:
@@ -74,7 +67,7 @@ def classify(
         surveyed = np.isin(given, [classes[number].code for number in grounds if reserved[number]])
         on_ground[predicted.inverse[surveyed]] = True
         is_terrain = np.array([entry.role in ("ground", "water") for entry in classes])
-        low_is_terrain = is_terrain[predicted.low_logits.argmax(1).cpu().numpy()]
+        low_is_terrain = is_terrain[predicted.low_logits.argmax(1)]
         measure = over_storeys if model.description.scene == "interior" else over_terrain
         height = measure(predicted.points, on_ground, predicted.lows, low_is_terrain)
 
@@ -90,6 +83,14 @@ def classify(
     return found
 
 
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    """Down the columns, in place. SciPy's takes longer to import than this to run."""
+    logits -= logits.max(0)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(0)
+    return logits
+
+
 @kernel
 def _likeliest(probabilities: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of (classes, n) probabilities, the row and the value of the highest that is allowed."""
@@ -103,12 +104,11 @@ def _likeliest(probabilities: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarr
 
 
 def pyramid_logits(
-    points: np.ndarray, attributes: np.ndarray, model: Model, overview: np.ndarray | None
+    model: Model, points: np.ndarray, attributes: np.ndarray, overview: np.ndarray | None
 ) -> Logits:
     inverse, points, attributes = capped(points, attributes, model.settings.cap)
     pyramid = Pyramid.of(points, attributes, overview)
-    with mixed_precision(model.device):
-        logits, low_logits = model.net(moved(pyramid, model.device))
+    logits, low_logits = model.net.predict(pyramid)
     return Logits(inverse, points, logits, pyramid.lows, low_logits)
 
 

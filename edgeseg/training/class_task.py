@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..columns import Overview
+from ..columns import ColumnFeature, Overview, PointFeature
 from ..geometry.cells import columns, lowest
 from ..geometry.density_cap import capped
 from ..geometry.overview import as_overview
 from ..geometry.pyramid import COLUMN_SIZES, Pyramid
 from ..geometry.tensors import moved
 from ..model import Model
-from ..nets.layers import mixed_precision
-from ..nets.unet import PyramidNet
+from ..nets.precision import mixed_precision
 from ..reporting.metrics import ClassCounts
 from .class_data import ClassData
 from .optimisers import muon_and_adam, warm_hold_decay
@@ -116,20 +114,28 @@ def site_scores(counts: dict[str, ClassCounts]) -> dict[str, float]:
     }
 
 
+@torch.no_grad()
+def _forget(net: nn.Module, of_points: slice, of_columns: slice) -> None:
+    """Zero the weights that read some features. They stay zero for as long as those are."""
+    net.get_parameter("look.weight")[:, of_points] = 0
+    for part, inputs in (("voxels", of_points), ("columns", of_columns)):
+        for stage in net.get_submodule(f"{part}.stages").children():
+            stage.get_parameter("enter.0.weight")[:, inputs] = 0
+
+
 class PyramidTask:
     size_on_gpu = 4
 
     def __init__(
         self, model: Model, data: ClassData, learning_rate: float, start: Model | None
     ) -> None:
-        net = cast(PyramidNet, model.net)
         if not data.intensity:
-            net.forget_intensity()
-        if start and not start.settings.colour:
-            net.forget_colour()
+            _forget(model.net, PointFeature.INTENSITY, ColumnFeature.INTENSITY)
+        if start and not start.settings.colour:  # it is about to see colour for the first time
+            _forget(model.net, PointFeature.COLOUR, slice(0))
         self.net = model.net
         self.description = model.description
-        self.device = model.device
+        self.device = torch.device(model.device)
         self.cap = model.settings.cap
         self.data = data
         self.learning_rate = learning_rate

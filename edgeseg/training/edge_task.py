@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
-from typing import cast
 
 import numpy as np
 import torch
@@ -13,11 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..columns import BEND_WIDTHS, WIDTHS
+from ..columns import EdgeOutput as Output
 from ..geometry.surface import Surface
 from ..geometry.tensors import moved
 from ..model import Model
-from ..nets.layers import constant, mixed_precision
-from ..nets.voting import Guess, VotingNet, last_word
+from ..nets.precision import mixed_precision
+from ..nets.torch_votes import face_normal
+from ..nets.voting import last_word
 from ..synthetic.part import random_rotation
 from ..synthetic.truth import Scan
 from .edge_data import BEND_CONDITIONS, EdgeData
@@ -50,6 +51,56 @@ class Truth:
         return Truth(*(values.index_select(0, rows) for values in vars(self).values()))
 
 
+@cache
+def _constant(values: tuple[float, ...], device: torch.device) -> Tensor:
+    """Made once, since a copy to a GPU waits for all the work that is queued there."""
+    return torch.tensor(values, device=device)
+
+
+@dataclass
+class _Answers:
+    """A network's outputs for some points, in the terms of `Truth`."""
+
+    raw: Tensor  # (r, Output.COUNT)
+    facet: Tensor  # (r, 3)
+
+    @property
+    def all_logits(self) -> Tensor:
+        """(r, 10) of a crease within each of WIDTHS, and of a bend within each of BEND_WIDTHS."""
+        return self.raw[:, _constant(Output.CREASE_WITHIN + Output.BEND_WITHIN, self.raw.device)]
+
+    @property
+    def offset(self) -> Tensor:
+        """(r, 3) to the nearest edge."""
+        return self.raw[:, Output.OFFSET]
+
+    @property
+    def normal(self) -> Tensor:
+        """(r, 3) of the point's own face."""
+        return face_normal(self.raw[:, Output.TILT], self.raw[:, Output.TRUST], self.facet)
+
+    @property
+    def depth(self) -> Tensor:
+        """(r,) along the normal to the face: the point's noise, negated."""
+        return self.raw[:, Output.DEPTH] / 4
+
+    @property
+    def log_spacing(self) -> Tensor:
+        return self.raw[:, Output.LOG_SPACING] / 4
+
+    @property
+    def half_width(self) -> Tensor:
+        return self.raw[:, Output.HALF_WIDTH]
+
+    @property
+    def log_radius(self) -> Tensor:
+        return self.raw[:, Output.LOG_RADIUS]
+
+    @property
+    def root_noise(self) -> Tensor:
+        return self.raw[:, Output.ROOT_NOISE] / 2
+
+
 @dataclass
 class Batch:
     surface: Surface
@@ -66,14 +117,14 @@ class Batch:
         )
         surface = Surface.of(scan.points)
         source = np.empty(len(surface.points), int)
-        source[surface.inverse.numpy()] = np.arange(len(scan.points))
-        length = (surface.unit * surface.scale)[:, None]
+        source[surface.inverse] = np.arange(len(scan.points))
+        length = torch.from_numpy(surface.unit * surface.scale)[:, None]
 
         def tensor(values: np.ndarray) -> Tensor:
             return torch.from_numpy(values[source]).float()
 
         def in_frame(vectors: np.ndarray) -> Tensor:
-            return (surface.frame * tensor(vectors)[:, None]).sum(2)
+            return (torch.from_numpy(surface.frame) * tensor(vectors)[:, None]).sum(2)
 
         in_reach = np.where(scan.bend_distance[:, 1] < _IN_REACH, 1, np.nan)
         normal = in_frame(scan.normal)
@@ -99,6 +150,17 @@ def _within(bounds: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
     return np.where(most <= widths, 1, np.where(least >= widths, 0, np.nan))
 
 
+@torch.no_grad()
+def _deepen(net: nn.Module, known: int, count: int) -> None:
+    """Start the rounds after the `known` ones as rounds that change nothing."""
+    for index in range(known, count):
+        for weight in net.get_submodule(f"rounds.{index}.think.2").parameters():
+            weight.zero_()
+        for heads in ("heads", "heads_bend"):
+            last_known = net.get_submodule(f"{heads}.{known}").state_dict()
+            net.get_submodule(f"{heads}.{index + 1}").load_state_dict(last_known)
+
+
 class VotingTask:
     size_on_gpu = 12
 
@@ -106,10 +168,10 @@ class VotingTask:
         self, model: Model, data: EdgeData, learning_rate: float, start: Model | None
     ) -> None:
         if start:
-            cast(VotingNet, model.net).deepen(len(start.settings.rounds))
+            _deepen(model.net, len(start.settings.rounds), len(model.settings.rounds))
         self.net = model.net
         self.description = model.description
-        self.device = model.device
+        self.device = torch.device(model.device)
         self.data = data
         self.data.multiscale = model.settings.levels > 1
         self.learning_rate = learning_rate
@@ -129,11 +191,14 @@ class VotingTask:
     def loss(self, net: nn.Module, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
             guesses = net(batch.surface)
-        total = 0.4 * _Target(batch.truth).loss(guesses[0])
+        facet = torch.as_tensor(batch.surface.facet)
+        total = 0.4 * _Target(batch.truth).loss(_Answers(guesses[0].raw, facet))
         for _, same_points in groupby(guesses[1:], lambda guess: id(guess.rows)):
-            *earlier, last = same_points
-            target = _Target(batch.truth[last.rows])
-            total = total + target.loss(last) + 0.2 * sum(map(target.loss, earlier))
+            rounds = list(same_points)
+            target = _Target(batch.truth[rounds[0].rows])
+            own_facet = facet.index_select(0, rounds[0].rows)
+            *earlier, last = (target.loss(_Answers(guess.raw, own_facet)) for guess in rounds)
+            total = total + last + 0.2 * sum(earlier)
         return total / (5 * len(batch.surface.points))
 
     @cached_property
@@ -155,7 +220,10 @@ class VotingTask:
             hits = total = 0
             for batch in batches:
                 with mixed_precision(self.device):
-                    predicted = last_word(self.net(batch.surface)).all_logits[:, column] > 0
+                    raw = last_word(self.net(batch.surface))
+                predicted = (
+                    _Answers(raw, torch.as_tensor(batch.surface.facet)).all_logits[:, column] > 0
+                )
                 true = batch.truth.within[:, column]
                 hits += int((predicted & (true == 1)).sum())
                 total += int((predicted & true.isfinite()).sum() + (true == 1).sum())
@@ -174,18 +242,18 @@ class _Target:
 
     def __init__(self, truth: Truth) -> None:
         self.truth = Truth(*(values.nan_to_num() for values in vars(truth).values()))
-        self.emphasis = truth.within.isfinite() * constant(_EMPHASIS, truth.within.device)
+        self.emphasis = truth.within.isfinite() * _constant(_EMPHASIS, truth.within.device)
         self.has_offset = truth.offset[:, 0].isfinite()
         self.has_face = truth.normal[:, 0].isfinite()
         measures = self._measures(truth)
         self.measures = measures.nan_to_num()
-        self.measure_weights = measures.isfinite() * constant((2, 0.4, 0.3, 0.5), measures.device)
+        self.measure_weights = measures.isfinite() * _constant((2, 0.4, 0.3, 0.5), measures.device)
 
     @staticmethod
-    def _measures(of: Truth | Guess) -> Tensor:
+    def _measures(of: Truth | _Answers) -> Tensor:
         return torch.stack([of.log_spacing, of.half_width, of.log_radius, of.root_noise], 1)
 
-    def loss(self, guess: Guess) -> Tensor:
+    def loss(self, guess: _Answers) -> Tensor:
         truth, normal = self.truth, guess.normal
         tilt = (1.0004 - (normal * truth.normal).sum(1).square()).clamp(min=1e-4).sqrt()
         face = tilt + 0.7 * _length(normal * guess.depth[:, None] - truth.foot, 0.03)

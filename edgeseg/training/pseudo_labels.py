@@ -71,7 +71,7 @@ def _long_curves(points: np.ndarray, model: Model) -> np.ndarray:
     """Points along the traced curves that are long, or joined to a long one."""
     if not len(points):
         return points
-    found = predict(points, model)
+    found = predict(model, points)
     step = float(np.median(found.spacing))
     on = found.score > 0.5
     if on.sum() < 4:

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from ..geometry.tensors import moved
 from ..model import Model
 from ..nets.edcnet import BAND, Graph, chamfer_loss, features_graph, weighted_cross_entropy
-from ..nets.gcn import BLOCK, DROPPED, as_block, scaled_laplacian
-from ..nets.layers import mixed_precision
+from ..nets.gcn import DROPPED, as_block, scaled_laplacian
+from ..nets.precision import mixed_precision
+from ..nets.published_settings import BLOCK
 from ..reporting.metrics import ClassCounts
 from ..synthetic.part import rotation_about_z
 from .class_data import ClassData
@@ -57,7 +58,7 @@ class _Published:
         self.net = model.net
         self.description = model.description
         self.settings = model.settings
-        self.device = model.device
+        self.device = torch.device(model.device)
         self.learning_rate = learning_rate
 
     def optimisers(self) -> list[torch.optim.Optimizer]:

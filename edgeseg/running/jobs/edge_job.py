@@ -11,6 +11,7 @@ import numpy as np
 
 from ...classes import NAMES_BY_SCHEME
 from ...cloud import Cloud, take
+from ...device import kind_of
 from ...edges.found import Edges, MeshEdges, Prediction
 from ...edges.guides import predict_where_needed
 from ...edges.scales import Scales
@@ -114,7 +115,11 @@ class _DetectStage(EdgeStage):
         )
         self.halo = Halo(spacings=self.model.architecture.halo)
         self.chunk_points = points_per_chunk(self.model.device, 125_000)
-        self.details = {"model": job.model, "width": job.width, "device": self.model.device.type}
+        self.details = {
+            "model": job.model,
+            "width": job.width,
+            "device": kind_of(self.model.device),
+        }
         self.class_names = _class_names(findings)
         if job.only is not None and not self.class_names:
             raise findings.error(
@@ -240,7 +245,7 @@ class _DetectStage(EdgeStage):
         yield from zip(np.split(usable | plan.is_exact, ends), np.split(results, ends), strict=True)
 
     def _predict(self, points: np.ndarray, thinned: bool = False) -> Prediction:
-        return self.model.architecture.predict(points, self.model, self.job.width, thinned)
+        return self.model.predict(points, self.job.width, thinned)
 
     def _as_results(self, found: Edges) -> np.ndarray:
         columns = {name: values for name, values in vars(found).items() if name != "mesh"}

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,9 +23,6 @@ from ..tiling.stage import as_rows
 from ..tiling.store import SpatialStore
 from ..tiling.survey import Survey
 from ..tiling.workspace import results_of
-
-if TYPE_CHECKING:
-    import torch
 
 _FEWEST_SHARED = 30_000  # points in a chunk of a copy that is split only for the threads' sake
 _SMALLER = 0.8  # a copy's chunks, since more of its points go through the network's rounds
@@ -59,7 +55,7 @@ class Levels:
     """What the thinned copies have to tell the cloud itself."""
 
     predict: Callable[[np.ndarray], Prediction]
-    device: torch.device
+    device: str
     scales: Scales
     halo: Halo
     spool: Spool

@@ -13,6 +13,7 @@ from msgspec import structs
 from ...classes import NOISE_CODES, OVERLAP_CODE, Class, names_by_code, palette
 from ...cloud import Cloud, bounds, take
 from ...columns import Overview
+from ...device import kind_of
 from ...errors import UsageError
 from ...geometry.halo import Halo
 from ...geometry.overview import OVERVIEW
@@ -201,7 +202,7 @@ class _SegmentStage(FieldStage):
         self.details |= {
             "model": name,
             "units": georeference.describe(),
-            "device": self.model.device.type,
+            "device": kind_of(self.model.device),
         }
         self._tell_assumptions(job, georeference)
         if job.bands and not any(entry.below for entry in classes):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,20 +13,17 @@ from ...machine import threads_to_use
 from .chunks import Chunks
 from .survey import Survey
 
-if TYPE_CHECKING:
-    import torch
-
 _BYTES_PER_POINT = 9000  # of a GPU's memory, at most
 _HALO = 1.3  # points in a chunk for each of its own
 # A chunk's features are made on a core, so there must be enough chunks for all threads.
 _MOST_POINTS = 250_000
 
 
-def points_per_chunk(device: torch.device, on_cpu: int) -> int:
+def points_per_chunk(device: str, on_cpu: int) -> int:
+    if device == "cpu":
+        return on_cpu
     import torch
 
-    if device.type == "cpu":
-        return on_cpu
     # What this process holds from earlier chunks is free to it.
     free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
     fitting = 0.9 * free / (threads_to_use() * _BYTES_PER_POINT * _HALO)
@@ -35,10 +31,10 @@ def points_per_chunk(device: torch.device, on_cpu: int) -> int:
 
 
 def on_device(
-    device: torch.device, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, halo: Halo
+    device: str, compute: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, halo: Halo
 ) -> np.ndarray:
     """`compute(rows)`, within the memory of a GPU."""
-    return compute(rows) if device.type == "cpu" else halving(compute, rows, halo)
+    return compute(rows) if device == "cpu" else halving(compute, rows, halo)
 
 
 def halving(

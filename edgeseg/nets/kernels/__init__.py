@@ -1,0 +1,1 @@
+"""The default networks' layers as kernels, which predict on the CPU without torch."""

@@ -1,0 +1,171 @@
+"""A whole round as one kernel: a few points hear their neighbours and think, within the cache."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiled import in_place_kernel, inlined
+from ...compiled.lanes import LANES, larger
+from ...compiled.matrices import (
+    ROWS,
+    as_left_factors,
+    as_right_factors,
+    lined_up,
+    load_tile,
+    store_tile,
+)
+from ...compiled.memory import store
+from ...geometry.votes import LARGEST_VOTE, Voters, votes_of_row
+from .dense import Dense, Rows, apply, linear, lined_up_copy, outputs, take_rows
+from .messages import listen
+
+_Linear = tuple[np.ndarray, np.ndarray]  # its weight and its bias
+# Votes are multiplied as the levels from 1 to 255.
+_LEVEL_OF_ZERO = 128
+_LEVELS_IN_ONE = 127 / LARGEST_VOTE
+
+
+class Round(NamedTuple):
+    send: Dense
+    own: Dense
+    pair: np.ndarray  # (g, c) weights; for votes, as factors of their levels
+    pair_units: np.ndarray  # (c,) of the products with those
+    # The first layer of the thought, in two parts, since their inputs differ in range.
+    of_state: Dense
+    of_heard: Dense
+    second: Dense
+
+    @classmethod
+    def of(
+        cls,
+        own: _Linear,
+        send: _Linear,
+        pair: np.ndarray,
+        first: _Linear,
+        second: _Linear,
+        factors: np.dtype,
+        hears_votes: bool,
+    ) -> Round:
+        """Other pairs than votes have no narrow range, and are multiplied as they are."""
+        pair, units, sums = as_right_factors(pair, factors if hears_votes else np.dtype("f4"))
+        own_weight, own_bias = own
+        if hears_votes:
+            own_bias = own_bias - sums * (_LEVEL_OF_ZERO / _LEVELS_IN_ONE)
+        first_weight, first_bias = first
+        of_state, of_heard = np.split(first_weight, [own_weight.shape[1]], axis=1)
+        return cls(
+            send=Dense.of(*send, factors),
+            own=Dense.of(own_weight, own_bias, factors),
+            pair=lined_up_copy(pair),
+            pair_units=lined_up_copy(units / _LEVELS_IN_ONE),
+            of_state=Dense.of(of_state, first_bias, factors),
+            of_heard=Dense.of(of_heard, np.zeros_like(first_bias), factors),
+            second=Dense.of(*second, factors),
+        )
+
+
+class _Room(NamedTuple):
+    """For what the points at hand have made so far."""
+
+    state_rows: Rows
+    own: np.ndarray
+    heard: np.ndarray
+    heard_rows: Rows
+    hidden: np.ndarray
+    hidden_rows: Rows
+
+
+def exchange(
+    layer: Round,
+    state: np.ndarray,
+    pairs: np.ndarray | Voters,
+    knn: np.ndarray,
+    absent: np.ndarray | None = None,
+) -> np.ndarray:
+    """As `Backend.exchange` describes it, in place."""
+    message = layer.pair.shape[1]
+    sent = lined_up((len(state) + 1, message))
+    linear(layer.send, state, sent[:-1])
+    sent[-1] = 0 if absent is None else absent
+    room = _Room(
+        layer.own.room_for_inputs(),
+        layer.own.room_for_outputs(),
+        lined_up_copy(np.zeros((ROWS, 2 * message), np.float32)),
+        layer.of_heard.room_for_inputs(),
+        layer.of_state.room_for_outputs(),
+        layer.second.room_for_inputs(),
+    )
+    if isinstance(pairs, Voters):
+        levels = lined_up((ROWS, len(layer.pair), LANES), layer.pair.dtype)
+        _over_votes(layer, state, sent, knn, pairs, levels, room)
+    else:
+        _over_pairs(layer, state, sent, knn, pairs, room)
+    return state
+
+
+@in_place_kernel
+def _over_pairs(
+    layer: Round,
+    state: np.ndarray,
+    sent: np.ndarray,
+    knn: np.ndarray,
+    pairs: np.ndarray,
+    room: _Room,
+) -> None:
+    for first in range(0, len(state), ROWS):
+        take_rows(state, first, room.state_rows)
+        apply(layer.own, room.state_rows, room.own, 0)
+        for row in range(np.uint32(min(ROWS, len(state) - first))):
+            i = np.uint32(first + row)
+            listen(pairs[i], room.own[row], sent, layer.pair, None, knn[i], room.heard[row])
+        _think(layer, state, first, room)
+
+
+@in_place_kernel
+def _over_votes(
+    layer: Round,
+    state: np.ndarray,
+    sent: np.ndarray,
+    knn: np.ndarray,
+    voters: Voters,
+    levels: np.ndarray,
+    room: _Room,
+) -> None:
+    for first in range(0, len(state), ROWS):
+        take_rows(state, first, room.state_rows)
+        apply(layer.own, room.state_rows, room.own, 0)
+        count = np.uint32(min(ROWS, len(state) - first))
+        for row in range(count):
+            votes = votes_of_row(voters, np.uint32(first + row)) * _LEVELS_IN_ONE + _LEVEL_OF_ZERO
+            store(levels[row], 0, as_left_factors(votes, levels))
+        for row in range(count):
+            near = knn[np.uint32(first + row)]
+            listen(
+                levels[row],
+                room.own[row],
+                sent,
+                layer.pair,
+                layer.pair_units,
+                near,
+                room.heard[row],
+            )
+        _think(layer, state, first, room)
+
+
+@inlined
+def _think(layer: Round, state: np.ndarray, first: int, room: _Room) -> None:
+    take_rows(room.heard, 0, room.heard_rows)
+    for number in range(len(layer.of_state.squares)):
+        store_tile(room.hidden, 0, number * LANES, outputs(layer.of_state, room.state_rows, number))
+        both = outputs(layer.of_heard, room.heard_rows, number) + load_tile(
+            room.hidden, 0, number * LANES
+        )
+        store_tile(room.hidden, 0, number * LANES, larger(both, 0))
+    take_rows(room.hidden, 0, room.hidden_rows)
+    for number in range(len(layer.second.squares)):
+        after = outputs(layer.second, room.hidden_rows, number) + load_tile(
+            state, first, number * LANES
+        )
+        store_tile(state, first, number * LANES, after)
