@@ -6,8 +6,9 @@ import torch
 from samples import cube
 
 from edgeseg import device as devices
-from edgeseg.architectures import load_model
+from edgeseg.architectures import load_model, read_model
 from edgeseg.classes import AERIAL
+from edgeseg.compiled.matrices import quickest_factors
 from edgeseg.edges.detector import predict
 from edgeseg.edges.eigenvalues import Settings, label_edges
 from edgeseg.errors import UsageError
@@ -18,9 +19,12 @@ from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.tensors import plain_torch
 from edgeseg.geometry.thinning import thin
 from edgeseg.geometry.tree import build_tree
+from edgeseg.io.model_file import locate
+from edgeseg.nets.compiled_backend import CompiledBackend
 from edgeseg.nets.gcn import scaled_laplacian
-from edgeseg.nets.layers import Exchange
-from edgeseg.nets.messages import gather_messages
+from edgeseg.nets.torch_backend import TorchBackend
+from edgeseg.nets.torch_layers import gather_messages
+from edgeseg.nets.unet import PyramidNet
 from edgeseg.semantic.segmenter import Rules, classify
 
 rng = np.random.default_rng(0)
@@ -170,26 +174,70 @@ def test_fused_messages_and_their_gradients_are_plain_torchs():
     )
 
 
-@pytest.mark.parametrize(("width", "message"), [(40, 32), (64, 48)])
-def test_a_round_predicts_in_place_what_it_gives_in_training(width, message):
+@pytest.fixture(params=["float32", "bytes"])
+def error_allowed(request, monkeypatch):
+    """Of compiled layers with these factors, over the size of their results."""
+    if request.param == "float32":
+        monkeypatch.setattr(
+            "edgeseg.nets.compiled_backend.quickest_factors", lambda: np.dtype("f4")
+        )
+        return 1e-5
+    if quickest_factors() == np.float32:
+        pytest.skip("this processor multiplies no bytes")
+    return 0.02
+
+
+def on_both_backends(build):
     torch.manual_seed(0)
-    layer = Exchange(width, message, 8, 50)
-    state = torch.randn(5120, width)
-    pairs = torch.randn(5120, 8, 12)
-    near = torch.randint(5121, (5120, 12), dtype=torch.int32)
-    absent = torch.randn(message)
-    expected = layer(state, pairs, near, absent).detach()
-    with torch.no_grad():
-        found = layer(state.clone(), pairs[:5000], near[:5000], absent)
-    torch.testing.assert_close(found[:5000], expected[:5000], atol=1e-4, rtol=1e-4)
+    root = torch.nn.Module()
+    in_torch = build(TorchBackend(root))
+    weights = {name: weight.numpy() for name, weight in root.state_dict().items()}
+    return in_torch, build(CompiledBackend(weights))
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected.detach().numpy()) / expected.norm().item()
+
+
+@pytest.mark.parametrize("rows", [1, 16, 333])
+@pytest.mark.parametrize("sizes", [(64, 128, 64), (24, 50, 7)])
+def test_a_compiled_perceptron_is_torchs(sizes, rows, error_allowed):
+    in_torch, compiled = on_both_backends(lambda backend: backend.perceptron("p", *sizes))
+    inputs = torch.randn(rows, sizes[0])
+    assert relative_error(compiled(inputs.numpy()), in_torch(inputs)) < error_allowed
+
+
+def test_a_rows_result_does_not_depend_on_the_rows_beside_it():
+    _, compiled = on_both_backends(lambda backend: backend.linear("l", 40, 22))
+    inputs = np.random.default_rng(0).normal(size=(50, 40)).astype("f4")
+    inputs[:9] *= 1e6
+    inputs[9] = 0
+    np.testing.assert_array_equal(compiled(inputs)[9:], compiled(inputs[9:]))
+    assert np.isfinite(compiled(inputs)).all()
+
+
+@pytest.mark.parametrize(("width", "message"), [(40, 32), (64, 48)])
+def test_a_compiled_round_is_torchs(width, message, error_allowed):
+    in_torch, compiled = on_both_backends(
+        lambda backend: backend.exchange("e", width, message, 50, 8)
+    )
+    near = torch.randint(501, (500, 12), dtype=torch.int32)
+    inputs = torch.randn(500, width), torch.randn(500, 8, 12), near, torch.randn(message)
+    before = inputs[0].numpy()
+    after = compiled(*(tensor.numpy().copy() for tensor in inputs))
+    assert relative_error(after - before, in_torch(*inputs) - inputs[0]) < error_allowed
+
+
+def read_in_torch(name, device):
+    return read_model(locate(name), device)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_the_gpus_code_finds_the_same_edges(device):
     points = cube(6000, noise=0.2)[0]
-    compiled = predict(points, load_model("edges", "cpu"))
+    compiled = predict(load_model("edges", "cpu"), points)
     with plain_torch():
-        plain = predict(points, load_model("edges", device))
+        plain = predict(read_in_torch("edges", device), points)
     assert (compiled.score > 0.5).sum() > 1000
     assert ((compiled.score > 0.5) == (plain.score > 0.5)).mean() > 0.995
 
@@ -202,7 +250,7 @@ def test_the_gpus_code_finds_the_same_classes(tile, device):
     rules = Rules(list(AERIAL))
     compiled = classify(points, attributes, given, load_model("aerial", "cpu"), rules)
     with plain_torch():
-        plain = classify(points, attributes, given, load_model("aerial", device), rules)
+        plain = classify(points, attributes, given, read_in_torch("aerial", device), rules)
     assert len(np.unique(compiled.classification)) > 3
     assert (compiled.classification == plain.classification).mean() > 0.995
 
@@ -216,28 +264,29 @@ def test_the_gpus_code_builds_the_same_laplacian(device):
     torch.testing.assert_close(plain, compiled)
 
 
-def test_a_column_with_one_point_on_its_border_gives_numbers_on_either_path():
+def test_a_column_with_one_point_on_its_border_gives_numbers_on_either_path(error_allowed):
     points = np.r_[rng.uniform(0, 20, (300, 3)), [[58, 5, -1], [63.9998, 5, 0]]]
     pyramid = Pyramid.of(points, np.zeros((len(points), 9), "f4"))
-    assert any(len(level.owner.unique()) < len(level.knn) for level in pyramid.columns)
-    net = load_model("aerial", "cpu").net
-    with torch.no_grad():
-        compiled = net(pyramid)[0]
-        with plain_torch():
-            torch.testing.assert_close(net(pyramid)[0], compiled, atol=1e-3, rtol=1e-3)
-    assert compiled.isfinite().all()
+    assert any(len(np.unique(level.owner)) < len(level.knn) for level in pyramid.columns)
+    net = read_in_torch("aerial", "cpu").net
+    weights = {name: weight.numpy() for name, weight in net.state_dict().items()}
+    model = load_model("aerial", "cpu")
+    compiled = PyramidNet(model.settings, len(model.description.classes), CompiledBackend(weights))
+    with plain_torch():
+        assert relative_error(compiled.predict(pyramid)[0], net(pyramid)[0]) < error_allowed
 
 
 def test_a_gpu_that_torch_cannot_run_is_passed_over_unless_asked_for(monkeypatch):
     def no_kernel(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available\nCUDA kernel errors might")
 
+    monkeypatch.setattr(devices, "has_gpu", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernel)
     monkeypatch.setattr(devices, "_fault_of", devices._fault_of.__wrapped__)
     with pytest.warns(UserWarning, match="no kernel image"):
-        assert devices.pick_device("auto").type == "cpu"
+        assert devices.pick_device("auto") == "cpu"
     with pytest.raises(UsageError, match="--device cpu"):
         devices.pick_device("cuda")
 

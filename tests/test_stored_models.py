@@ -26,7 +26,8 @@ POINTS, DISTANCE = cube(3000, 0.1)
 
 @pytest.fixture(autouse=True)
 def full_precision(monkeypatch):
-    monkeypatch.setattr("edgeseg.nets.layers.processor_has", lambda feature: False)
+    monkeypatch.setattr("edgeseg.nets.precision.processor_has", lambda feature: False)
+    monkeypatch.setattr("edgeseg.nets.compiled_backend.quickest_factors", lambda: np.dtype("f4"))
 
 
 def house():
@@ -50,7 +51,7 @@ def test_the_class_networks_features_stay_as_they_are():
     np.testing.assert_allclose(pyramid.features[::200], EXPECTED["point"], atol=2e-3)
     for name, levels in (("voxel", pyramid.voxels), ("column", pyramid.columns)):
         np.testing.assert_allclose(
-            [level.features.mean(0).numpy() for level in levels], EXPECTED[name], atol=2e-3
+            [level.features.mean(0) for level in levels], EXPECTED[name], atol=2e-3
         )
 
 

@@ -57,7 +57,8 @@ class CompiledBackend:
         return self._as_layer(*map(np.concatenate, zip(*parts, strict=True)))
 
     def perceptron(self, name: str, inputs: int, hidden: int, outputs: int) -> Layer:
-        first = Dense.of(*self._of_linear(f"{name}.0", inputs, hidden), self._factors)
+        """It reads features, whose small differences matter: bytes would cost accuracy there."""
+        first = Dense.of(*self._of_linear(f"{name}.0", inputs, hidden), np.dtype(np.float32))
         second = Dense.of(*self._of_linear(f"{name}.2", hidden, outputs), self._factors)
         return lambda rows: dense.perceptron((first, second), rows, lined_up((len(rows), outputs)))
 
