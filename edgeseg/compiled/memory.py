@@ -80,6 +80,17 @@ def store(call: Call) -> None:
         array.write(call.builder.add(call.index(1), _LONG(LANES * number)), row)
 
 
+@instruction(_nothing)
+def prefetch(call: Call) -> None:
+    """`prefetch(array, at)` has the cache fetch that flat index meanwhile. It may lie anywhere."""
+    word = ir.IntType(32)
+    pointer = ArrayArgument(call, 0).pointer(call.index(1), ir.IntType(8))
+    shape = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+    function = cgutils.get_or_insert_function(call.builder.module, shape, "llvm.prefetch.p0")
+    for_reading, in_every_cache, as_data = word(0), word(3), word(1)
+    call.builder.call(function, [pointer, for_reading, in_every_cache, as_data])
+
+
 @instruction(lambda array, first, rows: _lanes_from(array, rows))
 def load_rows(call: Call) -> list[Vector]:
     """`load_rows(array, first, rows)` is `array[:rows, first : first + 16]`."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiled import in_place_kernel, inlined
-from ...compiled.lanes import LANES, Lanes, lane_maxima, larger, single, smaller
+from ...compiled.lanes import LANES, Lanes, lane_maxima, larger, single
 from ...compiled.matrices import (
     ROWS,
     add_tile_product,
@@ -23,7 +23,7 @@ from ...compiled.matrices import (
     store_left_tile,
     store_tile,
 )
-from ...compiled.memory import broadcast, load, store
+from ...compiled.memory import broadcast, load, prefetch, store
 
 _TOP_LEVEL = 255
 _LEAST, _STEP, _PER_STEP = 0, LANES, 2 * LANES  # where these start in `Rows.ranges`
@@ -70,17 +70,43 @@ def lined_up_copy(array: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def take_rows(table: np.ndarray, first: int, rows: Rows) -> None:
-    least = greatest = load_tile(table, first, 0)
+def fetch_ahead(table: np.ndarray, first: int, part: int) -> None:
+    """One of the tiles' worth of the rows after those from `first`. The processor does not foresee
+    them, since tiles cut across the order in memory.
+    """
+    start = (first + ROWS) * table.shape[1] + part * ROWS * LANES
+    for line in range(ROWS):
+        prefetch(table, start + line * LANES)
+
+
+@inlined
+def _greatest(table: np.ndarray, first: int, sign: int) -> Lanes:
+    """For each row from `first`, of its values times the sign."""
+    greatest = load_tile(table, first, 0) * sign
     for column in range(LANES, table.shape[1], LANES):
-        tile = load_tile(table, first, column)
-        least, greatest = smaller(least, tile), larger(greatest, tile)
-    lows = -lane_maxima(-least)
-    steps = (lane_maxima(greatest) - lows + 1e-20) * (1 / _TOP_LEVEL)
+        greatest = larger(greatest, load_tile(table, first, column) * sign)
+    return lane_maxima(greatest)
+
+
+@inlined
+def take_rows(table: np.ndarray, first: int, rows: Rows) -> None:
+    _take_from(-_greatest(table, first, -1), table, first, rows)
+
+
+@inlined
+def take_rectified(table: np.ndarray, rows: Rows) -> None:
+    _take_from(single(0), table, 0, rows)
+
+
+@inlined
+def _take_from(lows: Lanes, table: np.ndarray, first: int, rows: Rows) -> None:
+    steps = (_greatest(table, first, 1) - lows + 1e-20) * (1 / _TOP_LEVEL)
     store(rows.ranges, _LEAST, lows)
     store(rows.ranges, _STEP, steps)
     store(rows.ranges, _PER_STEP, 1 / steps)
     for number in range(len(rows.factors)):
+        if len(table) > ROWS:
+            fetch_ahead(table, first, number)
         above = load_tile(table, first, number * LANES) - broadcast(rows.ranges, _LEAST, ROWS)
         store_left_tile(rows.factors, number, above * broadcast(rows.ranges, _PER_STEP, ROWS))
 
@@ -100,6 +126,8 @@ def outputs(layer: Dense, rows: Rows, number: int) -> Lanes:
 @inlined
 def apply(layer: Dense, rows: Rows, out: np.ndarray, first: int) -> None:
     for number in range(len(layer.squares)):
+        if len(out) > ROWS:
+            fetch_ahead(out, first, number)
         store_tile(out, first, number * LANES, outputs(layer, rows, number))
 
 
@@ -133,7 +161,7 @@ def _perceptron(
         take_rows(inputs, first, rows[0])
         for number in range(len(layers[0].squares)):
             store_tile(hidden, 0, number * LANES, larger(outputs(layers[0], rows[0], number), 0))
-        take_rows(hidden, 0, rows[1])
+        take_rectified(hidden, rows[1])
         apply(layers[1], rows[1], out, first)
 
 

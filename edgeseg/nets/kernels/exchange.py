@@ -16,13 +16,14 @@ from ...compiled.matrices import (
     load_tile,
     store_tile,
 )
-from ...compiled.memory import store
+from ...compiled.memory import prefetch, store
 from ...geometry.votes import LARGEST_VOTE, Voters, votes_of_row
-from .dense import Dense, Rows, apply, linear, lined_up_copy, outputs, take_rows
+from .dense import Dense, Rows, apply, linear, lined_up_copy, outputs, take_rectified, take_rows
 from .messages import listen
 
 _Linear = tuple[np.ndarray, np.ndarray]  # its weight and its bias
 # Votes are multiplied as the levels from 1 to 255.
+_AHEAD = 256
 _LEVEL_OF_ZERO = 128
 _LEVELS_IN_ONE = 127 / LARGEST_VOTE
 
@@ -139,6 +140,15 @@ def _over_votes(
         count = np.uint32(min(ROWS, len(state) - first))
         for row in range(count):
             votes = votes_of_row(voters, np.uint32(first + row)) * _LEVELS_IN_ONE + _LEVEL_OF_ZERO
+            ahead = min(first + row + _AHEAD, len(state) - 1)
+            for column in range(0, sent.shape[1], LANES):
+                prefetch(sent, ahead * sent.shape[1] + column)
+            j = voters.rows[ahead]
+            prefetch(voters.points, 4 * j)
+            prefetch(voters.beliefs, 10 * j)
+            prefetch(voters.frame, 9 * j)
+            prefetch(voters.knn, (first + row + 32) * 16)
+            prefetch(knn, (first + row + 32) * 16)
             store(levels[row], 0, as_left_factors(votes, levels))
         for row in range(count):
             near = knn[np.uint32(first + row)]
@@ -156,14 +166,14 @@ def _over_votes(
 
 @inlined
 def _think(layer: Round, state: np.ndarray, first: int, room: _Room) -> None:
-    take_rows(room.heard, 0, room.heard_rows)
+    take_rectified(room.heard, room.heard_rows)
     for number in range(len(layer.of_state.squares)):
         store_tile(room.hidden, 0, number * LANES, outputs(layer.of_state, room.state_rows, number))
         both = outputs(layer.of_heard, room.heard_rows, number) + load_tile(
             room.hidden, 0, number * LANES
         )
         store_tile(room.hidden, 0, number * LANES, larger(both, 0))
-    take_rows(room.hidden, 0, room.hidden_rows)
+    take_rectified(room.hidden, room.hidden_rows)
     for number in range(len(layer.second.squares)):
         after = outputs(layer.second, room.hidden_rows, number) + load_tile(
             state, first, number * LANES
