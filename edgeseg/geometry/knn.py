@@ -15,6 +15,8 @@ from ..compiled import inlined, kernel
 from ..compiled.lanes import (
     LANES,
     Lanes,
+    dot,
+    double,
     float_bits,
     lane_numbers,
     larger,
@@ -25,11 +27,10 @@ from ..compiled.lanes import (
     true_lanes,
     where,
 )
-from ..compiled.memory import ALL, aligned, broadcast, load, offsets, store, store_rows
+from ..compiled.memory import ALL, aligned, broadcast, load, load_block, offsets, store, store_rows
 from .tree import DEPTH, LEAF, LEAF_ROWS, Tree, build_tree
 
 _SKEW = (0.0091, 0.0157, 0.0243)
-_RUN = 16  # queries that `closest` answers together
 _CANDIDATES = 24  # per neighbour asked for; a longer list is slower than walking the tree
 # Of a leaf's squared reach: over the last leaf's typical neighbourhood, and with each new attempt.
 _WIDER, _WIDER_AGAIN = 1.6, 2.5
@@ -72,7 +73,7 @@ def closest(
     gaps, rows = _closest(
         tree.points, tree.boxes, tree.links, np.ascontiguousarray(queries, float), float(limit)
     )
-    return gaps, np.r_[tree.first_rows(), 0][rows]
+    return gaps, np.r_[tree.first_rows(), 0].take(rows)
 
 
 @kernel
@@ -80,52 +81,35 @@ def _closest(
     points: np.ndarray, boxes: np.ndarray, links: np.ndarray, queries: np.ndarray, limit: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Runs of queries walk the tree together, one in each lane of the vector instructions."""
-    gaps = np.full(len(queries), np.inf)
-    rows = np.zeros(len(queries), np.int64)
-    stack = np.empty(DEPTH, np.int32)
-    run = np.empty((3, _RUN))
-    best = np.empty(_RUN)
-    found = np.empty(_RUN, np.int64)
-    for start in range(0, len(queries) if len(points) else 0, _RUN):
-        for lane in range(_RUN):
-            for axis in range(3):
-                run[axis, lane] = queries[min(start + lane, len(queries) - 1), axis]
-        best[:] = limit * limit
-        stack[0] = 0
+    squares = np.full(len(queries) + LANES, np.inf)
+    rows = np.zeros(len(queries) + LANES, np.int32)
+    pending = np.empty(DEPTH, np.int32)
+    for start in range(0, len(queries) if len(points) else 0, LANES):
+        run = load_block(queries, start, 3)
+        best = double(limit * limit)
+        found = lane_numbers() * 0
+        pending[0] = 0
         top = 1
         while top:
             top -= 1
-            node = stack[top]
-            first = _first_that_reaches(boxes, node, run, best)
-            if first == _RUN:
-                continue
+            node = np.int64(pending[top])
+            box = broadcast(boxes, 6 * node, 6)
+            gap = _outside(run, box[:3], box[3:])
+            lanes = true_lanes(dot(gap, gap) < best)
             child = links[node, 0]
-            if child:
-                x, y, z = run[0, first], run[1, first], run[2, first]
-                top = _push_nearer_last(boxes, child, x, y, z, stack, top)
-                continue
-            for j in range(links[node, 1], links[node, 2]):
-                x, y, z = points[j, 0], points[j, 1], points[j, 2]
-                for lane in range(len(best)):
-                    square = (run[0, lane] - x) ** 2 + (run[1, lane] - y) ** 2
-                    square += (run[2, lane] - z) ** 2
-                    found[lane] = j if square < best[lane] else found[lane]
-                    best[lane] = min(square, best[lane])
-        for lane in range(min(_RUN, len(queries) - start)):
-            if best[lane] < limit * limit:
-                gaps[start + lane] = np.sqrt(best[lane])
-                rows[start + lane] = found[lane]
-    return gaps, rows
-
-
-@inlined
-def _first_that_reaches(boxes: np.ndarray, node: int, run: np.ndarray, best: np.ndarray) -> int:
-    """Of a run of queries, the first to which the node is nearer than its best so far."""
-    first = _RUN
-    for lane in range(_RUN):
-        x, y, z = run[0, lane], run[1, lane], run[2, lane]
-        first = min(first, lane if _gap(boxes, node, x, y, z, x, y, z) < best[lane] else _RUN)
-    return first
+            if lanes and child:
+                i = start + lowest_bit(lanes)
+                x, y, z = queries[i, 0], queries[i, 1], queries[i, 2]
+                top = _push_nearer_last(boxes, child, x, y, z, pending, top)
+            elif lanes:
+                for j in range(links[node, 1], links[node, 2]):
+                    step = run - broadcast(points, 3 * j, 3)
+                    square = dot(step, step)
+                    found = where(square < best, j, found)
+                    best = smaller(square, best)
+        store(squares, start, where(best < limit * limit, best, np.inf))
+        store(rows, start, found)
+    return np.sqrt(squares[: len(queries)]), rows[: len(queries)]
 
 
 @inlined
@@ -252,7 +236,7 @@ def _list_candidates(
 
 
 @inlined
-def _outside(values: Lanes, low: float, high: float) -> Lanes:
+def _outside(values: Lanes, low: Lanes, high: Lanes) -> Lanes:
     return values - smaller(larger(values, low), high)
 
 

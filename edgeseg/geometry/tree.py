@@ -40,7 +40,9 @@ def build_tree(points: np.ndarray) -> Tree:
     # Room for few nodes is enough, unless the density is wildly uneven.
     for room in (len(points) // 6 + 3, 2 * len(points) + 1):
         boxes, links = np.empty((room, 6)), np.empty((room, 3), np.int32)
-        distinct, inverse, nodes = _build(np.array(points.T, np.float64, order="C"), boxes, links)
+        tables = np.empty((2, 3, len(points)))
+        tables[0] = points.T
+        distinct, inverse, nodes = _build(tables, boxes, links)
         if nodes <= room:
             break
     return Tree(distinct, inverse, boxes[:nodes], links[:nodes])
@@ -63,39 +65,48 @@ def _extent(axes: np.ndarray, axis: int, start: int, end: int) -> tuple[float, f
 
 @inlined
 def _partition(
-    axes: np.ndarray, ids: np.ndarray, axis: int, start: int, end: int, limit: float
+    tables: np.ndarray, ids: np.ndarray, side: int, axis: int, start: int, end: int, limit: float
 ) -> int:
-    """Move the points that lie up to `limit` to the front, without a branch."""
-    key, a, b = axes[axis], axes[(axis + 1) % 3], axes[(axis + 2) % 3]
-    j = np.uint64(start)
-    for i in range(np.uint64(start), np.uint64(end)):
-        value = key[i]
-        key[i] = key[j]
-        key[j] = value
-        a[i], a[j] = a[j], a[i]
-        b[i], b[j] = b[j], b[i]
-        ids[i], ids[j] = ids[j], ids[i]
-        j += np.uint64(value <= limit)
-    return np.int64(j)  # type: ignore[return-value]
+    """Copy the points to the other side: those up to `limit` from the front, and the others from
+    the back. There is no branch, and no step waits for what the last one wrote.
+    """
+    old, new = tables[side], tables[1 - side]
+    old_ids, new_ids = ids[side], ids[1 - side]
+    second, third = (axis + 1) % 3, (axis + 2) % 3
+    key, a, b = old[axis], old[second], old[third]
+    new_key, new_a, new_b = new[axis], new[second], new[third]
+    front = start
+    for i in range(start, end):
+        is_low = key[np.uint64(i)] <= limit
+        to = np.uint64(front + ((end - 1 - i) & (is_low - 1)))
+        new_key[to], new_a[to] = key[np.uint64(i)], a[np.uint64(i)]
+        new_b[to], new_ids[to] = b[np.uint64(i)], old_ids[np.uint64(i)]
+        front += is_low
+    return front
 
 
 @kernel
 def _build(
-    axes: np.ndarray, boxes: np.ndarray, links: np.ndarray
+    tables: np.ndarray, boxes: np.ndarray, links: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """Fills in the nodes and counts them, or gives up once they are too many."""
-    n = axes.shape[1]
-    ids = np.arange(n, dtype=np.int32)
+    """Fills in the nodes and counts them, or gives up once they are too many. The points start in
+    the first of two (3, n) tables, and change sides with each split.
+    """
+    n = tables.shape[2]
+    ids = np.empty((2, n), np.int32)
+    for i in range(n):
+        ids[0, i] = i
     points = np.empty((n, 3))
     inverse = np.empty(n, np.int32)
-    stack = np.empty((DEPTH, 3), np.int64)
+    stack = np.empty((DEPTH, 4), np.int64)
     distinct = np.zeros((3, LEAF))  # the points of one leaf
-    stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, n
+    stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, 0, n, 0
     top = nodes = min(n, 1)
     kept = 0
     while top and nodes <= len(links):
         top -= 1
-        node, start, end = stack[top, 0], stack[top, 1], stack[top, 2]
+        node, start, end, side = stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3]
+        axes = tables[side]
         axis = 0
         longest = 0.0
         for a in range(3):
@@ -108,7 +119,7 @@ def _build(
         if end - start > LEAF and longest > 0:
             middle = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
             limit = middle if middle < boxes[node, axis + 3] else boxes[node, axis]
-            cut = _partition(axes, ids, axis, start, end, limit)
+            cut = _partition(tables, ids, side, axis, start, end, limit)
             links[node, 0] = nodes
             stack[top, 0] = nodes + 1
             stack[top, 1] = cut
@@ -116,6 +127,7 @@ def _build(
             stack[top + 1, 0] = nodes
             stack[top + 1, 1] = start
             stack[top + 1, 2] = cut
+            stack[top, 3] = stack[top + 1, 3] = 1 - side
             top, nodes = top + 2, nodes + 2
             continue
         first = kept
@@ -131,7 +143,7 @@ def _build(
                 distinct[0, count], distinct[1, count], distinct[2, count] = x, y, z
                 points[row, 0], points[row, 1], points[row, 2] = x, y, z
                 kept += 1
-            inverse[ids[i]] = row
+            inverse[ids[side, i]] = row
         links[node, 0] = 0
         links[node, 1] = first
         links[node, 2] = kept
