@@ -17,11 +17,10 @@ from numba.core import cgutils
 
 from . import kernels_may_use
 from .instructions import LANES, Call, LanesType, Vector, instruction
-from .memory import ArrayArgument
+from .memory import LINE, ArrayArgument
 
 ROWS = LANES if kernels_may_use("avx512f") else 4  # so that a tile stays in registers
 BYTES = 4  # in a word
-_LINE = 64  # bytes that the cache holds together
 _LONG = ir.IntType(64)
 _TILE = LanesType(types.float32, ROWS)
 _WORDS = LanesType(types.int32)
@@ -36,7 +35,7 @@ def lined_up(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """An empty array of four-byte numbers that starts with a line of the cache."""
     size = math.prod(shape)
     room = np.empty(size + LANES, dtype)
-    start = -room.__array_interface__["data"][0] % _LINE // BYTES
+    start = -room.__array_interface__["data"][0] % LINE // BYTES
     return room[start : start + size].reshape(shape)
 
 

@@ -12,10 +12,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from . import kernel
+from . import inlined, kernel
 from .instructions import LANES, Call, LanesType, Vector, instruction
 
 ALL = slice(0, LANES)  # as the ranks of `gather`: as many as there are lanes
+LINE = 64  # bytes that the cache holds together
 _LONG = ir.IntType(64)
 
 
@@ -89,6 +90,14 @@ def prefetch(call: Call) -> None:
     function = cgutils.get_or_insert_function(call.builder.module, shape, "llvm.prefetch.p0")
     for_reading, in_every_cache, as_data = word(0), word(3), word(1)
     call.builder.call(function, [pointer, for_reading, in_every_cache, as_data])
+
+
+@inlined
+def prefetch_row(table: np.ndarray, row: int) -> None:
+    """Likewise all of a row, of a table of two dimensions or more."""
+    width = table.strides[0] // table.itemsize
+    for column in range(0, width, LINE // table.itemsize):
+        prefetch(table, row * width + column)
 
 
 @instruction(lambda array, first, rows: _lanes_from(array, rows))

@@ -31,7 +31,16 @@ from ..compiled.lanes import (
     where,
 )
 from ..compiled.matrices import lined_up
-from ..compiled.memory import gather, load, load_block, load_rows, offsets, store, store_block
+from ..compiled.memory import (
+    gather,
+    load,
+    load_block,
+    load_rows,
+    offsets,
+    prefetch_row,
+    store,
+    store_block,
+)
 from .moments import MOMENTS, average, central, powers, principal, products, store_means
 from .spacing import INNER, NEIGHBOURS, OUTER, Neighbourhoods
 
@@ -226,6 +235,8 @@ def _describe(
     breadth = np.empty(n + LANES, np.float32)
     figures = np.empty((FEATURES, LANES), np.float32)
     for first in range(0, n, LANES):
+        for i in range(first + LANES, first + 2 * LANES):
+            prefetch_row(features, i)
         measured = load_rows(measures, first, _MEASURES)
         per_unit = 1 / measured[_UNIT]
         frame, bend = _frame(_normal(scales, first), load_block(bends, first, 9), per_unit)

@@ -16,7 +16,7 @@ from ..columns import Belief
 from ..columns import EdgeOutput as Output
 from ..compiled import kernel
 from ..compiled.lanes import LANES, dot, sigmoid, single, stack, where
-from ..compiled.memory import load_block, store_block
+from ..compiled.memory import load_block, prefetch_row, store_block
 from ..geometry.moments import average
 from ..geometry.surface import FEATURES, Surface
 from ..geometry.votes import VOTE, VOTERS, Voters
@@ -83,6 +83,7 @@ def _graph(
     knn = np.empty((len(rows), VOTERS), np.int32)
     slots = np.empty_like(knn)
     for row in range(np.uint64(len(rows))):
+        prefetch_row(table, rows[min(np.int64(row) + LANES, len(rows) - 1)])
         for rank in range(np.uint64(VOTERS)):
             knn[row, rank] = j = table[np.uint32(rows[row]), np.uint32(first + step * rank)]
             slots[row, rank] = slot[np.uint32(j)]

@@ -23,7 +23,7 @@ from ...compiled.matrices import (
     store_left_tile,
     store_tile,
 )
-from ...compiled.memory import broadcast, load, prefetch, store
+from ...compiled.memory import broadcast, load, prefetch, prefetch_row, store
 
 _TOP_LEVEL = 255
 _LEAST, _STEP, _PER_STEP = 0, LANES, 2 * LANES  # where these start in `Rows.ranges`
@@ -177,8 +177,10 @@ def _add_rows(state: np.ndarray, table: np.ndarray, rows: np.ndarray, floor: flo
     width = state.shape[1]
     whole = width // LANES * LANES
     for i in range(len(rows)):
+        prefetch_row(table, rows[min(i + 2 * LANES, len(rows) - 1)])
         for column in range(0, whole, LANES):
             total = load(state, i * width + column) + load(table, rows[i] * width + column)
             store(state, i * width + column, larger(total, floor))
-        for column in range(whole, width):
-            state[i, column] = max(state[i, column] + table[rows[i], column], floor)
+        own, other = state[np.uint32(i)], table[np.uint32(rows[i])]
+        for column in range(np.uint32(whole), np.uint32(width)):
+            own[column] = max(own[column] + other[column], floor)

@@ -16,14 +16,14 @@ from ...compiled.matrices import (
     load_tile,
     store_tile,
 )
-from ...compiled.memory import prefetch, store
+from ...compiled.memory import prefetch, prefetch_row, store
 from ...geometry.votes import LARGEST_VOTE, Voters, votes_of_row
 from .dense import Dense, Rows, apply, linear, lined_up_copy, outputs, take_rectified, take_rows
 from .messages import listen
 
 _Linear = tuple[np.ndarray, np.ndarray]  # its weight and its bias
+_FAR_AHEAD = 256  # rows: few of the neighbours in front of a point lie beyond
 # Votes are multiplied as the levels from 1 to 255.
-_AHEAD = 256
 _LEVEL_OF_ZERO = 128
 _LEVELS_IN_ONE = 127 / LARGEST_VOTE
 
@@ -120,6 +120,9 @@ def _over_pairs(
         apply(layer.own, room.state_rows, room.own, 0)
         for row in range(np.uint32(min(ROWS, len(state) - first))):
             i = np.uint32(first + row)
+            prefetch_row(pairs, i + ROWS)
+            prefetch_row(knn, i + ROWS)
+            prefetch_row(sent, i + _FAR_AHEAD)
             listen(pairs[i], room.own[row], sent, layer.pair, None, knn[i], room.heard[row])
         _think(layer, state, first, room)
 
@@ -140,18 +143,12 @@ def _over_votes(
         count = np.uint32(min(ROWS, len(state) - first))
         for row in range(count):
             votes = votes_of_row(voters, np.uint32(first + row)) * _LEVELS_IN_ONE + _LEVEL_OF_ZERO
-            ahead = min(first + row + _AHEAD, len(state) - 1)
-            for column in range(0, sent.shape[1], LANES):
-                prefetch(sent, ahead * sent.shape[1] + column)
-            j = voters.rows[ahead]
-            prefetch(voters.points, 4 * j)
-            prefetch(voters.beliefs, 10 * j)
-            prefetch(voters.frame, 9 * j)
-            prefetch(voters.knn, (first + row + 32) * 16)
-            prefetch(knn, (first + row + 32) * 16)
+            _fetch_voter(voters, min(first + row + _FAR_AHEAD, len(state) - 1))
             store(levels[row], 0, as_left_factors(votes, levels))
         for row in range(count):
             near = knn[np.uint32(first + row)]
+            prefetch(knn, (first + row + ROWS) * LANES)
+            prefetch_row(sent, first + row + _FAR_AHEAD)
             listen(
                 levels[row],
                 room.own[row],
@@ -162,6 +159,15 @@ def _over_votes(
                 room.heard[row],
             )
         _think(layer, state, first, room)
+
+
+@inlined
+def _fetch_voter(voters: Voters, row: int) -> None:
+    i = voters.rows[row]
+    prefetch(voters.knn, row * LANES)
+    prefetch(voters.points, i * voters.points.shape[1])
+    prefetch(voters.beliefs, i * voters.beliefs.shape[1])
+    prefetch(voters.frame, i * 9)
 
 
 @inlined
