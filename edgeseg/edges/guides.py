@@ -46,7 +46,7 @@ def guides_from(
     guides["need"] = WANTED
     rest = np.flatnonzero(~wanted)
     limits = _CONTEXT * seen.spacing[rest]
-    gaps = closest(points[wanted], points[rest], limits.max(initial=0))[0]
+    gaps = closest(points.compress(wanted, 0), points.take(rest, 0), limits.max(initial=0))[0]
     guides["need"][rest] = np.where(gaps < limits, CONTEXT, SKIP)
     return guides
 
@@ -57,10 +57,11 @@ def predict_where_needed(
     if guides is None or (guides["need"] == WANTED).all():
         return predict(points)
     gaps, nearest = closest(guides["point"], points)
-    need = np.where(gaps < guides["reach"][nearest], guides["need"][nearest], WANTED)
-    found = Prediction.of_nothing(
-        guides["spacing"][nearest] / 2, guides["noise"][nearest] * _NOISE_GROWTH
+    reach, need, spacing, noise = (
+        guides[name].copy().take(nearest) for name in ("reach", "need", "spacing", "noise")
     )
+    need[gaps >= reach] = WANTED
+    found = Prediction.of_nothing(spacing / 2, noise * _NOISE_GROWTH)
     if (need == WANTED).any():
         shown = np.flatnonzero(need != SKIP)
         seen = predict(points.take(shown, 0))

@@ -12,10 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..cloud import joined, take
+from ..compiled import inlined, kernel
+from ..compiled.lanes import LANES, Lanes, double, in_frame, larger, row_sum, sqrt, where
+from ..compiled.memory import load_block, store_block
 from ..geometry.knn import closest, neighbours_of_all
-from ..geometry.moments import average, moments
+from ..geometry.moments import MOMENTS, average, moments
 from ..geometry.thinning import OWN_ROUNDING, RIVALS
-from ..geometry.vectors import dot, lengths, unit
+from ..geometry.vectors import dot, lengths
 from .found import REACH, Edges, Prediction
 from .guides import guides_from
 
@@ -97,7 +101,7 @@ class Scales:
         if len(rows) < _PEERS:
             return rows[:0], np.empty(0, VOTE)
         spacing = seen.spacing[rows]
-        spots = points[rows] + seen.offset[rows]
+        spots = points.take(rows, 0) + seen.offset.take(rows, 0)
         peers = neighbours_of_all(spots, _PEERS)
         measures = (
             np.c_[seen.half_width[rows], seen.radius[rows], seen.noise[rows]] / spacing[:, None]
@@ -107,7 +111,7 @@ class Scales:
 
         votes = np.zeros(len(rows), VOTE)
         votes["point"] = spots
-        votes["tangent"] = _main_directions(spots, peers)
+        votes["tangent"] = _main_directions(moments(spots, peers))
         votes["level"] = level
         votes["resolved"] = (noise < _QUIET) & (seen_width < _TIGHT)
         votes["rounded"] = half_width > _SHARP
@@ -134,7 +138,7 @@ class Scales:
         else:
             may_be_sharp = ~votes["rounded"] & ((level == 0) | (noise > _SMOOTHED))
             is_valid &= may_be_sharp | (votes["radius"] <= self.rounding)
-        return rows[is_valid], votes[is_valid]
+        return rows[is_valid], take(votes, is_valid)
 
     def edges(
         self, points: np.ndarray, seen: Prediction, coarser: np.ndarray | None, width: float
@@ -154,23 +158,35 @@ class Scales:
             own = self.votes(points, seen, 0)[1]
             if self.levels > 1:
                 found.score[seen.noise > _HOPELESS * seen.spacing] = 0
-            votes = _winners(own if coarser is None else np.concatenate([own, coarser]))
-            _mark_bands(points, seen, found, votes[(votes["level"] > 0) | votes["rounded"]], width)
+            votes = _winners(own if coarser is None else joined([own, coarser]))
+            _mark_bands(
+                points, seen, found, take(votes, (votes["level"] > 0) | votes["rounded"]), width
+            )
         found.edge = (found.score > 0.5).astype(np.uint8)
         found.border = (seen.border & (found.edge == 0)).astype(np.uint8)
         return found
 
 
-def _main_directions(points: np.ndarray, knn: np.ndarray) -> np.ndarray:
+@kernel
+def _main_directions(moment: np.ndarray) -> np.ndarray:
     """(m, 3) along which each neighbourhood is spread most; by raising its covariance
     to a power.
     """
-    xx, yy, zz, xy, xz, yz = moments(points, knn)[:, 3:].T.astype(float)
-    covariance = np.stack([xx, xy, xz, xy, yy, yz, xz, yz, zz], 1).reshape(-1, 3, 3)
-    direction = covariance[np.arange(len(points)), np.argmax([xx, yy, zz], axis=0)]
-    for _ in range(3):
-        direction = dot(covariance, unit(direction)[:, None])
-    return unit(direction)
+    directions = np.empty((len(moment), 3), np.float32)
+    for first in range(0, len(moment), LANES):
+        spread = double(load_block(moment, first, MOMENTS)[3:])
+        covariance = spread[0, 3, 4, 3, 1, 5, 4, 5, 2]
+        direction = where(spread[0] >= spread[1], covariance[:3], covariance[3:6])
+        direction = where(larger(spread[0], spread[1]) >= spread[2], direction, covariance[6:])
+        for _ in range(3):
+            direction = in_frame(covariance, _as_unit(direction))
+        store_block(directions, first, _as_unit(direction))
+    return directions
+
+
+@inlined
+def _as_unit(vector: Lanes) -> Lanes:
+    return vector / (sqrt(row_sum(vector * vector)) + 1e-300)
 
 
 def _winners(votes: np.ndarray) -> np.ndarray:
@@ -192,13 +208,14 @@ def _winners(votes: np.ndarray) -> np.ndarray:
         if len(own) and len(vague):
             nearest = closest(votes["point"][own], votes["point"][vague])[1]
             wins[vague] = ~_are_abreast(votes["point"][vague], votes[own[nearest]], _SAME_EDGE)
-    return votes[wins]
+    return take(votes, wins)
 
 
 def _majority(wins: np.ndarray, votes: np.ndarray) -> np.ndarray:
     """A vote wins only along with most of those around it."""
-    peers = neighbours_of_all(votes["point"], 2 * _PEERS)
-    is_near = lengths(votes["point"][peers] - votes["point"][:, None]) < votes["reach"][:, None]
+    points = votes["point"].copy()
+    peers = neighbours_of_all(points, 2 * _PEERS)
+    is_near = lengths(points.take(peers, 0) - points[:, None]) < votes["reach"][:, None]
     return wins & ((wins[peers] & is_near).mean(1) > 0.5)
 
 
@@ -220,12 +237,12 @@ def _mark_bands(
     )
     best = np.full(len(points), np.inf)  # the distance to a vote, in widths of its band
     for level in np.unique(votes["level"]):
-        some = votes[votes["level"] == level]
+        some = take(votes, votes["level"] == level)
         gaps, nearest = closest(some["point"], points, some["reach"].max())
         rows = np.flatnonzero(np.isfinite(gaps) & ~keeps_own)
         rows = rows[gaps[rows] < some["reach"][nearest[rows]]]
-        vote = some[nearest[rows]]
-        steps = vote["point"] - points[rows]
+        vote = take(some, nearest[rows])
+        steps = vote["point"] - points.take(rows, 0)
         slack = 0.5 * vote["spacing"]  # the edge runs on between the votes
         along = np.clip(dot(steps, vote["tangent"]), -slack, slack)
         distance = lengths(steps - along[:, None] * vote["tangent"])
@@ -238,7 +255,7 @@ def _mark_bands(
             | (found.distance[rows] > 0.9 * REACH * seen.spacing[rows])
             | (found.score[rows] > 0.5)
         )
-        rows, vote, depth = rows[is_better], vote[is_better], depth[is_better]
+        rows, vote, depth = rows[is_better], take(vote, is_better), depth[is_better]
         best[rows] = depth
         confidence = vote["score"] - 0.5
         found.score[rows] = 0.5 + np.where(depth < 1, confidence, 0.5) * np.tanh(4 * (1 - depth))

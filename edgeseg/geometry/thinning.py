@@ -41,17 +41,25 @@ def thin(points: np.ndarray, lots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     tree = build_tree(points)
     row_of = least(lots, tree.inverse, len(tree.points))
     knn = nearest(tree, SMOOTHED_OVER)
-    winners = np.flatnonzero(_has_lowest_lot(lots.take(row_of), knn))
-    return row_of.take(winners), row_of.take(knn.take(winners, 0))
+    groups = _groups_of_winners(lots.take(row_of), knn, row_of)
+    return groups[:, 0], groups
 
 
 @kernel
-def _has_lowest_lot(lots: np.ndarray, knn: np.ndarray) -> np.ndarray:
-    wins = np.ones(len(knn), np.bool_)
-    for i in range(len(knn)):
+def _groups_of_winners(lots: np.ndarray, knn: np.ndarray, row_of: np.ndarray) -> np.ndarray:
+    winners = np.empty(len(knn) + 1, np.uint32)
+    count = 0
+    for i in range(np.uint64(len(knn))):
+        wins = True
         for rank in range(1, RIVALS):
-            wins[i] &= lots[i] <= lots[knn[i, rank]]
-    return wins
+            wins &= lots[i] <= lots[np.uint32(knn[i, rank])]
+        winners[count] = i
+        count += wins
+    groups = np.empty((count, SMOOTHED_OVER), np.int32)
+    for number in range(np.uint64(count)):
+        for rank in range(SMOOTHED_OVER):
+            groups[number, rank] = row_of[np.uint32(knn[winners[number], rank])]
+    return groups
 
 
 @kernel
@@ -59,11 +67,16 @@ def means(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(k, 3) the mean of each row of `groups`, summed from its first member so as to keep all
     digits.
     """
-    out = np.zeros((len(groups), 3))
-    for i, group in enumerate(groups):
-        for axis in range(3):
-            total = 0.0
-            for j in group:
-                total += vectors[j, axis] - vectors[group[0], axis]
-            out[i, axis] = vectors[group[0], axis] + total / len(group)
+    out = np.empty((len(groups), 3))
+    size = groups.shape[1]
+    for i in range(np.uint64(len(groups))):
+        first = np.uint32(groups[i, 0])
+        x = y = z = 0.0
+        for member in range(np.uint64(size)):
+            j = np.uint32(groups[i, member])
+            x += vectors[j, 0] - vectors[first, 0]
+            y += vectors[j, 1] - vectors[first, 1]
+            z += vectors[j, 2] - vectors[first, 2]
+        for axis, total in enumerate((x, y, z)):
+            out[i, axis] = vectors[first, axis] + total / size
     return out

@@ -24,7 +24,17 @@ from ..compiled.lanes import (
     stack,
     where,
 )
-from ..compiled.memory import broadcast, gather, load_block, offsets, store, store_block
+from ..compiled.memory import (
+    broadcast,
+    gather,
+    load,
+    load_block,
+    offsets,
+    prefetch,
+    store,
+    store_block,
+    store_first,
+)
 from .spacing import INNER
 
 VOTERS = LANES  # neighbours that a point hears in a round
@@ -118,10 +128,13 @@ def believe(
 ) -> None:
     """Set the `beliefs` of some rows of a surface from a network's outputs for them."""
     listed = np.empty((1, LANES), np.int32)
-    made = np.empty((LANES, _BELIEFS), np.float32)
+    made = np.empty((LANES, LANES), np.float32)
     for first in range(0, len(raw), LANES):
         for lane in range(LANES):
             listed[0, lane] = rows[min(first + lane, len(raw) - 1)]
+            coming = rows[min(first + lane + 2 * LANES, len(raw) - 1)]
+            prefetch(frame, 9 * coming)
+            prefetch(beliefs, _BELIEFS * coming)
         outputs = load_block(raw, first, _OUTPUTS)
         axes = gather(frame, listed, 0, INNER, 9)
         length = gather(unit, listed, 0, INNER, 1)
@@ -132,5 +145,4 @@ def believe(
         confidence = sigmoid(larger(outputs[_CREASE_NEAR], outputs[_BEND_NEAR]))
         store_block(made, 0, stack(normal, foot, offset, confidence))
         for lane in range(LANES):
-            for column in range(_BELIEFS):
-                beliefs[np.uint32(listed[0, lane]), column] = made[lane, column]
+            store_first(beliefs, listed[0, lane] * _BELIEFS, load(made, lane * LANES), _BELIEFS)

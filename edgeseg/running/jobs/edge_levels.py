@@ -38,8 +38,8 @@ def _thinned(finer: Partition, halo: Halo, most: int) -> Partition:
         points = np.ascontiguousarray(rows["point"])
         lots = rows["lot"].copy() if rows.dtype == _THINNED else position_hashes(points)
         kept, groups = thin(points, lots)
-        own = np.flatnonzero(kept < core)
-        centres = means(points, groups.take(own, 0))
+        own = kept < core
+        centres = means(points, groups.compress(own, 0))
         return work.spool.put(as_rows(_THINNED, point=centres, lot=lots[kept[own]]))
 
     survey = Survey(np.empty(0, _THINNED))
