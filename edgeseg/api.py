@@ -113,9 +113,9 @@ def trace_entities(points: ArrayLike, edges: Edges, *, borders: bool = False) ->
     if edges.mesh and edges.mesh.sample_edges:
         rows = np.r_[rows, rows_to_trace(edges.mesh.samples, edges.mesh.sample_edges)]
         creases = [entity for entity in edges.mesh.creases if entity.measures.border == borders]
-    return finish(
-        creases + trace_pieces(rows[is_finite(rows["point"]) & (rows["scale"] > 0)], borders)
-    )
+    rows = rows[is_finite(rows["point"]) & (rows["scale"] > 0)]
+    with ThreadPoolExecutor(threads_to_use()) as pool:
+        return finish(creases + trace_pieces(rows, borders, pool))
 
 
 def trace_lines(points: ArrayLike, edges: Edges, *, borders: bool = False) -> list[np.ndarray]:

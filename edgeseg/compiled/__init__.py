@@ -19,7 +19,13 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 # does. So the cache's files are named after the last change to the modules that kernels share.
 _SHARED_CODE_CHANGED = max(
     int(path.stat().st_mtime)
-    for pattern in ("columns.py", "compiled/*.py", "geometry/*.py", "nets/kernels/*.py")
+    for pattern in (
+        "columns.py",
+        "compiled/*.py",
+        "edges/*.py",
+        "geometry/*.py",
+        "nets/kernels/*.py",
+    )
     for path in Path(__file__).parents[1].glob(pattern)
 )
 

@@ -7,18 +7,27 @@ walls of an interior it is the other way round: the air is the side that is encl
 
 from __future__ import annotations
 
-import numpy as np
-import scipy
+import math
+from concurrent.futures import Executor
 
-from ..geometry.vectors import dot, lengths, unit
+import numpy as np
+
+from ..compiled import kernel
+from ..geometry.reach import nearly_least_gap
+from ..geometry.tree import DEPTH, Tree, build_tree
+from ..geometry.triples import across, dot, in_plane, put_row, row_of, stepped, unit
+from ..geometry.vectors import lengths
 from ..semantic.scene_judge import is_interior
 from .corners import Corners
+from .courses import LENGTH, point_at
 from .entities import CloudKind
 from .faces import Faces
+from .sections import Wings, axes_at, reference_of
 
 _MOST_POINTS = 200_000  # that rays can hit
 _SPOTS = np.array([0.2, 0.4, 0.6, 0.8])  # along an entity, where rays start
 _STEPS = 30
+_SLACK = 1.5  # by this factor a gap may be too long, which makes it far quicker to find
 _OPEN = 0.3  # the share of faces with a way out on both sides, from which a cloud is no solid
 _CLUTTERED = 0.1  # the share of loose ends that any room has
 _UPWARD = 0.3  # the weight of facing up, beside that of getting away
@@ -26,7 +35,7 @@ _ENCLOSED = 0.1  # the share of faces with no way out on either side, from which
 
 
 def look_around(
-    fitted: list[Faces], points: np.ndarray, spacing: float
+    fitted: list[Faces], points: np.ndarray, spacing: float, pool: Executor
 ) -> tuple[np.ndarray, CloudKind]:
     """Whether each entity is convex, and what kind of cloud it is in. The entities have two
     faces. `points` are in metres, if their unit is known.
@@ -38,12 +47,14 @@ def look_around(
         np.array(parts)
         for parts in zip(*(_rays(faces, thickness) for faces in fitted), strict=True)
     )
-    search = scipy.spatial.cKDTree(scene, balanced_tree=False)
+    tree = build_tree(scene)
     size = float(lengths(np.subtract(*np.percentile(scene, [99, 1], axis=0))))
-    outer, inner = (
-        _free_paths(search, starts[:, side], directions * sign, thickness, size)
-        for side, sign in enumerate((1, -1))
-    )
+
+    def paths_on(side: int) -> np.ndarray:
+        rays = starts[:, side].reshape(-1, 3), directions.reshape(-1, 3) * (1 - 2 * side)
+        return _free_paths(tree, *rays, thickness, size).reshape(len(fitted), -1)
+
+    outer, inner = pool.map(paths_on, (0, 1))
     is_enclosed = np.isfinite(outer) & np.isfinite(inner)
     is_cluttered = (
         np.mean(Corners.of([faces.entity for faces in fitted]).degrees() == 1) > _CLUTTERED
@@ -75,44 +86,52 @@ def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray]:
     """(2, 8, 3) where rays start on the side that the edge bulges to, and on its hollow side; and
     (8, 3) their directions on the first.
     """
-    entity = faces.entity
-    assert faces.wings is not None
-    positions = _SPOTS * entity.length
-    wings = faces.wings @ faces.sections(positions)
-    bulge = -unit(wings.sum(1, keepdims=True))
-    others = wings[:, ::-1]
-    normals = -unit(others - wings * dot(wings, others)[..., None])
-    clearance = 1.3 * thickness + 2.5 * np.nan_to_num(entity.measures.residual)
-    depth = (clearance + np.nan_to_num(entity.measures.rounding) / 3) / dot(normals, bulge).clip(
-        0.3
-    )[..., None]
-    on_edge = entity.at(positions)[:, None]
-    starts = np.array([on_edge + bulge * depth, on_edge - bulge * depth])
-    return starts.reshape(2, -1, 3), unit(bulge + 0.6 * normals).reshape(-1, 3)
+    measures = faces.entity.measures
+    clearance = (
+        1.3 * thickness + 2.5 * _or_zero(measures.residual) + _or_zero(measures.rounding) / 3
+    )
+    return _rays_from(faces.entity.course, faces.wings, clearance)
 
 
+def _or_zero(length: float) -> float:
+    return 0.0 if math.isnan(length) else length
+
+
+@kernel
+def _rays_from(course: np.ndarray, wings: Wings, clearance: float) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.empty((2, 2 * len(_SPOTS), 3))
+    directions = np.empty((2 * len(_SPOTS), 3))
+    reference = reference_of(course)
+    for spot, share in enumerate(_SPOTS):
+        on_edge = point_at(course, share * course[LENGTH])
+        x, y = axes_at(course, reference, share * course[LENGTH])
+        bulge = unit(in_plane(x, y, -wings[0] - wings[1]))
+        for side in range(2):
+            normal = unit(across(in_plane(x, y, -wings[1 - side]), in_plane(x, y, wings[side])))
+            depth = clearance / max(dot(normal, bulge), 0.3)
+            put_row(starts[0], 2 * spot + side, stepped(on_edge, bulge, depth))
+            put_row(starts[1], 2 * spot + side, stepped(on_edge, bulge, -depth))
+            put_row(directions, 2 * spot + side, unit(stepped(bulge, normal, 0.6)))
+    return starts, directions
+
+
+@kernel
 def _free_paths(
-    search: scipy.spatial.cKDTree,
-    starts: np.ndarray,
-    directions: np.ndarray,
-    thickness: float,
-    size: float,
+    tree: Tree, starts: np.ndarray, directions: np.ndarray, thickness: float, size: float
 ) -> np.ndarray:
     """How far each ray gets before it passes within `thickness` of a point; infinite if it gets
-    away.
+    away. One that runs between walls is so slow that it does neither, and counts as stopped.
     """
-    shape = starts.shape[:-1]
-    starts = starts.reshape(-1, 3)
-    directions = directions.reshape(-1, 3)
-    travelled = np.zeros(len(starts))
-    paths = np.full(len(starts), np.inf)
-    flying = np.arange(len(starts))
-    for _ in range(_STEPS):
-        ahead = starts[flying] + directions[flying] * travelled[flying, None]
-        gaps = search.query(ahead, eps=0.5)[0]
-        hit = (gaps < thickness) & (travelled[flying] > 0)
-        paths[flying[hit]] = travelled[flying[hit]]
-        travelled[flying] += np.maximum(gaps / 1.5, thickness)
-        flying = flying[~hit & (travelled[flying] < size)]
-    paths[flying] = travelled[flying]  # still so slow that they run between walls
-    return paths.reshape(shape)
+    paths = np.zeros(len(starts))
+    pending = np.empty(DEPTH, np.int32)
+    for ray in range(len(starts)):
+        for step in range(_STEPS):
+            ahead = stepped(row_of(starts, ray), row_of(directions, ray), paths[ray])
+            gap = nearly_least_gap(tree, ahead, _SLACK, pending)
+            if step and gap < thickness:
+                break
+            paths[ray] += max(gap / _SLACK, thickness)
+            if paths[ray] >= size:
+                paths[ray] = np.inf
+                break
+    return paths

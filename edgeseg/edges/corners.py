@@ -166,7 +166,9 @@ def _tangent_arc(arc: Arc, lines: dict[int, Entity], ends: np.ndarray) -> Arc | 
     scale = arc.measures.scale
     samples = arc.samples(arc.length / 12)
     on_lines = [line.samples(line.length / 12) for line in lines.values()]
-    origin, axes = principal_axes(np.concatenate([samples, *on_lines]))
+    on_all = np.concatenate([samples, *on_lines])
+    frame = np.array(principal_axes(on_all, np.ones(len(on_all))))
+    origin, axes = frame[0], frame[1:]
 
     def flat(points: np.ndarray) -> np.ndarray:
         return (points - origin) @ axes[:2].T / scale

@@ -8,16 +8,19 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
-import scipy
 
+from ..geometry.triples import Triple
 from ..geometry.vectors import across, cross, dot, lengths, unit
+from . import courses
 
 CloudKind = Literal["solid", "interior", "open"]  # a solid is a part that was scanned all round
+DOUBT = 0.45  # of the place of a short stretch, over the residual
 _DEGREES_A_SEGMENT = 5  # of an arc that is written as a polyline
 
 
@@ -41,7 +44,7 @@ class Measures:
     @property
     def doubt(self) -> float:
         """How far the noise may have moved a short stretch of it."""
-        return 0.0 if math.isnan(self.residual) else 0.45 * self.residual
+        return 0.0 if math.isnan(self.residual) else DOUBT * self.residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +52,24 @@ class Entity(ABC):
     kind: ClassVar[str]
     measures: Measures
 
-    @property
-    @abstractmethod
-    def length(self) -> float: ...
+    @cached_property
+    def course(self) -> np.ndarray:
+        return self._new_course()
 
     @abstractmethod
+    def _new_course(self) -> np.ndarray: ...
+
+    @cached_property
+    def length(self) -> float:
+        return float(self.course[courses.LENGTH])
+
     def at(self, positions: np.ndarray) -> np.ndarray:
         """(n, 3) points at these distances from its start."""
+        return courses.points_at(self.course, as_floats(positions))
 
-    @abstractmethod
     def locate(self, points: np.ndarray) -> np.ndarray:
         """(n,) the positions that are nearest to the points."""
+        return courses.positions_of(self.course, as_floats(points))
 
     @abstractmethod
     def between(self, start: np.ndarray, end: np.ndarray) -> Entity:
@@ -73,34 +83,36 @@ class Entity(ABC):
     def path(self) -> np.ndarray:
         """(k, 3) a polyline along it. A closed one ends where it starts."""
 
-    @property
-    def closed(self) -> bool:
-        return False
-
     @cached_property
+    def closed(self) -> bool:
+        return courses.is_closed(self.course)
+
+    @property
     def ends(self) -> np.ndarray:
-        return self.path[[0, -1]]
+        return self.course[courses.START : courses.END + 3].reshape(2, 3)
 
     @cached_property
     def outward(self) -> np.ndarray:
         """(2, 3) the directions in which it would run on from its start and from its end."""
-        return self.tangents(np.array([0, self.length])) * [[-1], [1]]
+        outward = self.tangents(np.array([0, self.length]))
+        outward[0] *= -1
+        return outward
 
     def tangents(self, positions: np.ndarray) -> np.ndarray:
-        step = 1e-3 * min(self.measures.scale, self.length)
-        return unit(self.at(positions + step) - self.at(positions - step))
+        return courses.tangents_at(self.course, as_floats(positions))
 
     def samples(self, step: float, most: int = 100_000) -> np.ndarray:
         """Points about `step` apart, from its start to its end."""
-        steps = min(max(round(self.length / step), 2), most)
-        return self.at(np.arange(steps + 1) / steps * self.length)
+        return courses.samples(self.course, min(max(round(self.length / step), 2), most))
 
     def gaps(self, points: np.ndarray) -> np.ndarray:
         """(n,) distances from the curve, which is taken to run on beyond its ends."""
-        return lengths(points - self.at(self.locate(points)))
+        return courses.gaps_to(self.course, as_floats(points))
 
     def measured(self, **changes: object) -> Entity:
-        return replace(self, measures=replace(self.measures, **changes))  # type: ignore[arg-type]
+        other = copy(self)  # with what has been worked out of its course
+        vars(other)["measures"] = replace(self.measures, **changes)  # type: ignore[arg-type]
+        return other
 
     def _scaled_measures(self, factor: float) -> Measures:
         own = self.measures
@@ -118,26 +130,16 @@ class Line(Entity):
     start: np.ndarray
     end: np.ndarray
 
-    @cached_property
-    def length(self) -> float:
-        return float(lengths(self.end - self.start))
+    def _new_course(self) -> np.ndarray:
+        return courses.of_line(*_triples(self.start, self.end))
 
-    @cached_property
+    @property
     def direction(self) -> np.ndarray:
-        return unit(self.end - self.start)
+        return self.course[courses.FIRST : courses.FIRST + 3]
 
     @property
     def path(self) -> np.ndarray:
         return np.array([self.start, self.end])
-
-    def at(self, positions: np.ndarray) -> np.ndarray:
-        return self.start + positions[:, None] * self.direction
-
-    def tangents(self, positions: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(self.direction, (len(positions), 3))
-
-    def locate(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.start) @ self.direction
 
     def between(self, start: np.ndarray, end: np.ndarray) -> Line:
         return Line(self.measures, start, end)
@@ -154,44 +156,21 @@ class Round(Entity):
     axis: np.ndarray
     start: np.ndarray
 
-    @cached_property
+    @property
     def radius(self) -> float:
-        return float(lengths(self.start - self.centre))
+        return float(self.course[courses.RADIUS])
 
     @property
-    @abstractmethod
     def sweep(self) -> float:
         """In radians."""
-
-    @property
-    def length(self) -> float:
-        return self.radius * self.sweep
-
-    @cached_property
-    def frame(self) -> np.ndarray:
-        """(2, 3) unit vectors in its plane: towards its start, and a quarter turn on."""
-        first = unit(self.start - self.centre)
-        return np.array([first, cross(self.axis, first)])
+        return float(self.course[courses.SWEEP])
 
     @property
     def path(self) -> np.ndarray:
         segments = max(math.ceil(math.degrees(self.sweep) / _DEGREES_A_SEGMENT), 2)
-        path = self.at(np.linspace(0, self.length, segments + 1))
-        path[[0, -1]] = self.start, self.end if isinstance(self, Arc) else self.start
+        path = courses.samples(self.course, segments)
+        path[[0, -1]] = self.ends
         return path
-
-    def at(self, positions: np.ndarray) -> np.ndarray:
-        angles = positions / self.radius
-        return self.centre + np.array([np.cos(angles), np.sin(angles)]).T @ self.frame * self.radius
-
-    def tangents(self, positions: np.ndarray) -> np.ndarray:
-        angles = positions / self.radius
-        return np.array([-np.sin(angles), np.cos(angles)]).T @ self.frame
-
-    def locate(self, points: np.ndarray) -> np.ndarray:
-        x, y = self.frame @ (points - self.centre).T
-        before = math.pi - self.sweep / 2  # what lies in the gap counts from the nearer end
-        return ((np.arctan2(y, x) + before) % math.tau - before) * self.radius
 
     def between(self, start: np.ndarray, end: np.ndarray) -> Entity:
         first, last = self.locate(np.array([start, end]))
@@ -204,10 +183,8 @@ class Arc(Round):
     kind = "arc"
     end: np.ndarray
 
-    @cached_property
-    def sweep(self) -> float:
-        x, y = self.frame @ (self.end - self.centre)
-        return math.atan2(y, x) % math.tau
+    def _new_course(self) -> np.ndarray:
+        return courses.of_round(*_triples(self.centre, self.axis, self.start, self.end), False)
 
     def scaled(self, factor: float) -> Arc:
         measures = self._scaled_measures(factor)
@@ -220,13 +197,8 @@ class Arc(Round):
 class Circle(Round):
     kind = "circle"
 
-    @property
-    def sweep(self) -> float:
-        return math.tau
-
-    @property
-    def closed(self) -> bool:
-        return True
+    def _new_course(self) -> np.ndarray:
+        return courses.of_round(*_triples(self.centre, self.axis, self.start, self.start), True)
 
     def scaled(self, factor: float) -> Circle:
         return Circle(
@@ -239,31 +211,12 @@ class Polyline(Entity):
     kind = "polyline"
     points: np.ndarray  # (k, 3)
 
-    @cached_property
-    def positions(self) -> np.ndarray:
-        return np.r_[0, lengths(np.diff(self.points, axis=0)).cumsum()]
-
-    @property
-    def length(self) -> float:
-        return float(self.positions[-1])
-
-    @property
-    def closed(self) -> bool:
-        return len(self.points) > 2 and bool((self.points[0] == self.points[-1]).all())
+    def _new_course(self) -> np.ndarray:
+        return courses.of_polyline(as_floats(self.points))
 
     @property
     def path(self) -> np.ndarray:
         return self.points
-
-    def at(self, positions: np.ndarray) -> np.ndarray:
-        segment = (np.searchsorted(self.positions, positions) - 1).clip(0, len(self.points) - 2)
-        direction = unit(self.points[segment + 1] - self.points[segment])
-        return self.points[segment] + direction * (positions - self.positions[segment])[:, None]
-
-    def locate(self, points: np.ndarray) -> np.ndarray:
-        marks = np.linspace(0, self.length, 4 * len(self.points))
-        nearest = marks[scipy.spatial.cKDTree(self.at(marks)).query(points)[1]]
-        return nearest + dot(points - self.at(nearest), self.tangents(nearest))
 
     def between(self, start: np.ndarray, end: np.ndarray) -> Polyline:
         first, last = self.locate(np.array([start, end]))
@@ -271,11 +224,38 @@ class Polyline(Entity):
             first = 0
             last = self.length
         slack = 0.5 * self.measures.scale
-        inner = self.points[(self.positions > first + slack) & (self.positions < last - slack)]
+        positions = courses.vertices_of(self.course)[:, 0]
+        inner = self.points[(positions > first + slack) & (positions < last - slack)]
         return Polyline(self.measures, np.array([start, *inner, end]))
 
     def scaled(self, factor: float) -> Polyline:
         return Polyline(self._scaled_measures(factor), self.points * factor)
+
+
+def as_floats(values: np.ndarray) -> np.ndarray:
+    """In the one form that kernels are compiled for."""
+    return np.ascontiguousarray(values, float)
+
+
+def _triples(*vectors: np.ndarray) -> list[Triple]:
+    return [(x, y, z) for x, y, z in np.array(vectors, float).tolist()]
+
+
+def along(course: np.ndarray, measures: Measures) -> Entity:
+    """The entity with this course."""
+    start, end, centre, axis = course[courses.START : courses.FIRST].reshape(4, 3)
+    entity: Entity
+    match course[courses.KIND]:
+        case courses.LINE:
+            entity = Line(measures, start, end)
+        case courses.ARC:
+            entity = Arc(measures, centre, axis, start, end)
+        case courses.CIRCLE:
+            entity = Circle(measures, centre, axis, start)
+        case _:
+            entity = Polyline(measures, courses.vertices_of(course)[:, 1:].copy())
+    vars(entity)["course"] = course
+    return entity
 
 
 def arc_through(

@@ -1,33 +1,39 @@
 """Moving an entity to where its two faces would meet.
 
-The points beside a curve are seen in its cross-section, where each face is a ray from the edge. A
-face's height over that ray is fitted as a smooth function of the position along the curve and the
-distance from it. That covers planes, cylinders and cones exactly, and other surfaces closely.
-Points on the rounding take no part. Lengths are in the entity's scale.
+The points beside a curve are seen in its cross-section, as in `sections.py`. A face's height over
+its wing is fitted as a smooth function of the position along the curve and the distance from it.
+That covers planes, cylinders and cones exactly, and other surfaces closely. Points on the rounding
+take no part. Lengths are in the entity's scale.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..compiled import kernel
-from ..geometry.vectors import across, cross, dot, unit
-from .entities import Circle, Entity, Line, Polyline, Round
-from .primitives import principal_axes, refit
-from .robust_fit import robust_fit
+from ..compiled import in_place_kernel, kernel
+from ..geometry.triples import in_plane, minus, onto_plane, put_row, row_of, stepped, triple
+from . import courses
+from .courses import CENTRE, CIRCLE, KIND, LENGTH, LINE, RADIUS, SWEEP, is_closed, is_round
+from .entities import DOUBT, Entity, along
+from .primitives import refit
+from .robust_fit import DEVIATIONS_IN_MEDIAN, quantile, robust_fit
+from .sections import (
+    FIRST_REACH,
+    FLATTEST,
+    SHARPEST,
+    Wings,
+    axes_at,
+    enclosed,
+    first_wings,
+    reference_of,
+    rounding,
+    see,
+)
 
 FACE_REACH = 7.0  # how far from the edge its faces are looked at
-_FIRST_REACH = 3.5  # at first, since a face may be narrow
-_BINS = 72  # of directions in the cross-section
-_HEADINGS = (np.arange(_BINS) + 0.5) * math.tau / _BINS - math.pi
-_CLOSENESS = np.cos(_HEADINGS[:, None] - _HEADINGS)
-_SMOOTHING = np.exp(40 * (_CLOSENESS - 1))
-_HALF_WIDTHS = np.r_[0, np.geomspace(0.1, 4, 64)]  # of the roundings that are tried
-_SHARPEST = math.radians(25)  # faces that enclose less cannot be told apart
-_FLATTEST = math.radians(170)
 _TRACED_TO = 0.25  # how exact the traced curve is: what the fit falls back on where points are few
 _KNOTS_APART = 5.0  # along a free curve
 _FEWEST = 6  # points on a face
@@ -35,260 +41,270 @@ _PLENTY = 60
 _NARROW = 3.0  # in deviations of the noise: on a narrower face, the traced curve knows better
 _FARTHEST_MOVE = 0.9  # a fit that moves an entity farther has taken other surfaces for its faces
 _ROUNDS = 3
+_FARTHEST_SHIFT = 1.5  # in a round, along either axis of the section
+_STEPS = 16  # along a line or an arc, at which its faces are made to meet
 
 
 @dataclass
 class Faces:
-    """An entity with the two faces that meet in it."""
+    """An entity with the two faces that meet in it, if they were found."""
 
     entity: Entity
-    # (2, 2) unit vectors of the cross-section that lead into the faces.
-    wings: np.ndarray | None = None
-
-    def sections(self, positions: np.ndarray) -> np.ndarray:
-        """(n, 2, 3) the axes of the cross-sections at these positions."""
-        entity = self.entity
-        tangents = entity.tangents(positions)
-        if isinstance(entity, Round):
-            reference = entity.axis
-        elif isinstance(entity, Line):
-            reference = np.eye(3)[np.abs(entity.direction).argmin()]
-        else:
-            reference = principal_axes(entity.path)[1][2]
-        first = unit(across(reference, tangents))
-        return np.array([first, cross(tangents, first)]).swapaxes(0, 1)
-
-    def see(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(n,) the position of each point along the entity, and (n, 2) its place in the section."""
-        positions = self.entity.locate(points)
-        steps = (points - self.entity.at(positions)) / self.entity.measures.scale
-        if isinstance(self.entity, Line):  # all its sections are the same
-            return positions, steps @ self.sections(np.zeros(1))[0].T
-        return positions, dot(self.sections(positions), steps[:, None])
-
-
-@dataclass
-class _Face:
-    heights: np.ndarray  # coefficients of the basis along the curve: the face's height at the edge
-    slope: float
-    residuals: np.ndarray
+    wings: Wings | None = None
 
 
 def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
     """`points` are those of the full cloud that lie nearer to this entity than to any other, and
     `spacing` is the cloud's there. Where no two faces are found, the entity stays as it is.
     """
-    faces = Faces(entity)
-    scale = entity.measures.scale
-    positions, section = faces.see(points)
-    is_beside = (
-        np.ones(len(points), bool)
-        if entity.closed
-        else (positions > 0) & (positions < entity.length)
-    )
-    points, positions, section = points[is_beside], positions[is_beside], section[is_beside]
-    radius = np.nan_to_num(entity.measures.rounding) / scale
-    first_wings = _first_wings(section, min(radius, 2.0))
-    if first_wings is None:
-        return faces
-    wings = first_wings
+    measures = entity.measures
+    scale = measures.scale
+    radius = 0.0 if math.isnan(measures.rounding) else measures.rounding / scale
+    points, positions, places = _beside(entity.course, scale, points)
+    are_found, wings_at_first = first_wings(places, min(radius, 2.0))
+    if not are_found:
+        return Faces(entity)
 
+    course, wings = entity.course, wings_at_first
     noise = 0.25
     for attempt in range(_ROUNDS):
-        half_width = radius * _tangent_of_half_turn(wings)
-        nearest = 1.25 * min(half_width, 3.0) + 1.5 * noise + (0.15 if attempt else 0.4)
-        # Of a blur's tail too, where the face is wide enough.
-        clear = 2.1 * half_width + 2.5 * noise
-        farthest = FACE_REACH if attempt else _FIRST_REACH + nearest
-        basis = _basis(faces.entity, positions)
-        along, over = _along_and_over(section, wings)
-        side = np.where(along[0] > along[1], 0, 1)
-        fits = []
-        for index in (0, 1):
-            rows = (side == index) & (along[index] > nearest) & (along[index] < farthest)
-            rows &= np.abs(over[index]) < 3 * noise + 0.3 + 0.25 * along[index]
-            is_clear = rows & (along[index] > clear)
-            is_wide = attempt and is_clear.sum() > max(_PLENTY, 0.4 * rows.sum())
-            rows, start = (is_clear, clear) if is_wide else (rows, nearest)
-            fits.append(_fit_face(basis[rows], along[index, rows], over[index, rows], start))
-        if not any(fits):
+        heights, slopes, spread = _fit_both(
+            course, scale, positions, places, wings, radius, noise, attempt
+        )
+        if not len(heights):
             break
-        first, second = (fit or _Face(np.zeros(basis.shape[1]), 0.0, np.empty(0)) for fit in fits)
-        noise = max(_spread(np.append(first.residuals, second.residuals)), 1e-4)
-        faces = _moved(faces.entity, wings, first, second)
-        moved = _quantile(entity.gaps(faces.entity.samples(faces.entity.length / 8)), 0.5) / scale
-        if faces.wings is None or moved > _FARTHEST_MOVE:
-            return Faces(
-                entity.measured(angle=math.degrees(_enclosed(wings)), residual=noise * scale),
-                first_wings,
-            )
-        wings = faces.wings
-        positions, section = faces.see(points)
-        radius = _rounding(section, wings, noise, spacing / scale)
-        faces.entity = faces.entity.measured(rounding=radius * scale, residual=noise * scale)
-    faces.wings = wings
-    if isinstance(faces.entity, Round):
-        faces.entity = _without_swelling(faces.entity)
-    faces.entity = faces.entity.measured(angle=math.degrees(_enclosed(wings)))
-    return faces
-
-
-def _without_swelling(entity: Round) -> Entity:
-    """Noise along a circle takes points outwards, by its variance over the diameter on average."""
-    factor = 1 - min(np.nan_to_num(entity.measures.residual / entity.radius) ** 2 / 2, 0.1)
-    return refit(
-        entity, entity.centre + factor * (entity.samples(entity.length / 16) - entity.centre)
-    )
-
-
-def _enclosed(wings: np.ndarray) -> float:
-    return math.acos(min(max(wings[0] @ wings[1], -1), 1))
-
-
-def _tangent_of_half_turn(wings: np.ndarray) -> float:
-    return math.tan((math.pi - _enclosed(wings)) / 2)
-
-
-def _normals(wings: np.ndarray) -> np.ndarray:
-    """Each wing turned by a quarter."""
-    return wings[:, ::-1] * [-1, 1]
-
-
-def _along_and_over(section: np.ndarray, wings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return wings @ section.T, _normals(wings) @ section.T
-
-
-def _spread(residuals: np.ndarray) -> float:
-    return 1.48 * _quantile(np.abs(residuals), 0.5)
-
-
-def _quantile(values: np.ndarray, share: float) -> float:
-    """As NumPy's, without the checks that take most of its time on so few. NaN if there is none."""
-    if not len(values):
-        return math.nan
-    ordered = np.sort(values)
-    row, rest = divmod(share * (len(values) - 1), 1)
-    return float(ordered[int(row)] * (1 - rest) + ordered[int(row) + (rest > 0)] * rest)
-
-
-def _first_wings(section: np.ndarray, radius: float) -> np.ndarray | None:
-    """The two directions in which most points lie."""
-    distance = np.hypot(*section.T)
-    rows = (distance > 0.6 + 0.5 * radius) & (distance < _FIRST_REACH + radius)
-    if rows.sum() < 4:
-        return None
-    angles = np.arctan2(section[rows, 1], section[rows, 0])
-    bins = ((angles + math.pi) * (_BINS / math.tau)).astype(int) % _BINS
-    density = _SMOOTHING @ np.bincount(bins, minlength=_BINS)
-    first = density.argmax()
-    is_peak = (density >= np.roll(density, 1)) & (density > np.roll(density, -1))
-    # Where a thin wall meets a ceiling, the ceiling runs on beyond it.
-    is_angled = (_CLOSENESS[first] < math.cos(_SHARPEST)) & (
-        _CLOSENESS[first] > math.cos(_FLATTEST - 0.05)
-    )
-    others = np.where(is_peak & is_angled, density, 0)
-    if others.max() < max(1.0, 0.04 * density[first]):
-        return None
-    directions = _HEADINGS[[first, others.argmax()]]
-    return np.c_[np.cos(directions), np.sin(directions)]
-
-
-def _basis(entity: Entity, positions: np.ndarray) -> np.ndarray:
-    """(n, b) the ways in which a face may leave the entity along its course."""
-    share = positions / entity.length
-    if isinstance(entity, Circle):
-        return np.array([np.ones_like(share), np.cos(math.tau * share), np.sin(math.tau * share)]).T
-    if isinstance(entity, Line):
-        return np.array([np.ones_like(share), 2 * share - 1]).T
-    if isinstance(entity, Round):
-        angles = (share - 0.5) * entity.sweep
-        rise = (1 - np.cos(angles)) / (1 - math.cos(entity.sweep / 2))
-        return np.c_[
-            np.ones_like(share),
-            np.sin(angles) / math.sin(min(entity.sweep, math.pi) / 2),
-            rise - 0.5,
-        ]
-    knots = min(max(round(entity.length / entity.measures.scale / _KNOTS_APART), 2), 60)
-    steps = np.abs(share[:, None] * knots - np.arange(knots + (not entity.closed)))
-    return (1 - (np.minimum(steps, np.abs(knots - steps)) if entity.closed else steps)).clip(0)
-
-
-def _fit_face(
-    basis: np.ndarray, along: np.ndarray, over: np.ndarray, nearest: float
-) -> _Face | None:
-    """Robust least squares, in which the points by the edge decide which of the others belong."""
-    if len(along) < _FEWEST:
-        return None
-    ways = basis.shape[1]
-    # The face may twist along the curve, and curve away from it, if the points insist.
-    twist = (basis[:, 1:] if ways <= 3 else basis) * along[:, None]
-    terms = np.column_stack([basis, along, twist, along**2])
-    doubt = np.full(terms.shape[1], 0.01 if ways <= 3 else 0.1)
-    doubt[:ways] = _TRACED_TO
-    doubt[ways] = 0.3
-    doubt[-1] = 1e-5
-    weights = np.where(along < nearest + 2, 1.0, 0.02)
-    by_the_edge = along <= max(nearest + 2.5, _quantile(along, 0.5))
-    solution, residuals, noise = robust_fit(
-        np.ascontiguousarray(terms), over, weights, doubt, by_the_edge
-    )
-    inliers = weights > 0
-    if _quantile(along[inliers], 0.95) < nearest + _NARROW * noise:  # its rim would pull it askew
-        solution[:] = 0
-    return _Face(solution[:ways], float(solution[ways]), residuals[inliers])
-
-
-def _moved(entity: Entity, wings: np.ndarray, first: _Face, second: _Face) -> Faces:
-    """The entity through the points where the fitted faces meet."""
-    before = Faces(entity)
-    positions = (
-        entity.positions if isinstance(entity, Polyline) else np.linspace(0, entity.length, 17)
-    )
-    basis = _basis(entity, positions)
-    slopes = np.array([[first.slope], [second.slope]])
-    new_wings = unit(wings + slopes * _normals(wings))
-    if not _SHARPEST < _enclosed(new_wings) < _FLATTEST:
-        return before
-    heights = np.array([basis @ first.heights, basis @ second.heights])
-    shifts = np.linalg.solve(_normals(wings) - slopes * wings, heights).T.clip(-1.5, 1.5)
-    sections = before.sections(positions)
-    points = (
-        entity.at(positions) + np.einsum("ni,nij->nj", shifts, sections) * entity.measures.scale
-    )
-    after = Faces(refit(entity, points))
-    middle = len(positions) // 2
-    new_section = after.sections(after.entity.locate(points[middle, None]))[0]
-    after.wings = unit(new_wings @ sections[middle] @ new_section.T)
-    return after
-
-
-def _rounding(section: np.ndarray, wings: np.ndarray, noise: float, spacing: float) -> float:
-    """The radius of the arc that the points at the edge lie on; 0 if it is too small to tell."""
-    bisector = unit(wings.sum(0))
-    half_turn = (math.pi - _enclosed(wings)) / 2
-    sine = math.sin(half_turn)
-    cosine = math.cos(half_turn)
-    is_close = np.hypot(*section.T) < _FIRST_REACH + 1
-    step = max(1, int(is_close.sum()) // 500)
-    inward = section[is_close][::step] @ bisector
-    aside = np.abs(section[is_close][::step] @ _normals(bisector[None])[0])
-    misfits = _misfits_of_roundings(inward, aside, sine, cosine, 3 * noise + 0.1)
-    half_width = float(_HALF_WIDTHS[misfits.argmin()])
-    return half_width * cosine / sine if half_width > max(0.6 * spacing, 1.5 * noise) else 0.0
+        noise = max(spread, 1e-4)
+        course, turned = _moved(course, scale, measures.doubt, wings, heights, slopes)
+        is_edge = SHARPEST < enclosed(turned) < FLATTEST
+        if not is_edge or _usual_gap(entity.course, course) > _FARTHEST_MOVE * scale:
+            angle = math.degrees(enclosed(wings))
+            return Faces(entity.measured(angle=angle, residual=noise * scale), wings_at_first)
+        wings = turned
+        positions, places = see(course, scale, points)
+        radius = rounding(places, wings, noise, spacing / scale)
+        measures = replace(measures, rounding=radius * scale, residual=noise * scale)
+    if is_round(course):
+        course = _without_swelling(course, scale, measures.doubt)
+    return Faces(along(course, replace(measures, angle=math.degrees(enclosed(wings)))), wings)
 
 
 @kernel
-def _misfits_of_roundings(
-    inward: np.ndarray, aside: np.ndarray, sine: float, cosine: float, limit: float
-) -> np.ndarray:
-    """For each of the half-widths, the sum of the points' squared gaps, each up to a limit."""
-    misfits = np.zeros(len(_HALF_WIDTHS))
-    for i in range(len(inward)):
-        along = aside[i] * cosine + inward[i] * sine
-        off_face = inward[i] * cosine - aside[i] * sine
-        for index in range(len(misfits)):
-            half_width = _HALF_WIDTHS[index]
-            from_centre = np.sqrt(aside[i] ** 2 + (inward[i] - half_width / sine) ** 2)
-            gap = half_width * cosine / sine - from_centre if along < half_width else off_face
-            misfits[index] += min(gap * gap, limit * limit)
-    return misfits
+def _beside(
+    course: np.ndarray, scale: float, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points that lie between its ends, and what `see` gives for those."""
+    positions, places = see(course, scale, points)
+    kept = np.empty_like(points)
+    count = 0
+    for row, position in enumerate(positions):
+        if is_closed(course) or 0 < position < course[LENGTH]:
+            put_row(kept, count, row_of(points, row))
+            positions[count], places[count] = position, places[row]
+            count += 1
+    return kept[:count], positions[:count], places[:count]
+
+
+@kernel
+def _usual_gap(course: np.ndarray, other: np.ndarray) -> float:
+    return quantile(courses.gaps_to(course, courses.samples(other, 8)), 0.5)
+
+
+@kernel
+def _without_swelling(course: np.ndarray, scale: float, doubt: float) -> np.ndarray:
+    """Noise along a circle takes points outwards, by its variance over the diameter on average."""
+    factor = 1 - min((doubt / DOUBT / course[RADIUS]) ** 2 / 2, 0.1)
+    centre = triple(course, CENTRE)
+    points = courses.samples(course, _STEPS)
+    for row in range(len(points)):
+        put_row(points, row, stepped(centre, minus(row_of(points, row), centre), factor))
+    return refit(course, points, scale, doubt)
+
+
+@in_place_kernel
+def _count_ways(course: np.ndarray, scale: float) -> int:
+    """In which a face may leave the entity along its course."""
+    if course[KIND] == LINE:
+        return 2
+    if is_round(course):
+        return 3
+    knots = min(max(round(course[LENGTH] / scale / _KNOTS_APART), 2), 60)
+    return knots + (not is_closed(course))
+
+
+@kernel
+def _basis(course: np.ndarray, scale: float, positions: np.ndarray) -> np.ndarray:
+    """(ways, n) how much each of those ways counts at each position."""
+    basis = np.ones((_count_ways(course, scale), len(positions)))
+    sweep = course[SWEEP]
+    per_sine, per_rise = 1 / math.sin(min(sweep, math.pi) / 2), 1 / (1 - math.cos(sweep / 2))
+    knots = len(basis) - (not is_closed(course))
+    for i, position in enumerate(positions):
+        share = position / course[LENGTH]
+        if course[KIND] == LINE:
+            basis[1, i] = 2 * share - 1
+        elif course[KIND] == CIRCLE:
+            basis[1, i], basis[2, i] = math.cos(math.tau * share), math.sin(math.tau * share)
+        elif is_round(course):
+            angle = (share - 0.5) * sweep
+            basis[1, i] = math.sin(angle) * per_sine
+            basis[2, i] = (1 - math.cos(angle)) * per_rise - 0.5
+        else:
+            for knot in range(len(basis)):
+                steps = abs(share * knots - knot)
+                steps = min(steps, abs(knots - steps)) if is_closed(course) else steps
+                basis[knot, i] = max(1 - steps, 0.0)
+    return basis
+
+
+@kernel
+def _fit_both(
+    course: np.ndarray,
+    scale: float,
+    positions: np.ndarray,
+    places: np.ndarray,
+    wings: Wings,
+    radius: float,
+    noise: float,
+    attempt: int,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """For each face its height at the edge, as coefficients of the basis, and its slope; and the
+    spread of the points about both. If neither has points enough, there are no heights.
+    """
+    half_width = radius * math.tan((math.pi - enclosed(wings)) / 2)
+    nearest = 1.25 * min(half_width, 3.0) + 1.5 * noise + (0.15 if attempt else 0.4)
+    # Of a blur's tail too, where the face is wide enough.
+    clear = 2.1 * half_width + 2.5 * noise
+    farthest = FACE_REACH if attempt else FIRST_REACH + nearest
+    heights = np.zeros((2, _count_ways(course, scale)))
+    slopes = np.zeros(2)
+    misfits = np.empty(len(places))
+    inliers = 0
+    for side in range(2):
+        own, other = wings[side].conjugate(), wings[1 - side].conjugate()
+        at, on_face = _on_face(positions, places, own, other, nearest, farthest, noise)
+        start = nearest
+        if attempt:
+            clear_at, clear_on_face = _on_face(
+                positions, places, own, other, max(clear, nearest), farthest, noise
+            )
+            if len(clear_at) > max(_PLENTY, 0.4 * len(at)):
+                at, on_face, start = clear_at, clear_on_face, clear
+        if len(at) >= _FEWEST:
+            basis = _basis(course, scale, at)
+            slopes[side], count = _fit_face(basis, on_face, start, heights[side], misfits[inliers:])
+            inliers += count
+    spread = DEVIATIONS_IN_MEDIAN * quantile(misfits[:inliers], 0.5)
+    return heights if inliers else heights[:0], slopes, spread
+
+
+@kernel
+def _on_face(
+    positions: np.ndarray,
+    places: np.ndarray,
+    to_own: complex,
+    to_other: complex,
+    nearest: float,
+    farthest: float,
+    noise: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the points that may lie on a face, and their places along and over its wing.
+    `to_own` and `to_other` turn the two wings onto the real axis.
+    """
+    at, on_face = np.empty_like(positions), np.empty_like(places)
+    count = 0
+    for row, place in enumerate(places):
+        at[count] = positions[row]
+        on_face[count] = turned = place * to_own
+        is_near = abs(turned.imag) < 3 * noise + 0.3 + 0.25 * turned.real
+        count += (
+            is_near
+            & (turned.real > max(nearest, (place * to_other).real))
+            & (turned.real < farthest)
+        )
+    return at[:count], on_face[:count]
+
+
+@kernel
+def _fit_face(
+    basis: np.ndarray, places: np.ndarray, nearest: float, heights: np.ndarray, misfits: np.ndarray
+) -> tuple[float, int]:
+    """Robust least squares, in which the points by the edge decide which of the others belong.
+    Fills in the `heights` and the inliers' `misfits`, and returns the slope and their number.
+    """
+    ways, count = basis.shape
+    # The face may twist along the curve, and curve away from it, if the points insist.
+    twists = ways - 1 if ways <= 3 else ways
+    doubt = np.full(ways + 1 + twists + 1, 0.01 if ways <= 3 else 0.1)
+    doubt[:ways] = _TRACED_TO
+    doubt[ways] = 0.3
+    doubt[-1] = 1e-5
+    table = np.empty((len(doubt) + 1, count))
+    weights, distances = np.empty(count), np.empty(count)
+    for i, place in enumerate(places):
+        for way in range(ways):
+            table[way, i] = basis[way, i]
+        table[ways, i] = distances[i] = place.real
+        for twist in range(twists):
+            table[ways + 1 + twist, i] = basis[ways - twists + twist, i] * place.real
+        table[-2, i], table[-1, i] = place.real**2, place.imag
+        weights[i] = 1.0 if place.real < nearest + 2 else 0.02
+    by_the_edge = table[ways] <= max(nearest + 2.5, quantile(distances, 0.5))
+    solution, residuals, noise = robust_fit(table, weights, doubt, by_the_edge)
+
+    inliers = 0
+    for i in range(count):
+        distances[inliers], misfits[inliers] = places[i].real, abs(residuals[i])
+        inliers += weights[i] > 0
+    if quantile(distances[:inliers], 0.95) < nearest + _NARROW * noise:
+        return 0.0, inliers  # its rim would pull it askew
+    for way in range(ways):
+        heights[way] = solution[way]
+    return solution[ways], inliers
+
+
+@kernel
+def _moved(
+    course: np.ndarray,
+    scale: float,
+    doubt: float,
+    wings: Wings,
+    heights: np.ndarray,
+    slopes: np.ndarray,
+) -> tuple[np.ndarray, Wings]:
+    """The course through the points where the fitted faces meet, and their wings about that."""
+    first, second = wings[0] * complex(1, slopes[0]), wings[1] * complex(1, slopes[1])
+    if not SHARPEST < enclosed((first / abs(first), second / abs(second))) < FLATTEST:
+        return course, (wings[0], wings[0])
+    is_free = course[KIND] != LINE and not is_round(course)
+    positions = (
+        courses.vertices_of(course)[:, 0].copy()
+        if is_free
+        else courses.even_positions(course, _STEPS)
+    )
+    at_positions = np.dot(heights, _basis(course, scale, positions))
+    reference = reference_of(course)
+    points = courses.points_at(course, positions)
+    for row, position in enumerate(positions):
+        shift = (at_positions[0, row] * second - at_positions[1, row] * first) * (
+            1 / (first.conjugate() * second).imag
+        )
+        x, y = axes_at(course, reference, position)
+        put_row(points, row, stepped(row_of(points, row), in_plane(x, y, _limited(shift)), scale))
+
+    middle = len(positions) // 2
+    x, y = axes_at(course, reference, positions[middle])
+    moved = refit(course, points, scale, doubt)
+    new_x, new_y = axes_at(
+        moved, reference_of(moved), courses.position_of(moved, row_of(points, middle))
+    )
+    first = onto_plane(new_x, new_y, in_plane(x, y, first))
+    second = onto_plane(new_x, new_y, in_plane(x, y, second))
+    return moved, (first * (1 / abs(first)), second * (1 / abs(second)))
+
+
+@in_place_kernel
+def _limited(shift: complex) -> complex:
+    return complex(
+        min(max(shift.real, -_FARTHEST_SHIFT), _FARTHEST_SHIFT),
+        min(max(shift.imag, -_FARTHEST_SHIFT), _FARTHEST_SHIFT),
+    )

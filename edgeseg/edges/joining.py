@@ -8,11 +8,10 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cache
-from itertools import chain
 
 import numpy as np
-import scipy
 
+from ..geometry.reach import pairs_within
 from ..geometry.vectors import cross, dot, lengths, unit
 from .corners import Corners
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline
@@ -85,11 +84,8 @@ def _candidates(entities: list[Entity], courses: list[np.ndarray]) -> list[list[
     reaches = np.clip(_GAP_SHARE * sizes, _GAP * scales, _LONGEST_GAP * scales)
 
     ends = np.c_[first, last].ravel()
-    balls = scipy.spatial.cKDTree(points, balanced_tree=False).query_ball_point(
-        points[ends], reaches[owners[ends]]
-    )
-    near = np.fromiter(chain.from_iterable(balls), int)
-    ends = np.repeat(ends, [len(ball) for ball in balls])
+    asking, near = pairs_within(points, points[ends], reaches[owners[ends]])
+    ends = ends[asking]
     is_other = owners[near] != owners[ends]
     near, ends = near[is_other], ends[is_other]
     steps = (points[near] - points[ends]) / scales[owners[ends], None]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from ..compiled import inlined, kernel
+from ..geometry.reach import pairs_within
 from ..geometry.vectors import lengths
 
 RUN_ON = 5.0  # how far an entity may grow or shrink to reach a corner
@@ -34,9 +33,7 @@ def group_ends(rays: Rays) -> np.ndarray:
     """A number for each end, which those of one corner share. The closest are put
     together first.
     """
-    near = scipy.spatial.cKDTree(rays.points).query_ball_point(rays.points, _GAP * rays.scales)
-    first = np.repeat(np.arange(len(near)), [len(others) for others in near])
-    second = np.fromiter(chain.from_iterable(near), np.int64)
+    first, second = pairs_within(rays.points, rays.points, _GAP * rays.scales)
     gaps = lengths(rays.points[first] - rays.points[second]) / np.maximum(
         rays.scales[first], rays.scales[second]
     )

@@ -1,11 +1,14 @@
-"""Least squares that outliers do not sway, compiled: a drawing takes six fits for each entity."""
+"""Least squares that outliers do not sway, and quantiles, for kernels."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from ..compiled import inlined, kernel
+from ..compiled import in_place_kernel, kernel
 
+DEVIATIONS_IN_MEDIAN = 1.48  # of the absolute values of normal noise
 _PASSES = 6
 _FREED_AFTER = 3  # passes
 _FREE = 0.1  # the doubt of a last term that is plain to see
@@ -15,69 +18,108 @@ _OUTLIER = 4.5  # deviations of the noise
 
 @kernel
 def robust_fit(
-    terms: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    doubt: np.ndarray,
-    judges: np.ndarray,
+    table: np.ndarray, weights: np.ndarray, doubt: np.ndarray, judges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The coefficients of (n, t) terms, the residuals, and the noise among the rows that are
-    `judges`. The `weights` start the fit, and become Tukey's: 0 for an outlier.
+    """`table` is (t + 1, n): the terms, and then the values. Returns the coefficients, the
+    residuals, and the noise among the columns that are `judges`. The `weights` start the fit, and
+    become Tukey's: 0 for an outlier.
 
     `doubt` is how far from 0 each coefficient is expected to lie. The last is let go freely if it
     is plain to see.
     """
-    count, last = len(terms), len(doubt) - 1
+    terms, count = len(doubt), len(weights)
+    weighted = np.empty((terms, count))
     residuals = np.empty(count)
+    judged = np.empty(count)
     noise = 0.1
     for number in range(_PASSES):
-        normal = _normal_equations(terms, values, weights)
+        for term in range(terms):
+            for i in range(count):
+                weighted[term, i] = table[term, i] * weights[i]
+        normal = np.dot(weighted, table.T)
         solution = _solved(normal, doubt, noise)[0]
         if number == _FREED_AFTER:
-            held = doubt[last]
-            doubt[last] = _FREE
+            held = doubt[-1]
+            doubt[-1] = _FREE
             freed, error = _solved(normal, doubt, noise)
-            doubt[last] = _FREE if abs(freed[last]) > _PLAIN * error else held
+            doubt[-1] = _FREE if abs(freed[-1]) > _PLAIN * error else held
         for i in range(count):
-            residuals[i] = values[i] - _dot(terms[i], solution)
-        noise = max(1.48 * np.median(np.abs(residuals[judges])), 1e-3)
+            residuals[i] = table[terms, i]
+        for term in range(terms):
+            for i in range(count):
+                residuals[i] -= table[term, i] * solution[term]
+        kept = 0
         for i in range(count):
-            weights[i] = max(1 - (residuals[i] / (_OUTLIER * noise)) ** 2, 0) ** 2
+            judged[kept] = abs(residuals[i])
+            kept += judges[i]
+        noise = max(DEVIATIONS_IN_MEDIAN * quantile(judged[:kept], 0.5), 1e-3)
+        per_outlier = 1 / (_OUTLIER * noise)
+        for i in range(count):
+            weights[i] = max(1 - (residuals[i] * per_outlier) ** 2, 0.0) ** 2
     return solution, residuals, noise
-
-
-@inlined
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for index in range(len(second)):
-        total += first[index] * second[index]
-    return total
-
-
-@kernel
-def _normal_equations(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(t, t + 1) the matrix, and then the right side."""
-    size = terms.shape[1]
-    normal = np.zeros((size, size + 1))
-    for i in range(len(terms)):
-        for row in range(size):
-            weighted = weights[i] * terms[i, row]
-            if weighted != 0:  # a free curve's terms are mostly 0
-                for column in range(size):
-                    normal[row, column] += weighted * terms[i, column]
-                normal[row, size] += weighted * values[i]
-    return normal
 
 
 @kernel
 def _solved(normal: np.ndarray, doubt: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
-    """The coefficients, and the last one's standard error."""
+    """The coefficients, and the last one's standard error. `normal` is (t, t + 1): the matrix, and
+    then the right side. With the doubt it is positive definite, so Gauss needs no pivots.
+    """
     size = len(normal)
-    matrix = normal[:, :size].copy()
-    sides = np.zeros((size, 2))
+    rows = normal.copy()
     for row in range(size):
-        matrix[row, row] += (noise / doubt[row]) ** 2
-        sides[row, 0] = normal[row, size]
-    sides[size - 1, 1] = 1
-    solved = np.linalg.solve(matrix, sides)
-    return solved[:, 0].copy(), noise * np.sqrt(solved[size - 1, 1])
+        rows[row, row] += (noise / doubt[row]) ** 2
+    for pivot in range(size):
+        for row in range(pivot + 1, size):
+            factor = rows[pivot, row] / rows[pivot, pivot]
+            for column in range(row, size + 1):
+                rows[row, column] -= factor * rows[pivot, column]
+    solution = np.empty(size)
+    for row in range(size - 1, -1, -1):
+        rest = rows[row, size]
+        for column in range(row + 1, size):
+            rest -= rows[row, column] * solution[column]
+        solution[row] = rest / rows[row, row]
+    return solution, noise / math.sqrt(rows[size - 1, size - 1])
+
+
+@in_place_kernel
+def quantile(values: np.ndarray, share: float) -> float:
+    """As NumPy's, but it reorders the values. NaN if there is none."""
+    if not len(values):
+        return math.nan
+    rank = int(share * (len(values) - 1))
+    rest = share * (len(values) - 1) - rank
+    _select(values, rank)
+    above = np.inf if rest else 0.0
+    for i in range(rank + 1, len(values) if rest else 0):
+        above = min(above, values[i])
+    return values[rank] * (1 - rest) + above * rest
+
+
+@in_place_kernel
+def _select(values: np.ndarray, rank: int) -> None:
+    """Partition about that rank. Numba's own branches on every value."""
+    start, end = 0, len(values)
+    while end - start > 1:
+        pivot = values[(start + end) // 2]
+        lower = _to_front(values, start, end, pivot)
+        if rank < lower:
+            end = lower
+        elif lower > start:
+            start = lower
+        else:  # the pivot is the least, and all that equal it go
+            start = max(_to_front(values, start, end, np.nextafter(pivot, np.inf)), start + 1)
+            if rank < start:
+                return
+
+
+@in_place_kernel
+def _to_front(values: np.ndarray, start: int, end: int, limit: float) -> int:
+    """Those under the limit. Returns where the others start."""
+    front = start
+    for i in range(start, end):
+        value = values[np.uint64(i)]
+        values[np.uint64(i)] = values[np.uint64(front)]
+        values[np.uint64(front)] = value
+        front += value < limit
+    return front

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,14 +10,17 @@ import numpy as np
 import scipy
 
 from ..compiled import inlined, kernel
+from ..geometry import triples
 from ..geometry.knn import nearest
 from ..geometry.tree import build_tree
+from ..geometry.triples import minus, row_of
 
 # All in spacings.
 _NODE = 0.9  # between nodes
 _LINK = 3.2  # the longest step within a curve
 _GAP = 5.0  # the longest gap that a loose end bridges; twice that straight ahead
 _SPUR = 2.6  # a shorter twig is noise, and junctions any closer are one
+_MOST_IN_TWIG = 8  # nodes
 _SHORTEST = 4.0  # of a curve that stands alone
 
 
@@ -74,25 +78,35 @@ class Skeleton:
 
     def chains(self) -> list[list[int]]:
         """A loop starts and ends with the same node."""
-        walked: set[tuple[int, int]] = set()
+        chains = self._chains_from(node for node, links in enumerate(self.links) if len(links) != 2)
+        seen = set[int]().union(*chains)
+        for node, links in enumerate(self.links):
+            if links and node not in seen:
+                chains.append(loop := self._follow(node, min(links)))
+                seen.update(loop)
+        return chains
+
+    def _chains_from(self, starts: Iterable[int], most: int = -1) -> list[list[int]]:
+        """One that runs between two of them is listed once."""
+        ways_back = set()
         chains = []
-        for start in sorted(range(len(self.links)), key=lambda node: len(self.links[node]) == 2):
+        for start in starts:
             for step in sorted(self.links[start]):
-                if (start, step) not in walked:
-                    chains.append(chain := self._follow(start, step))
-                    walked.update(pairwise(chain), pairwise(chain[::-1]))
+                if (start, step) not in ways_back:
+                    chains.append(chain := self._follow(start, step, most))
+                    ways_back.add((chain[-1], chain[-2]))
         return chains
 
     def length(self, chain: list[int]) -> float:
-        return float(
-            np.linalg.norm(np.diff(self.nodes[chain], axis=0), axis=1).sum()
-            / self.spacing[chain].mean()
-        )
+        return _length(self.nodes, self.spacing, np.array(chain))
 
     def _follow(self, start: int, step: int, most: int = -1) -> list[int]:
         chain = [start, step]
-        while len(self.links[chain[-1]]) == 2 and chain[-1] != start and len(chain) != most:
-            chain.append(sum(self.links[chain[-1]]) - chain[-2])
+        links = self.links
+        last, node = start, step
+        while len(links[node]) == 2 and node != start and len(chain) != most:
+            last, node = node, sum(links[node]) - last
+            chain.append(node)
         return chain
 
     def _link(self, a: int, b: int) -> None:
@@ -108,7 +122,7 @@ class Skeleton:
         return [node for node, links in enumerate(self.links) if len(links) == 1]
 
     def _prune(self, alone: float) -> None:
-        twigs = [self._follow(end, min(self.links[end]), 8) for end in self._ends()]
+        twigs = [self._follow(end, min(self.links[end]), _MOST_IN_TWIG) for end in self._ends()]
         for length, twig in sorted((self.length(twig), twig) for twig in twigs):
             degree = len(self.links[twig[-1]])
             if (degree > 2 and length < _SPUR) or (degree == 1 and length < alone):
@@ -142,7 +156,8 @@ class Skeleton:
                 self._link(end, others[cost.argmin()])
 
     def _merge_junctions(self) -> None:
-        for chain in self.chains():
+        junctions = [node for node, links in enumerate(self.links) if len(links) > 2]
+        for chain in self._chains_from(junctions, _MOST_IN_TWIG):
             first, last = chain[0], chain[-1]
             if (
                 first != last
@@ -156,6 +171,15 @@ class Skeleton:
                     self._unlink([last, other])
                     if other != first:
                         self._link(first, other)
+
+
+@kernel
+def _length(nodes: np.ndarray, spacing: np.ndarray, chain: np.ndarray) -> float:
+    total = spacings = 0.0
+    for place, node in enumerate(chain):
+        total += triples.length(minus(row_of(nodes, node), row_of(nodes, chain[max(place - 1, 0)])))
+        spacings += spacing[node]
+    return total / (spacings / len(chain))
 
 
 @kernel

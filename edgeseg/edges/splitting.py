@@ -9,8 +9,11 @@ from itertools import groupby, pairwise
 import numpy as np
 import scipy
 
-from ..geometry.moments import MOMENTS, eigen
-from ..geometry.vectors import cross, dot, lengths
+from ..compiled import inlined, kernel, lanes
+from ..compiled.lanes import LANES, Lanes, double, in_frame, larger, row_sum, stack, where
+from ..compiled.memory import broadcast, load_block, store
+from ..geometry.moments import principal, products
+from ..geometry.vectors import dot, lengths
 from .entities import Arc, Entity, Measures, Polyline
 from .primitives import fit_line, fit_round
 
@@ -20,6 +23,7 @@ _LINE_COST = 14.0
 _ARC_COST = 22.0
 WARP = 6e-4  # real edges leave their ideal by this much for each unit of length
 _MOST_CUTS = 100  # places that are tried; the ends of entities are found exactly later
+_SUMS = 15  # from which the misfits of any run follow
 _SMALLEST_RADIUS = 1.2
 _AT_JUNCTION = (0.05, 0.2, 0.6)  # weights of a chain's last nodes, which stray towards other curves
 # Entities that are shorter, and run smoothly into one another, stand for a free curve.
@@ -81,26 +85,11 @@ def _cheapest_runs(
     cuts = np.unique(
         np.r_[np.linspace(0, len(nodes) - 1, _MOST_CUTS).round(), _corners(nodes)]
     ).astype(int)
-    first, last = np.triu_indices(len(cuts), 1)
-    line_misfit, arc_misfit = _misfits(nodes, weights, cuts[first], cuts[last])
-    count = cuts[last] - cuts[first] + 1
-    variance = scatter**2 + (WARP * count) ** 2
-    as_line = line_misfit / variance + _LINE_COST
-    as_arc = np.where(count >= 5, arc_misfit / variance + _ARC_COST, np.inf)
-    cost = np.full((len(cuts), len(cuts)), np.inf)
-    is_arc = np.zeros(cost.shape, bool)
-    cost[first, last] = np.minimum(as_line, as_arc)
-    is_arc[first, last] = as_arc < as_line
-
-    total = np.zeros(len(cuts))
-    previous = np.zeros(len(cuts), int)
-    for end in range(1, len(cuts)):
-        previous[end] = (total[:end] + cost[:end, end]).argmin()
-        total[end] = total[previous[end]] + cost[previous[end], end]
+    previous, is_arc = _best_last_runs(_running_sums(nodes, weights, cuts), cuts, scatter)
     path = [len(cuts) - 1]
     while path[-1]:
         path.append(previous[path[-1]])
-    return [(int(cuts[a]), int(cuts[b]), bool(is_arc[a, b])) for a, b in pairwise(path[::-1])]
+    return [(int(cuts[a]), int(cuts[b]), bool(is_arc[b])) for a, b in pairwise(path[::-1])]
 
 
 def _corners(nodes: np.ndarray) -> np.ndarray:
@@ -117,48 +106,69 @@ def _corners(nodes: np.ndarray) -> np.ndarray:
     return peaks[bulge[peaks].argsort()[-_MOST_CUTS:]] + 3
 
 
-def _misfits(
-    nodes: np.ndarray, weights: np.ndarray, first: np.ndarray, last: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each run of nodes, the sums of squared distances from its best line and its
-    best circle.
+def _running_sums(nodes: np.ndarray, weights: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """(cuts, 15) sums up to each cut: of the weights, and of the weighted coordinates, their
+    products, their squared length, the coordinates times that, and its square.
     """
-    terms = np.c_[np.ones(len(nodes)), nodes, (nodes**2).sum(1)]
-    products = weights[:, None, None] * terms[:, :, None] * terms[:, None]
-    running = products.cumsum(0) - products / 2  # a node at a cut counts half for either side
-    sums = running[last] - running[first]
-    count = sums[:, 0, 0]
-    mean = sums[:, 0, 1:] / count[:, None]
-    covariance = sums[:, 1:, 1:] - count[:, None, None] * mean[:, :, None] * mean[:, None]
-    spread, plane = _spreads_and_planes(covariance[:, :3, :3])
-    spread = spread.clip(1e-9)
+    squares = dot(nodes, nodes)[:, None]
+    products = nodes[:, [0, 1, 2, 0, 0, 1]] * nodes[:, [0, 1, 2, 1, 2, 2]]
+    terms = np.hstack(
+        [np.ones_like(squares), nodes, products, squares, nodes * squares, squares**2]
+    )
+    terms *= weights[:, None]
+    return terms.cumsum(0)[cuts] - terms[cuts] / 2  # a node at a cut counts half for either side
+
+
+@kernel
+def _best_last_runs(
+    running: np.ndarray, cuts: np.ndarray, scatter: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each cut, where the last entity starts on the cheapest way there, and if it is an arc."""
+    total = np.zeros(len(cuts))
+    previous = np.zeros(len(cuts), np.int64)
+    is_arc = np.zeros(len(cuts), np.bool_)
+    misfits = np.empty((2, LANES))
+    for end in range(1, len(cuts)):
+        total[end] = np.inf
+        for start in range(end):
+            if start % LANES == 0:
+                sums = broadcast(running, _SUMS * end, _SUMS) - load_block(running, start, _SUMS)
+                store(misfits, 0, _misfits(sums))
+            count = cuts[end] - cuts[start] + 1
+            variance = scatter**2 + (WARP * count) ** 2
+            as_line = misfits[0, start % LANES] / variance + _LINE_COST
+            as_arc = misfits[1, start % LANES] / variance + _ARC_COST if count >= 5 else np.inf
+            if total[start] + min(as_line, as_arc) < total[end]:
+                total[end] = total[start] + min(as_line, as_arc)
+                previous[end], is_arc[end] = start, as_arc < as_line
+    return previous, is_arc
+
+
+@inlined
+def _misfits(sums: Lanes) -> Lanes:
+    """For runs of nodes, the sums of squared distances from the best line and the best circle."""
+    count = sums[0]
+    centre, mean_square = sums[1:4] / count, sums[10] / count
+    covariance = sums[4:10] - count * products(centre)
+    values, normal = principal(covariance)
+    spread = larger(double(values), 1e-9)
+    # The largest eigenvalue becomes the smallest.
+    longest = double(principal(stack(2 * spread[2] - covariance[:3], -covariance[3:]))[1])
+    sideways = lanes.cross(double(normal), longest)
 
     # On a circle, the squared distance from the run's mean is linear in the coordinates of its
     # plane.
-    centre = mean[:, :3]
-    with_squares = covariance[:, :3, 3]
-    scatter_of_centre = np.einsum("nij,nj->ni", covariance[:, :3, :3], centre)
+    with_squares = sums[11:14] - count * centre * mean_square
+    scatter_of_centre = in_frame(covariance[0, 3, 4, 3, 1, 5, 4, 5, 2], centre)
     own_with_squares = with_squares - 2 * scatter_of_centre
-    own_variance = covariance[:, 3, 3] - 4 * (centre * (with_squares - scatter_of_centre)).sum(1)
-    in_plane = dot(plane, own_with_squares[:, None])
-    slopes = in_plane / spread[:, 1:]
-    squared_radius = (slopes**2).sum(1) / 4 + spread.sum(1) / count
-    radial = (own_variance - (slopes * in_plane).sum(1)).clip(0) / (4 * squared_radius)
-    arc = np.where(squared_radius > _SMALLEST_RADIUS**2, radial + spread[:, 0], np.inf)
-    return spread[:, :2].sum(1), arc
-
-
-def _spreads_and_planes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 3) eigenvalues, smallest first, and (n, 2, 3) the eigenvectors of the larger two. LAPACK
-    would take several times as long.
-    """
-    moment = np.zeros((len(covariance), MOMENTS))
-    moment[:, 3:] = covariance[:, [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
-    spread, normals = eigen(moment)
-    moment *= -1
-    moment[:, 3:6] += 2 * spread[2, :, None]  # the largest eigenvalue is now the smallest
-    longest = eigen(moment)[1].T
-    return spread.T.astype(float), np.stack([cross(normals.T, longest), longest], 1)
+    own_variance = sums[14] - count * mean_square * mean_square
+    own_variance -= 4 * lanes.dot(centre, with_squares - scatter_of_centre)
+    in_plane = stack(lanes.dot(sideways, own_with_squares), lanes.dot(longest, own_with_squares))
+    slopes = in_plane / spread[1:]
+    squared_radius = lanes.dot(slopes, slopes) / 4 + row_sum(spread) / count
+    radial = larger(own_variance - lanes.dot(slopes, in_plane), 0) / (4 * squared_radius)
+    arc = where(squared_radius > _SMALLEST_RADIUS**2, radial + spread[0], np.inf)
+    return stack(spread[0] + spread[1], arc)
 
 
 def _with_free_curves(

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor, Future
+from typing import NamedTuple
+
 import numpy as np
-import scipy
 
 from ..cloud import take
+from ..geometry.cells import by_group
 from ..geometry.knn import closest
 from ..geometry.thinning import position_hashes
 from ..geometry.tree import build_tree
@@ -16,6 +19,7 @@ from .faces import FACE_REACH, Faces, fit_to_faces
 from .found import Edges
 from .joining import join_pieces
 from .primitives import is_all_but_straight
+from .robust_fit import quantile
 from .scraps import without_scraps, without_stubs
 from .skeleton import Skeleton
 from .splitting import split_chain
@@ -35,7 +39,21 @@ ROW = np.dtype(
 )
 _LEAST_SWEEP = 0.3  # radians; an arc that turns by more is small, not straight
 _MOST_BESIDE = 6000  # points that one entity's faces are fitted to
+_AT_ONCE = 300_000  # points for a thread
 _NOISY = 0.5  # the residual, in its scale, from which more of them are worth the time
+
+
+class _Cloud(NamedTuple):
+    """All the points, which faces are fitted to."""
+
+    points: np.ndarray  # distinct, and in spatial order
+    lots: np.ndarray
+    spacing: float
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> _Cloud:
+        points = build_tree(rows["point"]).points
+        return cls(points, position_hashes(points), float(np.median(rows["spacing"])))
 
 
 def rows_to_trace(points: np.ndarray, edges: Edges) -> np.ndarray:
@@ -48,13 +66,18 @@ def rows_to_trace(points: np.ndarray, edges: Edges) -> np.ndarray:
 
 
 def trace_pieces(
-    rows: np.ndarray, borders: bool, class_names: dict[int, str] | None = None
+    rows: np.ndarray, borders: bool, pool: Executor, class_names: dict[int, str] | None = None
 ) -> list[Entity]:
-    """The edges, or the borders, among some rows. `finish` makes a drawing of such pieces."""
+    """The edges, or the borders, among some rows. `finish` makes a drawing of such pieces.
+
+    It waits for the `pool`, so must not run on it.
+    """
     voters = take(rows, rows["border" if borders else "edge"] & (rows["scale"] > 0))
-    entities = _trace(voters, borders)
-    if entities and not borders:
-        entities = _fitted(entities, rows)
+    if borders or not len(voters):
+        entities = _trace(voters, borders)
+    else:
+        cloud = pool.submit(_Cloud.of, rows)
+        entities = _fitted(_trace(voters, borders), cloud, pool)
     if entities and class_names:
         entities = _named(entities, voters, class_names)
     return entities
@@ -82,77 +105,95 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
     votes = voters["point"] + voters["offset"]
     # The points around a vote of a thinned cloud all repeat it, but for rounding errors.
     grain = 2.0 ** np.floor(np.log2(voters["scale"] / 256))[:, None]
-    votes, first = np.unique((votes / grain).round() * grain, axis=0, return_index=True)
+    distinct = build_tree((votes / grain).round() * grain)
+    votes, first = distinct.points, distinct.first_rows()
     if len(votes) < 4:
         return []
     skeleton = Skeleton.through(votes, voters["scale"][first])
-    search = scipy.spatial.cKDTree(votes, balanced_tree=False)
-    roundings = voters["rounding"][first][search.query(skeleton.nodes)[1]]
+    roundings = voters["rounding"][first][closest(votes, skeleton.nodes)[1]].astype(float)
     entities = []
-    for chain in skeleton.chains():
-        rounding = np.nan if borders else float(np.median(roundings[chain]))
+    for chain in map(np.array, skeleton.chains()):
+        rounding = np.nan if borders else quantile(roundings[chain], 0.5)
         measures = Measures(
-            float(np.median(skeleton.spacing[chain])), rounding=rounding, border=borders
+            quantile(skeleton.spacing[chain], 0.5), rounding=rounding, border=borders
         )
         entities += split_chain(skeleton.nodes[chain], measures, closed=chain[0] == chain[-1])
-    return [entity for entity in entities if _is_voted_for(entity, search)]
+    return _voted_for(entities, votes)
 
 
-def _is_voted_for(entity: Entity, votes: scipy.spatial.cKDTree) -> bool:
+def samples_of(
+    entities: list[Entity], step: float, most: int = 100_000
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points along them all, `step` of their scales apart, and the entity that each lies on."""
+    samples = [entity.samples(step * entity.measures.scale, most) for entity in entities]
+    owners = np.repeat(np.arange(len(entities)), [len(some) for some in samples])
+    return np.concatenate([np.empty((0, 3)), *samples]), owners
+
+
+def _scales_of(entities: list[Entity]) -> np.ndarray:
+    return np.array([entity.measures.scale for entity in entities])
+
+
+def _voted_for(entities: list[Entity], votes: np.ndarray) -> list[Entity]:
     """The skeleton also bridges the loose ends of edges that run side by side."""
-    scale = entity.measures.scale
-    gaps = votes.query(entity.samples(scale / 2, 60))[0]
-    return entity.length > 0.2 * scale and np.mean(gaps < scale) > 0.55
+    samples, owners = samples_of(entities, 0.5, 60)
+    is_near = closest(votes, samples)[0] < _scales_of(entities)[owners]
+    shares = np.bincount(owners, is_near) / np.bincount(owners)
+    return [
+        entity
+        for entity, share in zip(entities, shares, strict=True)
+        if entity.length > 0.2 * entity.measures.scale and share > 0.55
+    ]
 
 
-def _fitted(entities: list[Entity], rows: np.ndarray) -> list[Entity]:
+def _fitted(entities: list[Entity], cloud: Future[_Cloud], pool: Executor) -> list[Entity]:
     """Pieces are joined first, since a long entity is fitted better than its parts."""
     entities = join_pieces(without_stubs(join_pieces(entities)))
     if not entities:
         return []
-    points = build_tree(rows["point"]).points
-    lots = position_hashes(points)
-    spacing = float(np.median(rows["spacing"]))
+    points, lots, spacing = cloud.result()
 
     def fit(entity: Entity, beside: np.ndarray) -> Faces:
         def to_some(count: int) -> Faces:
-            some = points[beside[lots[beside] * len(beside) < count]]
-            return fit_to_faces(entity, some, min(spacing, entity.measures.scale))
+            rows = beside[lots[beside] * len(beside) < count] if len(beside) > count else beside
+            return fit_to_faces(entity, points.take(rows, 0), min(spacing, entity.measures.scale))
 
         faces = to_some(_MOST_BESIDE)
         is_noisy = faces.entity.measures.residual > _NOISY * entity.measures.scale
         return to_some(8 * _MOST_BESIDE) if is_noisy and len(beside) > _MOST_BESIDE else faces
 
-    fitted = list(map(fit, entities, _points_beside(entities, points)))
-    two_faced: list[Faces] = [faces for faces in fitted if faces.wings is not None]
+    fitted = list(pool.map(fit, entities, _points_beside(entities, points, pool)))
+    two_faced = [faces for faces in fitted if faces.wings is not None]
     if not two_faced:
         return entities
-    convex, kind = look_around(two_faced, points, spacing)
+    convex, kind = look_around(two_faced, points, spacing, pool)
     for faces, is_convex in zip(two_faced, convex, strict=True):
         faces.entity = faces.entity.measured(convex=bool(is_convex))
     return [faces.entity.measured(cloud=kind) for faces in fitted]
 
 
-def _points_beside(entities: list[Entity], points: np.ndarray) -> list[np.ndarray]:
+def _points_beside(entities: list[Entity], points: np.ndarray, pool: Executor) -> list[np.ndarray]:
     """For each entity, the rows within its reach that lie nearer to it than to any other."""
-    samples = [entity.samples(entity.measures.scale) for entity in entities]
-    owners = np.repeat(np.arange(len(entities)), [len(some) for some in samples])
-    reaches = FACE_REACH * np.array([entity.measures.scale for entity in entities])
-    gaps, nearest = closest(np.concatenate(samples), points, reaches.max())
-    rows = np.flatnonzero(np.isfinite(gaps))
-    rows = rows[gaps[rows] < reaches[owners[nearest[rows]]]]
-    owner = owners[nearest[rows]]
-    order = owner.argsort(kind="stable")
-    return np.split(rows[order], np.searchsorted(owner[order], np.arange(1, len(entities))))
+    samples, owners = samples_of(entities, 1)
+    reaches = FACE_REACH * _scales_of(entities)
+
+    def owners_of(some: np.ndarray) -> np.ndarray:
+        gaps, nearest = closest(samples, some, reaches.max())
+        owner = owners.take(nearest)
+        return np.where(gaps < reaches.take(owner), owner, len(entities))
+
+    parts = np.array_split(points, len(points) // _AT_ONCE + 1)
+    order, starts = by_group(np.concatenate(list(pool.map(owners_of, parts))), len(entities) + 1)
+    return np.split(order, starts[1:-1])[:-1]
 
 
 def _named(entities: list[Entity], voters: np.ndarray, class_names: dict[int, str]) -> list[Entity]:
     """Each takes the class of most of the points on it."""
-    search = scipy.spatial.cKDTree(voters["point"])
-    named = []
-    for entity in entities:
-        codes = voters["code"][search.query(entity.samples(entity.measures.scale, 50))[1]]
-        named.append(
-            entity.measured(class_name=class_names.get(int(np.bincount(codes + 1).argmax()) - 1))
+    samples, owners = samples_of(entities, 1, 50)
+    codes = voters["code"][closest(voters["point"], samples)[1]]
+    return [
+        entity.measured(class_name=class_names.get(int(np.bincount(own + 1).argmax()) - 1))
+        for entity, own in zip(
+            entities, np.split(codes, np.flatnonzero(np.diff(owners)) + 1), strict=True
         )
-    return named
+    ]

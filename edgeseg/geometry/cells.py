@@ -136,3 +136,20 @@ def lowest(points: np.ndarray, ids: np.ndarray, count: int, sign: float) -> np.n
     for i in range(len(points)):
         keys[i] = sign * points[i, 2] + 1e-5 * points[i, 0] + 1.7e-5 * points[i, 1]
     return least(keys, ids, count)
+
+
+@kernel
+def by_group(ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable order of the rows by their groups, and where each group starts in it, and the last
+    ends.
+    """
+    starts = np.zeros(count + 1, np.int64)
+    for number in ids:
+        starts[number + 1] += 1
+    starts = starts.cumsum()
+    order = np.empty(len(ids), np.int64)
+    at = starts.copy()
+    for row, number in enumerate(ids):
+        order[at[number]] = row
+        at[number] += 1
+    return order, starts

@@ -100,7 +100,7 @@ def _closest(
             if lanes and child:
                 i = start + lowest_bit(lanes)
                 x, y, z = queries[i, 0], queries[i, 1], queries[i, 2]
-                top = _push_nearer_last(boxes, child, x, y, z, pending, top)
+                top = push_nearer_last(boxes, child, x, y, z, pending, top)
             elif lanes:
                 for j in range(links[node, 1], links[node, 2]):
                     step = run - broadcast(points, 3 * j, 3)
@@ -113,11 +113,13 @@ def _closest(
 
 
 @inlined
-def _push_nearer_last(
+def push_nearer_last(
     boxes: np.ndarray, child: int, x: float, y: float, z: float, stack: np.ndarray, top: int
 ) -> int:
     """Put two siblings on the stack, and return its new height."""
-    second = _gap(boxes, child + 1, x, y, z, x, y, z) < _gap(boxes, child, x, y, z, x, y, z)
+    second = square_to_box(boxes, child + 1, x, y, z, x, y, z) < square_to_box(
+        boxes, child, x, y, z, x, y, z
+    )
     stack[top] = child + 1 - second
     stack[top + 1] = child + second
     return top + 2
@@ -168,11 +170,11 @@ def _walk(
     while top:
         top -= 1
         node = stack[top]
-        if _gap(boxes, node, x, y, z, x, y, z) * 0.999 > best[k - 1]:
+        if square_to_box(boxes, node, x, y, z, x, y, z) * 0.999 > best[k - 1]:
             continue
         child = links[node, 0]
         if child:
-            top = _push_nearer_last(boxes, child, x, y, z, stack, top)
+            top = push_nearer_last(boxes, child, x, y, z, stack, top)
             continue
         for j in range(links[node, 1], links[node, 2]):
             _insert(points, i, j, found, best)
@@ -182,7 +184,7 @@ def _walk(
 
 
 @inlined
-def _gap(
+def square_to_box(
     boxes: np.ndarray, node: int, x0: float, y0: float, z0: float, x1: float, y1: float, z1: float
 ) -> float:
     """The squared distance from a node's box to another box."""
@@ -220,7 +222,7 @@ def _list_candidates(
         if child:
             for other in (np.uint32(child + 1), np.uint32(child)):
                 pending[np.uint32(top)] = other
-                top += _gap(boxes, other, x0, y0, z0, x1, y1, z1) <= reach
+                top += square_to_box(boxes, other, x0, y0, z0, x1, y1, z1) <= reach
             continue
         if count + LEAF + LANES > len(rows):
             return 0

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import scipy
 
 from ..cloud import take
 from ..edges.entities import Entity
-from ..edges.tracing import ROW, finish, rows_to_trace, trace_pieces
+from ..edges.tracing import ROW, finish, rows_to_trace, samples_of, trace_pieces
 from ..geometry.halo import Halo
+from ..geometry.knn import closest
 from ..io.atomic import Drafts
 from ..io.features import check_writable
 from ..io.georeference import Georeference
@@ -59,7 +59,7 @@ class Drawing(Product[Pieces]):
         entities = [
             entity
             for borders in (False, True)
-            for entity in trace_pieces(rows, borders, self.context.class_names)
+            for entity in trace_pieces(rows, borders, self.context.pool, self.context.class_names)
         ]
         if entities and core < len(rows):
             entities = _reaching_into_core(entities, rows, core)
@@ -111,9 +111,6 @@ class Drawing(Product[Pieces]):
 
 def _reaching_into_core(entities: list[Entity], rows: np.ndarray, core: int) -> list[Entity]:
     voters = np.flatnonzero(rows["edge"] | rows["border"])
-    search = scipy.spatial.cKDTree(rows["point"][voters], balanced_tree=False)
-    return [
-        entity
-        for entity in entities
-        if (voters[search.query(entity.samples(3 * entity.measures.scale))[1]] < core).any()
-    ]
+    samples, owners = samples_of(entities, 3)
+    in_core = voters[closest(rows["point"][voters], samples)[1]] < core
+    return [entities[index] for index in np.unique(owners[in_core])]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -38,6 +39,7 @@ class ProductContext:
     names: dict[int, str]  # of the values of the result's main field
     palette: np.ndarray
     from_above: bool  # whether the result has a plan
+    pool: Executor  # for what a product that has a halo can spread over threads
     class_names: dict[int, str] = field(default_factory=dict)  # of the input's own classes
     mesh: Callable[[], MeshEdges | None] = lambda: None  # known once the results are
     entities: list[Entity] = field(default_factory=list)  # in metres, once a drawing is made

@@ -50,7 +50,6 @@ class Delivery:
             if product.halo and kind in self.surveys:
                 survey = self.surveys[kind].complete()
                 partition = Partition(survey, product.halo, product.chunk_points, self.work)
-                # Tracing is mostly Python, so more threads would take memory and save little time.
                 self.parts[kind] = partition.map_in_turn(product.make)
             whole = wholes[kind.option] = product.merge(self.parts[kind])
             paths = product.paths(output, self.requested[kind])

@@ -134,6 +134,7 @@ def _write_files(
         names=stage.names,
         palette=stage.palette,
         from_above=stage.halo.flat,
+        pool=run.work.pool,
         class_names=stage.class_names,
         mesh=lambda: stage.mesh,
     )

@@ -224,20 +224,3 @@ def _halo_pairs(
                     seen_by.append(np.int32(number))
                     lanes &= lanes - 1
     return np.array(rows), np.array(seen_by)
-
-
-@kernel
-def by_zone(zones: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable order of the entries by zone, and where each zone starts in it, and the
-    last ends.
-    """
-    starts = np.zeros(count + 1, np.int64)
-    for zone in zones:
-        starts[zone + 1] += 1
-    starts = starts.cumsum()
-    order = np.empty(len(zones), np.int64)
-    at = starts.copy()
-    for i, zone in enumerate(zones):
-        order[at[zone]] = i
-        at[zone] += 1
-    return order, starts

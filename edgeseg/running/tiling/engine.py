@@ -13,8 +13,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...cloud import joined, take
+from ...geometry.cells import by_group
 from ...io.spool import Piece, Spool
-from .chunks import Chunks, by_zone
+from .chunks import Chunks
 from .partition import NO_OWNER, Chunk, Partition
 from .stage import Stage
 from .store import SpatialStore
@@ -84,7 +85,7 @@ def probe(survey: Survey, spool: Spool, probes: int, size: int) -> list[np.ndarr
     for piece in survey.pieces:
         points = spool.get(piece)["point"]
         rows, seen_by = boxes.halo_pairs(points, np.full(len(points), NO_OWNER, np.int32))
-        order, starts = by_zone(seen_by, boxes.count)
+        order, starts = by_group(seen_by, boxes.count)
         for box in np.flatnonzero(np.diff(starts)).tolist():
             found[box].append(points[rows[order[starts[box] : starts[box + 1]]]] - centres[box])
     return [np.concatenate(parts) for parts in found if parts]
@@ -100,7 +101,7 @@ def _gather(partition: Partition, done: dict[int, Future[Piece]], kind: np.dtype
     try:
         for piece in partition.owners:
             owners = spool.get(piece).astype(np.int32)
-            order, starts = by_zone(owners, count + 1)
+            order, starts = by_group(owners, count + 1)
             sizes = np.diff(starts)[:count]
             parts = [
                 done[number].result().part(taken[number], sizes[number])

@@ -10,9 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from ...cloud import is_finite, take
+from ...geometry.cells import by_group
 from ...geometry.halo import Halo
 from ...io.spool import Piece
-from .chunks import Chunks, by_zone
+from .chunks import Chunks
 from .survey import Survey
 from .workspace import Workspace, each, results_of
 
@@ -87,9 +88,8 @@ class Partition:
         return results_of(self.submit(function))
 
     def map_in_turn(self, function: Callable[[np.ndarray, int], T]) -> list[T]:
-        """One chunk at a time, each on a thread of the pool, so that --jobs still holds."""
-        pool = self.work.pool
-        return [pool.submit(self._run, function, number).result() for number in sorted(self.busy)]
+        """One chunk at a time, on the caller's thread, so that the function may use the pool."""
+        return [self._run(function, number) for number in sorted(self.busy)]
 
     def _run(self, function: Callable[[np.ndarray, int], T], number: int) -> T:
         self.work.advance(0)
@@ -122,7 +122,7 @@ class Partition:
     def _by_chunk(
         self, rows: np.ndarray, numbers: np.ndarray, instead_of: Piece | None = None
     ) -> list[tuple[int, Piece]]:
-        order, starts = by_zone(numbers, len(self.chunks))
+        order, starts = by_group(numbers, len(self.chunks))
         piece = self.work.spool.put(take(rows, order), instead_of)
         sizes = np.diff(starts)
         return [
