@@ -7,7 +7,6 @@ walls of an interior it is the other way round: the air is the side that is encl
 
 from __future__ import annotations
 
-import math
 from concurrent.futures import Executor
 
 import numpy as np
@@ -21,7 +20,7 @@ from ..semantic.scene_judge import is_interior
 from .corners import Corners
 from .courses import LENGTH, point_at
 from .entities import CloudKind
-from .faces import Faces
+from .faces import Faces, or_zero
 from .sections import Wings, axes_at, reference_of
 
 _MOST_POINTS = 200_000  # that rays can hit
@@ -87,14 +86,8 @@ def _rays(faces: Faces, thickness: float) -> tuple[np.ndarray, np.ndarray]:
     (8, 3) their directions on the first.
     """
     measures = faces.entity.measures
-    clearance = (
-        1.3 * thickness + 2.5 * _or_zero(measures.residual) + _or_zero(measures.rounding) / 3
-    )
+    clearance = 1.3 * thickness + 2.5 * or_zero(measures.residual) + or_zero(measures.rounding) / 3
     return _rays_from(faces.entity.course, faces.wings, clearance)
-
-
-def _or_zero(length: float) -> float:
-    return 0.0 if math.isnan(length) else length
 
 
 @kernel

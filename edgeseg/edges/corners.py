@@ -33,17 +33,13 @@ class Corners:
     @classmethod
     def of(cls, entities: list[Entity]) -> Corners:
         """The closest ends are put together first, as long as their entities all pass one point."""
-        ends = [
-            (index, side)
-            for index, entity in enumerate(entities)
-            if not entity.closed
-            for side in (0, 1)
-        ]
+        unclosed = [index for index, entity in enumerate(entities) if not entity.closed]
+        ends = [(index, side) for index in unclosed for side in (0, 1)]
         corners = cls(entities, [])
         if not ends:
             return corners
         members = defaultdict(list)
-        for end, group in zip(ends, group_ends(_rays(entities, ends)).tolist(), strict=True):
+        for end, group in zip(ends, group_ends(_rays(entities, unclosed)).tolist(), strict=True):
             members[group].append(end)
         corners.members = list(members.values())
         return corners
@@ -122,15 +118,16 @@ def _with_ends(entity: Entity, start: np.ndarray, end: np.ndarray) -> Entity:
     return entity if is_cut or is_flipped or is_astray else moved
 
 
-def _rays(entities: list[Entity], ends: list[End]) -> Rays:
-    own = [entities[index] for index, _ in ends]
+def _rays(entities: list[Entity], indices: list[int]) -> Rays:
+    """Of the start and the end of each of those entities."""
+    own = [entities[index] for index in indices]
     return Rays(
-        owners=np.array([index for index, _ in ends]),
-        points=np.array([entities[index].ends[side] for index, side in ends]),
-        directions=np.array([entities[index].outward[side] for index, side in ends]),
-        scales=np.array([entity.measures.scale for entity in own]),
-        lengths=np.array([entity.length for entity in own]),
-        curvatures=np.array([_curvature(entity) for entity in own]),
+        owners=np.repeat(indices, 2),
+        points=np.concatenate([entity.ends for entity in own]),
+        directions=np.concatenate([entity.outward for entity in own]),
+        scales=np.repeat([entity.measures.scale for entity in own], 2),
+        lengths=np.repeat([entity.length for entity in own], 2),
+        curvatures=np.repeat([_curvature(entity) for entity in own], 2),
     )
 
 

@@ -87,7 +87,7 @@ class Entity(ABC):
     def closed(self) -> bool:
         return courses.is_closed(self.course)
 
-    @property
+    @cached_property
     def ends(self) -> np.ndarray:
         return self.course[courses.START : courses.END + 3].reshape(2, 3)
 

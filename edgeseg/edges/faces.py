@@ -58,34 +58,58 @@ def fit_to_faces(entity: Entity, points: np.ndarray, spacing: float) -> Faces:
     `spacing` is the cloud's there. Where no two faces are found, the entity stays as it is.
     """
     measures = entity.measures
-    scale = measures.scale
-    radius = 0.0 if math.isnan(measures.rounding) else measures.rounding / scale
-    points, positions, places = _beside(entity.course, scale, points)
-    are_found, wings_at_first = first_wings(places, min(radius, 2.0))
-    if not are_found:
+    course, wings, angle, radius, residual = _fit(
+        entity.course, measures.scale, measures.rounding, measures.residual, points, spacing
+    )
+    if math.isnan(angle):
         return Faces(entity)
+    fitted = replace(measures, angle=math.degrees(angle), rounding=radius, residual=residual)
+    return Faces(along(course, fitted), wings)
 
-    course, wings = entity.course, wings_at_first
+
+@kernel
+def _fit(
+    traced: np.ndarray,
+    scale: float,
+    traced_radius: float,
+    residual: float,
+    points: np.ndarray,
+    spacing: float,
+) -> tuple[np.ndarray, Wings, float, float, float]:
+    """The course, its wings and their angle, the rounding's radius and the residual. These lengths
+    are in the cloud's unit, and the angle is NaN without two faces.
+    """
+    radius = traced_radius
+    points, positions, places = _beside(traced, scale, points)
+    are_found, wings_at_first = first_wings(places, min(or_zero(radius) / scale, 2.0))
+    if not are_found:
+        return traced, wings_at_first, math.nan, radius, residual
+
+    course, wings = traced, wings_at_first
     noise = 0.25
     for attempt in range(_ROUNDS):
         heights, slopes, spread = _fit_both(
-            course, scale, positions, places, wings, radius, noise, attempt
+            course, scale, positions, places, wings, or_zero(radius) / scale, noise, attempt
         )
         if not len(heights):
             break
         noise = max(spread, 1e-4)
-        course, turned = _moved(course, scale, measures.doubt, wings, heights, slopes)
+        course, turned = _moved(course, scale, DOUBT * or_zero(residual), wings, heights, slopes)
+        residual = noise * scale
         is_edge = SHARPEST < enclosed(turned) < FLATTEST
-        if not is_edge or _usual_gap(entity.course, course) > _FARTHEST_MOVE * scale:
-            angle = math.degrees(enclosed(wings))
-            return Faces(entity.measured(angle=angle, residual=noise * scale), wings_at_first)
+        if not is_edge or _usual_gap(traced, course) > _FARTHEST_MOVE * scale:
+            return traced, wings_at_first, enclosed(wings), traced_radius, residual
         wings = turned
         positions, places = see(course, scale, points)
-        radius = rounding(places, wings, noise, spacing / scale)
-        measures = replace(measures, rounding=radius * scale, residual=noise * scale)
+        radius = rounding(places, wings, noise, spacing / scale) * scale
     if is_round(course):
-        course = _without_swelling(course, scale, measures.doubt)
-    return Faces(along(course, replace(measures, angle=math.degrees(enclosed(wings)))), wings)
+        course = _without_swelling(course, scale, or_zero(residual))
+    return course, wings, enclosed(wings), radius, residual
+
+
+@in_place_kernel
+def or_zero(measure: float) -> float:
+    return 0.0 if math.isnan(measure) else measure
 
 
 @kernel
@@ -110,14 +134,14 @@ def _usual_gap(course: np.ndarray, other: np.ndarray) -> float:
 
 
 @kernel
-def _without_swelling(course: np.ndarray, scale: float, doubt: float) -> np.ndarray:
+def _without_swelling(course: np.ndarray, scale: float, residual: float) -> np.ndarray:
     """Noise along a circle takes points outwards, by its variance over the diameter on average."""
-    factor = 1 - min((doubt / DOUBT / course[RADIUS]) ** 2 / 2, 0.1)
+    factor = 1 - min((residual / course[RADIUS]) ** 2 / 2, 0.1)
     centre = triple(course, CENTRE)
     points = courses.samples(course, _STEPS)
     for row in range(len(points)):
         put_row(points, row, stepped(centre, minus(row_of(points, row), centre), factor))
-    return refit(course, points, scale, doubt)
+    return refit(course, points, scale, DOUBT * residual)
 
 
 @in_place_kernel
@@ -235,7 +259,8 @@ def _fit_face(
     # The face may twist along the curve, and curve away from it, if the points insist.
     twists = ways - 1 if ways <= 3 else ways
     doubt = np.full(ways + 1 + twists + 1, 0.01 if ways <= 3 else 0.1)
-    doubt[:ways] = _TRACED_TO
+    for way in range(ways):
+        doubt[way] = _TRACED_TO
     doubt[ways] = 0.3
     doubt[-1] = 1e-5
     table = np.empty((len(doubt) + 1, count))

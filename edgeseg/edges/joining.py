@@ -6,14 +6,18 @@ Lengths are in the entities' scale.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from ..compiled import in_place_kernel, kernel
+from ..geometry import triples
 from ..geometry.reach import pairs_within
-from ..geometry.vectors import cross, dot, lengths, unit
+from ..geometry.vectors import lengths, unit
 from .corners import Corners
+from .courses import END, LENGTH, START, gap_to, position_of
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline
 from .primitives import fit_line, fit_round, is_all_but_straight
 from .splitting import WARP
@@ -27,23 +31,33 @@ _OVERLAP = 4.0  # from which two pieces were drawn by different chunks
 _SMOOTH = 0.85  # the cosine of the sharpest turn within a free curve
 _SAME = 0.9  # curves that are closer are one
 
+_AtEnds = tuple[tuple[Entity, ...], tuple[Entity, ...]]  # the others at an entity's start and end
+_Pair = tuple[Entity, Entity, _AtEnds, _AtEnds]
 
-def join_pieces(entities: list[Entity]) -> list[Entity]:
-    """Two pieces become one if one line or arc fits both, and no other entity ends between them."""
-    tried: set[tuple[Entity, Entity]] = set()
-    course = cache(lambda entity: entity.samples(3 * entity.measures.scale, 2000))
+
+def join_pieces(
+    entities: list[Entity], tidy: Callable[[list[Entity]], list[Entity]]
+) -> list[Entity]:
+    """Two pieces become one if one line or arc fits both, and no other entity ends between them.
+    What `tidy` then drops may have stood between others, which are then joined too.
+    """
+    samples_of = cache(lambda entity: entity.samples(3 * entity.measures.scale, 2000))
+    tried: set[_Pair] = set()
+    return _join_all(tidy(_join_all(entities, samples_of, tried)), samples_of, tried)
+
+
+def _join_all(
+    entities: list[Entity], samples_of: Callable[[Entity], np.ndarray], tried: set[_Pair]
+) -> list[Entity]:
     while entities:
         others = _others_at_ends(entities)
         joined: list[Entity] = []
         used: set[int] = set()
-        for first, second in _candidates(entities, list(map(course, entities))):
-            if (
-                used.isdisjoint((first, second))
-                and (entities[first], entities[second]) not in tried
-            ):
-                tried.add((entities[first], entities[second]))
-                both = _joined(entities[first], entities[second], others[first], others[second])
-                if both:
+        for first, second in _candidates(entities, list(map(samples_of, entities))):
+            pair = entities[first], entities[second], others[first], others[second]
+            if first not in used and second not in used and pair not in tried:
+                tried.add(pair)
+                if both := _joined(*pair):
                     joined.append(both)
                     used |= {first, second}
         entities = [
@@ -57,58 +71,82 @@ def join_pieces(entities: list[Entity]) -> list[Entity]:
     return entities
 
 
-def _others_at_ends(entities: list[Entity]) -> list[list[list[Entity]]]:
-    """For each end of each entity, the other entities that end there."""
-    others: list[list[list[Entity]]] = [[[], []] for _ in entities]
+def _others_at_ends(entities: list[Entity]) -> list[_AtEnds]:
+    """A stub is left out, since it may be a slip."""
+    is_long = [entity.length > _STUB * entity.measures.scale for entity in entities]
+    others: list[list[tuple[Entity, ...]]] = [[(), ()] for _ in entities]
     for ends in Corners.of(entities).members:
         for index, side in ends:
-            others[index][side] = [entities[other] for other, _ in ends if other != index]
-    return others
+            others[index][side] = tuple(
+                entities[other] for other, _ in ends if other != index and is_long[other]
+            )
+    return [(at_start, at_end) for at_start, at_end in others]
 
 
-def _candidates(entities: list[Entity], courses: list[np.ndarray]) -> list[list[int]]:
-    """Pairs of which one ends near the other, and heads its way; the closest first. `courses` are
+def _candidates(entities: list[Entity], samples: list[np.ndarray]) -> list[list[int]]:
+    """Pairs of which one ends near the other, and heads its way; the closest first. `samples` are
     points along each entity.
     """
-    counts = np.array([len(course) for course in courses])
+    counts = np.array([len(some) for some in samples])
     owners = np.repeat(np.arange(len(entities)), counts)
-    points = np.concatenate(courses)
+    points = np.concatenate(samples)
     last = counts.cumsum() - 1
     first = last - counts + 1
-    rows = np.arange(len(points))
-    tangents = unit(
-        points[np.minimum(rows + 1, last[owners])] - points[np.maximum(rows - 1, first[owners])]
-    )
     scales = np.array([entity.measures.scale for entity in entities])
     sizes = np.array([entity.length for entity in entities])
     reaches = np.clip(_GAP_SHARE * sizes, _GAP * scales, _LONGEST_GAP * scales)
 
+    is_line = np.array([isinstance(entity, Line) for entity in entities])
+
     ends = np.c_[first, last].ravel()
     asking, near = pairs_within(points, points[ends], reaches[owners[ends]])
-    ends = ends[asking]
-    is_other = owners[near] != owners[ends]
-    near, ends = near[is_other], ends[is_other]
-    steps = (points[near] - points[ends]) / scales[owners[ends], None]
-    gaps = lengths(steps)
-    is_line = np.array([isinstance(entity, Line) for entity in entities])[owners[ends]]
-    cone = np.where(is_line, 0.15, 0.7)
-    parallel = np.where(is_line, 0.9, 0.3)
-    fits = (lengths(cross(steps, tangents[ends])) < 1.5 + cone * gaps) & (
-        np.abs(dot(tangents[near], tangents[ends])) > parallel
-    )
-    pairs = np.sort(np.c_[owners[ends], owners[near]][fits])[gaps[fits].argsort(kind="stable")]
+    is_other = owners[near] != asking // 2
+    ends, near = ends[asking[is_other]], near[is_other]
+    gaps = _gaps_ahead(points, owners, ends, near, scales, is_line)
+    fitting = np.flatnonzero(np.isfinite(gaps))
+    fitting = fitting[gaps[fitting].argsort(kind="stable")]
+    pairs = np.sort(np.c_[owners[ends[fitting]], owners[near[fitting]]])
     closest = np.unique(pairs @ [len(entities), 1], return_index=True)[1]
     return pairs[np.sort(closest)].tolist()
 
 
-def _joined(
-    first: Entity, second: Entity, at_first: list[list[Entity]], at_second: list[list[Entity]]
-) -> Entity | None:
-    """`at_first` and `at_second` are the other entities at their ends."""
+@kernel
+def _gaps_ahead(
+    points: np.ndarray,
+    owners: np.ndarray,
+    ends: np.ndarray,
+    near: np.ndarray,
+    scales: np.ndarray,
+    is_line: np.ndarray,
+) -> np.ndarray:
+    """From each end to a point near it; infinite unless that lies on its way and heads along it."""
+    gaps = np.full(len(ends), np.inf)
+    for pair, end in enumerate(ends):
+        owner = owners[end]
+        cone, parallel = (0.15, 0.9) if is_line[owner] else (0.7, 0.3)
+        way = _heading(points, owners, end)
+        step = triples.minus(triples.row_of(points, near[pair]), triples.row_of(points, end))
+        gap = triples.length(step) / scales[owner]
+        is_on_the_way = triples.length(triples.cross(step, way)) / scales[owner] < 1.5 + cone * gap
+        if is_on_the_way and abs(triples.dot(_heading(points, owners, near[pair]), way)) > parallel:
+            gaps[pair] = gap
+    return gaps
+
+
+@in_place_kernel
+def _heading(points: np.ndarray, owners: np.ndarray, row: int) -> triples.Triple:
+    before = row - (row > 0 and owners[row - 1] == owners[row])
+    after = row + (row + 1 < len(owners) and owners[row + 1] == owners[row])
+    return triples.unit(
+        triples.minus(triples.row_of(points, after), triples.row_of(points, before))
+    )
+
+
+def _joined(first: Entity, second: Entity, at_first: _AtEnds, at_second: _AtEnds) -> Entity | None:
     if second.length > first.length:
         return _joined(second, first, at_second, at_first)
     scale = max(first.measures.scale, second.measures.scale)
-    if isinstance(first, Line) and _veers_off(first, second, scale):
+    if isinstance(first, Line) and _veers_off(first.course, second.course, scale):
         return None
     step = max(scale, (first.length + second.length) / 400)
     ours = first.samples(step)
@@ -150,28 +188,32 @@ def _joined(
     return _one_curve(first, second, ours, theirs, added, overlaps)
 
 
-def _veers_off(line: Line, other: Entity, scale: float) -> bool:
+@in_place_kernel
+def _veers_off(line: np.ndarray, other: np.ndarray, scale: float) -> bool:
     """A quick look that spares most pairs the fitting. Short lines may be the chords of an arc."""
-    is_chord = line.length < 2 * _STUB * scale
-    slope = 0.5 if is_chord else 0.06
-    beyond = np.abs(line.locate(other.ends) - line.length / 2) - line.length / 2
-    return bool((line.gaps(other.ends) > 1.3 * _SAME * scale + slope * beyond.clip(0)).any())
+    half = line[LENGTH] / 2
+    slope = 0.5 if half < _STUB * scale else 0.06
+    for end in (triples.triple(other, START), triples.triple(other, END)):
+        beyond = max(abs(position_of(line, end) - half) - half, 0.0)
+        if gap_to(line, end) > 1.3 * _SAME * scale + slope * beyond:
+            return True
+    return False
 
 
 def _are_parted(
     first: Entity,
     our_side: int,
-    at_ours: list[Entity],
+    at_ours: tuple[Entity, ...],
     second: Entity,
     their_side: int,
-    at_theirs: list[Entity],
+    at_theirs: tuple[Entity, ...],
 ) -> bool:
     """Whether these two ends are too far apart, or true corners. A stub that ends there
     is a slip.
     """
     scale = max(first.measures.scale, second.measures.scale)
-    gap = lengths(first.ends[our_side] - second.ends[their_side]) / scale
-    if gap > np.clip(_GAP_SHARE * second.length / scale, _GAP, _LONGEST_GAP):
+    gap = math.dist(first.ends[our_side], second.ends[their_side]) / scale
+    if gap > min(max(_GAP_SHARE * second.length / scale, _GAP), _LONGEST_GAP):
         return True
     ours, theirs = (
         [
@@ -197,7 +239,7 @@ def _one_curve(
     follow ours.
     """
     scale = max(first.measures.scale, second.measures.scale)
-    points = np.r_[ours, added]
+    points = np.concatenate([ours, added])
     measures = _mean_measures(first, second)
     tolerance = math.hypot(_STRAY * scale, WARP * (first.length + second.length), measures.doubt)
     if first.length < _STUB * scale:  # two stubs are no evidence of a kink
@@ -208,7 +250,7 @@ def _one_curve(
         options += [arc] * (not is_all_but_straight(arc))
     for option in options:
         misfit = max(
-            np.sqrt(np.sum(option.gaps(some) ** 2) / max(len(some), 12)) for some in (ours, theirs)
+            math.sqrt(gaps @ gaps / max(len(gaps), 12)) for gaps in map(option.gaps, (ours, theirs))
         )
         if misfit < tolerance and option.length > 0.97 * first.length:
             return option
@@ -219,7 +261,7 @@ def _one_curve(
     return Polyline(measures, points) if is_smooth and (is_free or overlaps) else None
 
 
-def _closed_if_round(entity: Entity, others: list[list[Entity]]) -> Entity:
+def _closed_if_round(entity: Entity, others: _AtEnds) -> Entity:
     """An arc with only a small gap, in which nothing else ends, is a circle."""
     if isinstance(entity, Arc) and entity.sweep > 1.45 * math.pi:
         scale = entity.measures.scale
@@ -234,12 +276,9 @@ def _closed_if_round(entity: Entity, others: list[list[Entity]]) -> Entity:
 
 
 def _mean_measures(longer: Entity, shorter: Entity) -> Measures:
-    sizes = np.array([longer.length, shorter.length])
     means = {}
     for name in ("scale", "angle", "rounding", "residual"):
-        values = np.array([getattr(entity.measures, name) for entity in (longer, shorter)])
-        known = np.isfinite(values)
-        means[name] = (
-            float(np.average(values[known], weights=sizes[known])) if known.any() else math.nan
-        )
-    return replace(longer.measures, **means)  # type: ignore[arg-type]
+        ours, theirs = getattr(longer.measures, name), getattr(shorter.measures, name)
+        mean = ours + (theirs - ours) * shorter.length / (longer.length + shorter.length)
+        means[name] = theirs if math.isnan(ours) else ours if math.isnan(theirs) else mean
+    return replace(longer.measures, **means)

@@ -16,6 +16,7 @@ from ..geometry.moments import principal, products
 from ..geometry.vectors import dot, lengths
 from .entities import Arc, Entity, Measures, Polyline
 from .primitives import fit_line, fit_round
+from .robust_fit import quantile
 
 _SCATTER = (0.07, 0.35)  # the least and most that nodes are taken to stray from their curve
 # In squared scatters: what an entity must save to be worth having.
@@ -37,7 +38,7 @@ def split_chain(nodes: np.ndarray, measures: Measures, closed: bool) -> list[Ent
     weights = np.ones(len(nodes))
     if not closed:
         for index, weight in enumerate(_AT_JUNCTION[: len(nodes) // 2]):
-            weights[[index, -1 - index]] = weight
+            weights[index] = weights[-1 - index] = weight
     if len(nodes) < 4:
         return [fit_line(nodes, measures)]
     scatter = _scatter(scaled)
@@ -75,16 +76,18 @@ def _scatter(nodes: np.ndarray) -> float:
     bends = nodes[2:-2] - (nodes[:-4] + nodes[4:]) / 2
     chords = nodes[4:] - nodes[:-4]
     bends -= chords * ((bends * chords).sum(1) / (chords * chords).sum(1).clip(1e-12))[:, None]
-    return float(np.clip(0.9 * np.median(lengths(bends[2:] - bends[:-2])), *_SCATTER))
+    return min(max(0.9 * quantile(lengths(bends[2:] - bends[:-2]), 0.5), _SCATTER[0]), _SCATTER[1])
 
 
 def _cheapest_runs(
     nodes: np.ndarray, weights: np.ndarray, scatter: float
 ) -> list[tuple[int, int, bool]]:
     """The first and last node of each entity, and whether it is an arc; by dynamic programming."""
-    cuts = np.unique(
-        np.r_[np.linspace(0, len(nodes) - 1, _MOST_CUTS).round(), _corners(nodes)]
-    ).astype(int)
+    cuts = np.arange(len(nodes))
+    if len(nodes) > _MOST_CUTS:
+        cuts = np.union1d(
+            np.linspace(0, len(nodes) - 1, _MOST_CUTS).round().astype(int), _corners(nodes)
+        )
     previous, is_arc = _best_last_runs(_running_sums(nodes, weights, cuts), cuts, scatter)
     path = [len(cuts) - 1]
     while path[-1]:
@@ -94,8 +97,6 @@ def _cheapest_runs(
 
 def _corners(nodes: np.ndarray) -> np.ndarray:
     """In a long chain, the nodes that lie farthest off the chord of their surroundings."""
-    if len(nodes) <= _MOST_CUTS:
-        return np.empty(0)
     bulge = lengths(nodes[3:-3] - (nodes[:-6] + nodes[6:]) / 2)
     peaks = (
         np.flatnonzero(

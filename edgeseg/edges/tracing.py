@@ -88,7 +88,7 @@ def finish(pieces: list[Entity]) -> list[Entity]:
     drawing = [entity for entity in pieces if entity.measures.exact]
     for borders in (False, True):
         entities = [e for e in pieces if not e.measures.exact and e.measures.border == borders]
-        entities = join_pieces(without_scraps(join_pieces(entities)))
+        entities = join_pieces(entities, tidy=without_scraps)
         closed_up = Corners.of(entities).closed_up()
         drawing += [_straightened(entity) for entity in closed_up if entity.length > 0]
     return drawing
@@ -148,7 +148,7 @@ def _voted_for(entities: list[Entity], votes: np.ndarray) -> list[Entity]:
 
 def _fitted(entities: list[Entity], cloud: Future[_Cloud], pool: Executor) -> list[Entity]:
     """Pieces are joined first, since a long entity is fitted better than its parts."""
-    entities = join_pieces(without_stubs(join_pieces(entities)))
+    entities = join_pieces(entities, tidy=without_stubs)
     if not entities:
         return []
     points, lots, spacing = cloud.result()

@@ -35,7 +35,10 @@ def _measure(patch: np.ndarray) -> ScanQuality | None:
     """From the smallest ball in which the points form a disc. Within the noise, they
     fill the ball.
     """
-    distances, first = np.unique(lengths(patch), return_index=True)
+    distances = lengths(patch)
+    order = distances.argsort()
+    first = order[np.diff(distances[order], prepend=-1) > 0]
+    distances = distances[first]
     for size in _SIZES:
         points = patch[first[:size]] / (distances[:size][-1] or 1)
         points = points - points.mean(0)

@@ -80,13 +80,20 @@ def box_around(sample: np.ndarray, share: float, halo: Halo) -> np.ndarray:
 
 def _sample_spacing(tree: Tree) -> np.ndarray:
     """(nodes,) for each leaf, the root mean square of its points' spacings."""
-    radii = ((tree.points[nearest(tree, _K + 1)[:, -1]] - tree.points) ** 2).sum(1)
-    leaf = tree.links[:, 0] == 0
-    first, last = (tree.links[:, 1:] * leaf[:, None]).T
-    starts = np.sort(first[leaf])
-    sums = np.zeros(len(tree.points))
-    sums[starts] = np.add.reduceat(radii, starts)
-    return np.sqrt(sums[first] / np.maximum(last - first, 1) * np.pi / _K)
+    return _spacing_in_leaves(tree.points, tree.links, nearest(tree, _K + 1))
+
+
+@kernel
+def _spacing_in_leaves(points: np.ndarray, links: np.ndarray, knn: np.ndarray) -> np.ndarray:
+    spacings = np.zeros(len(links))
+    for node in range(len(links)):
+        first, last = (0, 0) if links[node, 0] else (links[node, 1], links[node, 2])
+        squares = 0.0
+        for i in range(first, last):
+            for axis in range(3):
+                squares += (points[knn[i, _K], axis] - points[i, axis]) ** 2
+        spacings[node] = np.sqrt(squares / max(last - first, 1) * np.pi / _K)
+    return spacings
 
 
 @kernel

@@ -113,6 +113,8 @@ class Partition:
         all_owners = np.full(len(usable), count, np.min_scalar_type(count))
         all_owners[usable] = owners
         self.work.advance(0)
+        if not self.space and 0 < len(rows) == len(usable):  # they are where they belong
+            return self.work.spool.put(all_owners), [(0, piece)], []
         return (
             self.work.spool.put(all_owners),
             self._by_chunk(rows, owners, None if self._keep_pieces else piece),

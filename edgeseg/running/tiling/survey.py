@@ -47,7 +47,9 @@ class Survey:
         self.count += int(np.count_nonzero(finite))
         drawn = take(rows, finite & (position_hashes(rows["point"]) < self.share))
         self.sample = joined([self.sample, drawn])
-        if len(self.sample) > 2 * SAMPLE:
+        if len(self.sample) > 1.5 * SAMPLE:
+            self._lower_share(SAMPLE)
+        if len(self.sample) > 1.5 * SAMPLE:  # it has many duplicates
             self.shrink(SAMPLE)
 
     def complete(self) -> Survey:
@@ -76,9 +78,18 @@ class Survey:
         return float(np.percentile(radii, 70) * (np.pi * share / count) ** 0.5)
 
     def shrink(self, size: int) -> Survey:
-        lots = position_hashes(self.sample["point"])
+        """To so many distinct points at most, in the order of their hashes."""
+        lots = self._lower_share(size)
         order = lots.argsort()
-        order = order[np.diff(lots[order], prepend=-1) > 0]
-        self.sample = take(self.sample, order[:size])
-        self.share = float(lots[order[size]]) if len(order) > size else self.share
+        self.sample = take(self.sample, order[np.diff(lots[order], prepend=-1) > 0])
         return self
+
+    def _lower_share(self, size: int) -> np.ndarray:
+        """Until so many distinct points are left. Returns the hashes of the rows."""
+        lots = position_hashes(self.sample["point"])
+        ordered = np.sort(lots)
+        distinct = ordered[np.diff(ordered, prepend=-1) > 0]
+        self.share = float(distinct[size]) if len(distinct) > size else self.share
+        is_kept = lots < self.share
+        self.sample = take(self.sample, is_kept)
+        return lots[is_kept]
