@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-import torch
 
 from edgeseg.architectures import load_model
 from edgeseg.columns import Attribute
@@ -17,10 +16,8 @@ from edgeseg.geometry.knn import nearest
 from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.spacing import NEIGHBOURS
 from edgeseg.geometry.surface import Surface
-from edgeseg.geometry.tensors import moved
 from edgeseg.geometry.tree import build_tree
 from edgeseg.machine import reuse_freed_memory
-from edgeseg.nets.layers import mixed_precision, quickest_type
 from edgeseg.synthetic.examples import example_scan, example_tile
 
 T = TypeVar("T")
@@ -31,8 +28,6 @@ def timed(name: str, count: int, work: Callable[[], T]) -> T:
     for _ in range(5):
         start = time.perf_counter()
         result = work()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
     print(f"| {name} | {min(seconds) / count * 1e6:.2f} |")
     return result
@@ -49,7 +44,7 @@ def main(device: str = "auto") -> None:
     def make_pyramid() -> Pyramid:
         return Pyramid.of(*capped(tile, attributes, aerial.settings.cap)[1:])
 
-    print(f"| with the network on {edges.device.type} | µs a point |\n| --- | ---: |")
+    print(f"| with the network on {edges.device} | µs a point |\n| --- | ---: |")
     timed(
         "edges: sorting and neighbour search",
         len(scan),
@@ -58,12 +53,11 @@ def main(device: str = "auto") -> None:
     surface = timed(
         "edges: that, with frames and features",
         len(scan),
-        lambda: Surface.of(scan, quickest_type(edges.device)),
+        lambda: Surface.of(scan),
     )
     pyramid = timed("classes: voxels, ground estimates and features", len(tile), make_pyramid)
-    with torch.no_grad(), mixed_precision(edges.device):
-        timed("edges: network", len(scan), lambda: edges.net(moved(surface, edges.device)))
-        timed("classes: network", len(tile), lambda: aerial.net(moved(pyramid, edges.device)))
+    timed("edges: network", len(scan), lambda: edges.net.predict(surface, False))
+    timed("classes: network", len(tile), lambda: aerial.net.predict(pyramid))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import importlib.util
 import os
+import runpy
 import warnings
 from contextlib import suppress
 from functools import cache
@@ -19,10 +20,10 @@ def has_gpu() -> bool:
     spec = importlib.util.find_spec("torch")
     if not spec or not spec.origin:
         return False
-    libraries = Path(spec.origin).with_name("lib")
-    if any(libraries.glob("*torch_hip*")):  # AMD's, which torch calls CUDA too
+    built_for = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
+    if built_for.get("hip"):  # AMD's, which torch calls CUDA too
         return Path("/dev/kfd").exists()
-    if any(libraries.glob("*torch_cuda*")):
+    if built_for.get("cuda"):
         with suppress(OSError):
             return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0) == 0
     return False

@@ -222,6 +222,8 @@ def test_a_full_disk_leaves_the_old_output(cli, output):
         ["info", "aerial", "a.ply"],
         ["label", "a.ply"],
         ["eval", "a.ply", "--truth", "a.ply"],
+        ["detect-edges", "a.ply", "--borders", "--lines", "dxf", "--device", "cpu"],
+        ["segment", "a.ply", "--model", "indoor", "--device", "cpu"],
     ],
 )
 def test_light_commands_load_neither_torch_nor_open3d(cli, arguments):

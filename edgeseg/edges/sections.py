@@ -95,7 +95,7 @@ def first_wings(places: np.ndarray, radius: float) -> tuple[bool, Wings]:
     for heading in range(_BINS):
         for other in range(_BINS):
             density[heading] += _SMOOTHING[abs(heading - other)] * counts[other]
-    first = second = density.argmax()
+    first = second = int(density.argmax())
     most = 0.0
     for heading in range(_BINS):
         is_peak = density[heading - 1] <= density[heading] > density[(heading + 1) % _BINS]

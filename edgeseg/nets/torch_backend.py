@@ -16,7 +16,7 @@ from .backend import Backend, Layer
 from .precision import mixed_precision
 from .torch_layers import Exchange, on_padded_rows, perceptron
 
-Part = TypeVar("Part", nn.Module, nn.Parameter)
+Part = TypeVar("Part", bound=nn.Module | nn.Parameter)
 
 
 class TorchNet(nn.Module):

@@ -115,7 +115,8 @@ class _Batches(IterableDataset[Path | EdgesegError]):
         try:
             for number in count(self.first.number * size, size):
                 path = self.folder / f"{stream}-{number}"
-                torch.save(self.task.draw(replace(self.first, stream=stream, number=number)), path)
+                batch = self.task.draw(replace(self.first, stream=stream, number=number))
+                torch.save(moved(batch, torch.device("cpu")), path)  # arrays would be slow
                 yield path
         except EdgesegError as error:
             yield error  # the loader would put a traceback into its text

@@ -39,7 +39,7 @@ class Task(Protocol):
         """The factor on the learning rate once this share of the budget is spent."""
 
     def draw(self, draw: Draw) -> Any:
-        """A batch on the CPU: tensors in dataclasses, lists and tuples."""
+        """A batch on the CPU: arrays and tensors in dataclasses, lists and tuples."""
 
     def loss(self, net: nn.Module, batch: Any) -> Tensor: ...
 
