@@ -82,8 +82,8 @@ def _graph(
 ) -> tuple[np.ndarray, np.ndarray]:
     knn = np.empty((len(rows), VOTERS), np.int32)
     slots = np.empty_like(knn)
-    for row in range(np.uint64(len(rows))):
-        prefetch_row(table, rows[min(int(row + np.uint64(LANES)), len(rows) - 1)])
+    for row in range(len(rows)):
+        prefetch_row(table, rows[min(row + LANES, len(rows) - 1)])
         for rank in range(np.uint64(VOTERS)):
             knn[row, rank] = j = table[np.uint32(rows[row]), np.uint32(first + step * rank)]
             slots[row, rank] = slot[np.uint32(j)]
