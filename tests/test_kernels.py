@@ -15,6 +15,7 @@ from edgeseg.errors import UsageError
 from edgeseg.geometry import cells, floors, moments
 from edgeseg.geometry.farthest import farthest_points
 from edgeseg.geometry.knn import closest, nearest, nearest_to, neighbours_of_all
+from edgeseg.geometry.pairs import LARGEST_PAIR, PAIR, Pairs, all_figures
 from edgeseg.geometry.pyramid import Pyramid
 from edgeseg.geometry.tensors import plain_torch
 from edgeseg.geometry.thinning import thin
@@ -219,13 +220,15 @@ def test_a_rows_result_does_not_depend_on_the_rows_beside_it():
 @pytest.mark.parametrize(("width", "message"), [(40, 32), (64, 48)])
 def test_a_compiled_round_is_torchs(width, message, error_allowed):
     in_torch, compiled = on_both_backends(
-        lambda backend: backend.exchange("e", width, message, 50, 8)
+        lambda backend: backend.exchange("e", width, message, 50, PAIR, LARGEST_PAIR)
     )
+    state, absent = torch.randn(500, width), torch.randn(message)
+    points, normals, heights = torch.randn(3, 500, 3).numpy()
+    pairs = Pairs.of(points.astype(float), neighbours_of_all(points, 12), normals, heights[:, 0], 1)
     near = torch.randint(501, (500, 12), dtype=torch.int32)
-    inputs = torch.randn(500, width), torch.randn(500, 8, 12), near, torch.randn(message)
-    before = inputs[0].numpy()
-    after = compiled(*(tensor.numpy().copy() for tensor in inputs))
-    assert relative_error(after - before, in_torch(*inputs) - inputs[0]) < error_allowed
+    expected = in_torch(state, torch.from_numpy(all_figures(pairs)), near, absent) - state
+    found = compiled(state.numpy().copy(), pairs, near.numpy(), absent.numpy()) - state.numpy()
+    assert relative_error(found, expected) < error_allowed
 
 
 def read_in_torch(name, device):

@@ -12,7 +12,6 @@ from ..compiled.lanes import (
     clip,
     copysign,
     dot,
-    lane_sum,
     log,
     row_sum,
     single,
@@ -20,21 +19,14 @@ from ..compiled.lanes import (
     stack,
 )
 from ..compiled.memory import (
-    aligned,
-    broadcast,
-    gather,
     load,
     load_block,
-    offsets,
     store,
     store_block,
-    store_first,
     store_rows,
 )
-from .floors import AROUND, NEIGHBOURS
 from .moments import MOMENTS, moments, principal
 
-PAIR = 8  # figures for each pair of neighbours
 _LIMIT = 8.0  # of a feature
 _INHERITED = PointFeature.INHERITED.stop
 
@@ -119,16 +111,16 @@ def _shapes(moment: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
             2 * normal[2] - 1,
             2 * sqrt(abs(block[5])) / extent,
             2 * centre[2],
-            2 * _in_plan(centre),
+            2 * in_plan(centre),
         )
-        calm = log(stack(sqrt(values[0]) + 0.01, 3 * _in_plan(normal) + 0.002))
+        calm = log(stack(sqrt(values[0]) + 0.01, 3 * in_plan(normal) + 0.002))
         store_rows(figures, first, stack(shape, 0.6 * (calm + 2)))
         store_block(normals, first, normal)
     return figures, normals
 
 
 @inlined
-def _in_plan(vector: Lanes) -> Lanes:
+def in_plan(vector: Lanes) -> Lanes:
     return sqrt(dot(vector[:2], vector[:2]))
 
 
@@ -146,32 +138,4 @@ def offsets_in_voxels(
             off_plane += (points[i, axis] - centres[voxel, axis]) * normals[voxel, axis]
         out[i, 0] = (points[i, 2] - centres[voxel, 2]) * per
         out[i, 1] = off_plane * per
-    return out
-
-
-def pairs(
-    points: np.ndarray, knn: np.ndarray, normals: np.ndarray, heights: np.ndarray, size: float
-) -> np.ndarray:
-    """(m, 8, 12) for each neighbour: its offset, its rise again at a finer scale, its horizontal
-    distance, each one's height over the other's plane, and the difference in `heights`.
-    """
-    theirs = np.empty((len(points), 4), np.float32)
-    theirs[:, :3] = normals
-    theirs[:, 3] = heights - np.median(heights[::16])  # so that float32 will do
-    return _pairs(aligned(points, 1.0), knn, theirs, float(size))
-
-
-@kernel
-def _pairs(points: np.ndarray, knn: np.ndarray, planes: np.ndarray, size: float) -> np.ndarray:
-    out = np.empty((len(points), PAIR, NEIGHBOURS), np.float32)
-    for i in range(len(points)):
-        step = offsets(points, knn, i, AROUND, i)
-        own, theirs = broadcast(planes, 4 * i, 4), gather(planes, knn, i, AROUND, 4)
-        across = _in_plan(step)
-        per = np.float32(1) / np.float32(0.5 * size + 0.6 / NEIGHBOURS * lane_sum(across))
-        rises = stack(step[2], dot(step, own[:3]), dot(step, theirs[:3]), theirs[3] - own[3])
-        rises = stack(step[2] * per, rises * (4 / size))
-        rises = clip(rises / sqrt(abs(rises) + 0.25), 6)
-        figures = stack(step[:2] * per, rises[:2], across * per, rises[2:])
-        store_first(out, i * PAIR * NEIGHBOURS, figures, NEIGHBOURS)
     return out

@@ -6,7 +6,7 @@ an overview. While features are being made, each is a row with an entry for ever
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from ..compiled.memory import load, store
 from .cells import cells, lowest, mean, mean_rows, sizes, total
 from .floors import NEIGHBOURS, Floor, three_heights, within
 from .knn import nearest
-from .node_features import as_log, log_scaled, offsets_in_voxels, pairs, shapes, table_of
+from .node_features import as_log, log_scaled, offsets_in_voxels, shapes, table_of
 from .overview import SQUARE, as_overview, merge, square_of
+from .pairs import Pairs, all_figures
 from .tree import build_tree
 
 VOXEL_FEATURES = 48
@@ -35,8 +36,13 @@ _TOP = Overview.TOP
 class Level:
     features: np.ndarray  # (m, f)
     knn: np.ndarray  # (m, 12)
-    pairs: np.ndarray  # (m, 8, 12)
+    pairs: Pairs | np.ndarray  # or their (m, 8, 12) figures
     owner: np.ndarray  # the node here of each node one level finer
+
+    def with_figures(self) -> Level:
+        return (
+            replace(self, pairs=all_figures(self.pairs)) if isinstance(self.pairs, Pairs) else self
+        )
 
 
 @dataclass
@@ -61,6 +67,13 @@ class Pyramid:
         voxels, column_of_voxel = _voxels(points, features, square_of_point, floors)
         columns = _columns(squares, floors)
         return cls(features, voxels, columns, column_of_voxel, floors[0].points)
+
+    def with_figures(self) -> Pyramid:
+        """With those of its pairs worked out."""
+        voxels, columns = (
+            [level.with_figures() for level in part] for part in (self.voxels, self.columns)
+        )
+        return replace(self, voxels=voxels, columns=columns)
 
 
 def _point_features(
@@ -148,7 +161,7 @@ def _voxels(
             np.log(sizes(owner, count)) / 2,
             calm,
         ]
-        geometry = pairs(centres, knn, normals, heights[0][0], size)
+        geometry = Pairs.of(centres, knn, normals, heights[0][0], size)
         levels.append(Level(table_of(features, inherited), knn, geometry, owner))
         column_of_voxel.append(column)
     return levels, column_of_voxel
@@ -183,7 +196,7 @@ def _columns(squares: np.ndarray, floors: list[Floor]) -> list[Level]:
             calm,
             np.log(steps + 0.02).mean(1) * 0.7 + 1,
         ]
-        geometry = pairs(
+        geometry = Pairs.of(
             floor.points, floor.knn, normals, highest_top + z + floor.planes[:, 0], size
         )
         levels.append(Level(table_of(features), floor.knn, geometry, ids[finer]))

@@ -11,6 +11,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..geometry.pyramid import Level
+
 Array = Any  # the backend's own kind: a tensor on its device, or a NumPy array
 Layer = Callable[..., Array]
 
@@ -26,13 +28,14 @@ class Backend(Protocol):
     def perceptron(self, name: str, inputs: int, hidden: int, outputs: int) -> Layer: ...
 
     def exchange(
-        self, name: str, width: int, message: int, hidden: int, pair: int, hears_votes: bool = False
+        self, name: str, width: int, message: int, hidden: int, pair: int, largest: float
     ) -> Layer:
         """One residual round in which each point hears its neighbours, then thinks.
 
         `layer(state, pairs, knn, absent=None)` is the new state, and the old one may be lost. The
-        pairs are (r, pair, k) figures, or the `Voters` that make them. In `knn`, the row after the
-        state's last is a neighbour that sends what is `absent`.
+        `pairs` are `Voters`, or those of a `placed_level`. They give `pair` figures for each
+        neighbour, which are seldom beyond the `largest`. In `knn`, the row after the state's last
+        is a neighbour that sends what is `absent`.
         """
 
     def table(self, name: str, rows: int, columns: int) -> Array:
@@ -40,6 +43,8 @@ class Backend(Protocol):
 
     def placed(self, array: np.ndarray | Array) -> Array:
         """In the backend's own kind."""
+
+    def placed_level(self, level: Level) -> Level: ...
 
     def as_numpy(self, array: np.ndarray | Array) -> np.ndarray: ...
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..compiled.matrices import lined_up, quickest_factors
 from ..geometry import votes
 from ..geometry.cells import mean_rows
+from ..geometry.pyramid import Level
 from .backend import Layer
 from .kernels import dense
 from .kernels.dense import Dense
@@ -63,7 +64,7 @@ class CompiledBackend:
         return lambda rows: dense.perceptron((first, second), rows, lined_up((len(rows), outputs)))
 
     def exchange(
-        self, name: str, width: int, message: int, hidden: int, pair: int, hears_votes: bool = False
+        self, name: str, width: int, message: int, hidden: int, pair: int, largest: float
     ) -> Layer:
         layer = Round.of(
             own=self._of_linear(f"{name}.own", width, message),
@@ -72,12 +73,15 @@ class CompiledBackend:
             first=self._of_linear(f"{name}.think.0", width + 2 * message, hidden),
             second=self._of_linear(f"{name}.think.2", hidden, width),
             factors=self._factors,
-            hears_votes=hears_votes,
+            largest=largest,
         )
         return partial(exchange, layer)
 
     def table(self, name: str, rows: int, columns: int) -> np.ndarray:
         return self._weights(name, rows, columns)
+
+    def placed_level(self, level: Level) -> Level:
+        return level
 
     def take(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return table.take(rows, 0, lined_up((len(rows), *table.shape[1:]), table.dtype), "clip")

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..geometry.tensors import as_array
+from ..geometry.pyramid import Level
+from ..geometry.tensors import as_array, moved
 from . import torch_votes
 from .backend import Backend, Layer
 from .precision import mixed_precision
@@ -41,6 +42,10 @@ class TorchBackend:
     def __init__(self, root: nn.Module) -> None:
         self._root = root
 
+    @property
+    def _device(self) -> torch.device:
+        return next(self._root.parameters()).device
+
     def _held(self, name: str, part: Part) -> Part:
         *path, last = name.split(".")
         holder = self._root
@@ -68,7 +73,7 @@ class TorchBackend:
         return partial(on_padded_rows, self._held(name, perceptron(inputs, hidden, outputs)))
 
     def exchange(
-        self, name: str, width: int, message: int, hidden: int, pair: int, hears_votes: bool = False
+        self, name: str, width: int, message: int, hidden: int, pair: int, largest: float
     ) -> Layer:
         return self._held(name, Exchange(width, message, hidden, pair))
 
@@ -76,7 +81,10 @@ class TorchBackend:
         return self._held(name, nn.Parameter(torch.zeros(rows, columns)))
 
     def placed(self, array: np.ndarray | Tensor) -> Tensor:
-        return torch.as_tensor(array, device=next(self._root.parameters()).device)
+        return torch.as_tensor(array, device=self._device)
+
+    def placed_level(self, level: Level) -> Level:
+        return moved(level.with_figures(), self._device)
 
     def take(self, table: Tensor, rows: Tensor) -> Tensor:
         return table.index_select(0, rows)

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from ..columns import ColumnFeature, PointFeature
-from ..geometry.node_features import PAIR
+from ..geometry.pairs import LARGEST_PAIR, PAIR
 from ..geometry.pyramid import VOXEL_FEATURES, Level, Pyramid
 from .backend import Array, Backend
 from .settings import Settings, Width
@@ -31,7 +31,7 @@ class _Stage:
         if coarser:
             self.answer = backend.linear(f"{name}.answer", coarser, width, bias=False)
         self.down, self.up = (
-            backend.exchange(f"{name}.{way}", width, message, width * 3 // 2, PAIR)
+            backend.exchange(f"{name}.{way}", width, message, width * 3 // 2, PAIR, LARGEST_PAIR)
             for way in ("down", "up")
         )
 
@@ -102,8 +102,7 @@ class PyramidNet:
         """
         backend = self.backend
         columns, voxels = (
-            [Level(*map(backend.placed, vars(level).values())) for level in levels]
-            for levels in (pyramid.columns, pyramid.voxels)
+            list(map(backend.placed_level, part)) for part in (pyramid.columns, pyramid.voxels)
         )
         context = self.columns.forward(columns)
         state = self.voxels.forward(

@@ -19,7 +19,7 @@ from ..compiled.lanes import LANES, dot, sigmoid, single, stack, where
 from ..compiled.memory import load_block, prefetch_row, store_block
 from ..geometry.moments import average
 from ..geometry.surface import FEATURES, Surface
-from ..geometry.votes import VOTE, VOTERS, Voters
+from ..geometry.votes import LARGEST_VOTE, VOTE, VOTERS, Voters
 from .backend import Array, Backend
 from .settings import Settings, Width
 
@@ -130,7 +130,7 @@ class VotingNet:
         self.embed = backend.perceptron("embed", FEATURES, settings.hidden, width)
         self.rounds = [
             backend.exchange(
-                f"rounds.{index}", width, settings.message, settings.hidden, VOTE, hears_votes=True
+                f"rounds.{index}", width, settings.message, settings.hidden, VOTE, LARGEST_VOTE
             )
             for index in range(count)
         ]

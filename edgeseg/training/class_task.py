@@ -54,7 +54,7 @@ class Batch:
         rows = as_overview(far, far_attributes)
         rows[:, Overview.SUMS] *= np.repeat(stands_for, [len(part) for part in around])[:, None]
         overview = np.concatenate([as_overview(points, attributes), rows])
-        pyramid = Pyramid.of(points, attributes, overview)
+        pyramid = Pyramid.of(points, attributes, overview).with_figures()
 
         everything = np.concatenate([pyramid.lows, points, far])
         ids, count = columns(everything, COLUMN_SIZES[0])

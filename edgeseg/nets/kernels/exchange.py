@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiled import in_place_kernel, inlined
-from ...compiled.lanes import LANES, larger
+from ...compiled.lanes import LANES, Lanes, clip, larger
 from ...compiled.matrices import (
     ROWS,
     as_left_factors,
@@ -17,21 +17,22 @@ from ...compiled.matrices import (
     store_tile,
 )
 from ...compiled.memory import prefetch, prefetch_row, store
-from ...geometry.votes import LARGEST_VOTE, Voters, votes_of_row
+from ...geometry.pairs import Pairs, figures_of_row
+from ...geometry.votes import Voters, votes_of_row
 from .dense import Dense, Rows, apply, linear, lined_up_copy, outputs, take_rectified, take_rows
 from .messages import listen
 
 _Linear = tuple[np.ndarray, np.ndarray]  # its weight and its bias
 _FAR_AHEAD = 256  # rows: few of the neighbours in front of a point lie beyond
-# Votes are multiplied as the levels from 1 to 255.
-_LEVEL_OF_ZERO = 128
-_LEVELS_IN_ONE = 127 / LARGEST_VOTE
+_LEVEL_OF_ZERO = 128  # the figures of pairs are multiplied as the levels from 1 to 255
+_ANY_FIGURE = 32.0  # as the largest, where the levels need not be whole
 
 
 class Round(NamedTuple):
     send: Dense
     own: Dense
-    pair: np.ndarray  # (g, c) weights; for votes, as factors of their levels
+    largest: float  # the figure that has the highest level
+    pair: np.ndarray  # (g, c) the factors of the levels
     pair_units: np.ndarray  # (c,) of the products with those
     # The first layer of the thought, in two parts, since their inputs differ in range.
     of_state: Dense
@@ -47,20 +48,19 @@ class Round(NamedTuple):
         first: _Linear,
         second: _Linear,
         factors: np.dtype,
-        hears_votes: bool,
+        largest: float,
     ) -> Round:
-        """Other pairs than votes have no narrow range, and are multiplied as they are."""
-        pair, units, sums = as_right_factors(pair, factors if hears_votes else np.dtype("f4"))
+        largest = _ANY_FIGURE if factors == np.float32 else float(largest)
+        pair, units, sums = as_right_factors(pair * (largest / (_LEVEL_OF_ZERO - 1)), factors)
         own_weight, own_bias = own
-        if hears_votes:
-            own_bias = own_bias - sums * (_LEVEL_OF_ZERO / _LEVELS_IN_ONE)
         first_weight, first_bias = first
         of_state, of_heard = np.split(first_weight, [own_weight.shape[1]], axis=1)
         return cls(
             send=Dense.of(*send, factors),
-            own=Dense.of(own_weight, own_bias, factors),
+            own=Dense.of(own_weight, own_bias - _LEVEL_OF_ZERO * sums, factors),
+            largest=largest,
             pair=lined_up_copy(pair),
-            pair_units=lined_up_copy(units / _LEVELS_IN_ONE),
+            pair_units=lined_up_copy(units),
             of_state=Dense.of(of_state, first_bias, factors),
             of_heard=Dense.of(of_heard, np.zeros_like(first_bias), factors),
             second=Dense.of(*second, factors),
@@ -72,6 +72,7 @@ class _Room(NamedTuple):
 
     state_rows: Rows
     own: np.ndarray
+    levels: np.ndarray
     heard: np.ndarray
     heard_rows: Rows
     hidden: np.ndarray
@@ -81,7 +82,7 @@ class _Room(NamedTuple):
 def exchange(
     layer: Round,
     state: np.ndarray,
-    pairs: np.ndarray | Voters,
+    pairs: Pairs | Voters,
     knn: np.ndarray,
     absent: np.ndarray | None = None,
 ) -> np.ndarray:
@@ -93,71 +94,39 @@ def exchange(
     room = _Room(
         layer.own.room_for_inputs(),
         layer.own.room_for_outputs(),
+        lined_up((ROWS, len(layer.pair), LANES), layer.pair.dtype),
         lined_up_copy(np.zeros((ROWS, 2 * message), np.float32)),
         layer.of_heard.room_for_inputs(),
         layer.of_state.room_for_outputs(),
         layer.second.room_for_inputs(),
     )
-    if isinstance(pairs, Voters):
-        levels = lined_up((ROWS, len(layer.pair), LANES), layer.pair.dtype)
-        _over_votes(layer, state, sent, knn, pairs, levels, room)
-    else:
-        _over_pairs(layer, state, sent, knn, pairs, room)
+    run = _over_votes if isinstance(pairs, Voters) else _over_pairs
+    run(layer, state, sent, knn, pairs, room)
     return state
 
 
 @in_place_kernel
 def _over_pairs(
-    layer: Round,
-    state: np.ndarray,
-    sent: np.ndarray,
-    knn: np.ndarray,
-    pairs: np.ndarray,
-    room: _Room,
+    layer: Round, state: np.ndarray, sent: np.ndarray, knn: np.ndarray, pairs: Pairs, room: _Room
 ) -> None:
     for first in range(0, len(state), ROWS):
-        take_rows(state, first, room.state_rows)
-        apply(layer.own, room.state_rows, room.own, 0)
-        for row in range(np.uint32(min(ROWS, len(state) - first))):
-            i = np.uint32(first + row)
-            prefetch_row(pairs, i + ROWS)
-            prefetch_row(knn, i + ROWS)
-            prefetch_row(sent, i + _FAR_AHEAD)
-            listen(pairs[i], room.own[row], sent, layer.pair, None, knn[i], room.heard[row])
+        for row in range(min(ROWS, len(state) - first)):
+            prefetch(pairs.points, (first + row + _FAR_AHEAD) * pairs.points.shape[1])
+            prefetch(pairs.planes, (first + row + _FAR_AHEAD) * pairs.planes.shape[1])
+            _keep_levels(layer, clip(figures_of_row(pairs, first + row), layer.largest), room, row)
+        _hear(layer, state, sent, knn, first, room)
         _think(layer, state, first, room)
 
 
 @in_place_kernel
 def _over_votes(
-    layer: Round,
-    state: np.ndarray,
-    sent: np.ndarray,
-    knn: np.ndarray,
-    voters: Voters,
-    levels: np.ndarray,
-    room: _Room,
+    layer: Round, state: np.ndarray, sent: np.ndarray, knn: np.ndarray, voters: Voters, room: _Room
 ) -> None:
     for first in range(0, len(state), ROWS):
-        take_rows(state, first, room.state_rows)
-        apply(layer.own, room.state_rows, room.own, 0)
-        count = np.uint32(min(ROWS, len(state) - first))
-        for row in range(count):
-            votes = votes_of_row(voters, np.uint32(first + row)) * _LEVELS_IN_ONE + _LEVEL_OF_ZERO
+        for row in range(min(ROWS, len(state) - first)):
             _fetch_voter(voters, min(first + row + _FAR_AHEAD, len(state) - 1))
-            store(levels[row], 0, as_left_factors(votes, levels))
-        for row in range(count):
-            near = knn[np.uint32(first + row)]
-            prefetch(knn, (first + row + ROWS) * LANES)
-            prefetch_row(sent, first + row + _FAR_AHEAD)
-            listen(
-                levels[row],
-                room.own[row],
-                sent,
-                layer.pair,
-                layer.pair_units,
-                near,
-                room.heard[row],
-            )
+            _keep_levels(layer, votes_of_row(voters, np.uint32(first + row)), room, row)
+        _hear(layer, state, sent, knn, first, room)
         _think(layer, state, first, room)
 
 
@@ -168,6 +137,33 @@ def _fetch_voter(voters: Voters, row: int) -> None:
     prefetch(voters.points, i * voters.points.shape[1])
     prefetch(voters.beliefs, i * voters.beliefs.shape[1])
     prefetch(voters.frame, i * 9)
+
+
+@inlined
+def _keep_levels(layer: Round, figures: Lanes, room: _Room, row: int) -> None:
+    levels = figures * ((_LEVEL_OF_ZERO - 1) / layer.largest) + _LEVEL_OF_ZERO
+    store(room.levels[row], 0, as_left_factors(levels, room.levels))
+
+
+@inlined
+def _hear(
+    layer: Round, state: np.ndarray, sent: np.ndarray, knn: np.ndarray, first: int, room: _Room
+) -> None:
+    take_rows(state, first, room.state_rows)
+    apply(layer.own, room.state_rows, room.own, 0)
+    for row in range(np.uint32(min(ROWS, len(state) - first))):
+        prefetch(knn, (first + row + ROWS) * knn.shape[1])
+        prefetch_row(sent, first + row + _FAR_AHEAD)
+        near = knn[np.uint32(first + row)]
+        listen(
+            room.levels[row],
+            room.own[row],
+            sent,
+            layer.pair,
+            layer.pair_units,
+            near,
+            room.heard[row],
+        )
 
 
 @inlined

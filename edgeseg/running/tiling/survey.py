@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,9 +33,14 @@ class Survey:
 
     @classmethod
     def of(cls, batches: Iterable[np.ndarray], kind: np.dtype, spool: Spool) -> Survey:
+        """Each batch is added while the next is being read."""
         survey = cls(np.empty(0, kind))
-        for rows in batches:
-            survey.add(rows, spool)
+        with ThreadPoolExecutor(1) as helper:
+            adding = helper.submit(lambda: None)
+            for rows in batches:
+                adding.result()
+                adding = helper.submit(survey.add, rows, spool)
+            adding.result()
         return survey.complete()
 
     def add(self, rows: np.ndarray, spool: Spool) -> None:
