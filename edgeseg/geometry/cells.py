@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiled import kernel
 from ..compiled.lanes import LANES
-from ..compiled.memory import load, store
+from ..compiled.memory import load, prefetch, store
 
 # Surveys round to millimetres, which puts points right on a border. This keeps them on one side.
 _NUDGE = 1e-5
@@ -22,13 +22,17 @@ def group(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ids = np.empty(n, np.int32)
     first = np.empty(n, np.int32)
     count = 0
+    slots = np.zeros(n + LANES, np.uint64)
     for i in range(np.uint64(n)):
-        a, b, c = keys[i, 0], keys[i, 1], keys[i, 2]
         mixed = np.uint64(0)
-        for part in (a, b, c):
+        for part in (keys[i, 0], keys[i, 1], keys[i, 2]):
             mixed = (mixed ^ np.uint64(part)) * np.uint64(0x9E3779B97F4A7C15)
             mixed ^= mixed >> np.uint64(32)
-        slot = mixed & mask
+        slots[i] = mixed & mask
+    for i in range(np.uint64(n)):
+        prefetch(table, slots[i + np.uint64(LANES)])
+        a, b, c = keys[i, 0], keys[i, 1], keys[i, 2]
+        slot = slots[i]
         while table[slot] >= 0:
             j = np.uint32(first[np.uint32(table[slot])])
             if (keys[j, 0] == a) & (keys[j, 1] == b) & (keys[j, 2] == c):
