@@ -114,7 +114,7 @@ class _DetectStage(EdgeStage):
             [*self.types.items(), ("rounding", "f4"), *(_FOR_TRACING if job.traces else [])]
         )
         self.halo = Halo(spacings=self.model.architecture.halo)
-        self.chunk_points = points_per_chunk(self.model.device, 160_000)
+        self.chunk_points = points_per_chunk(self.model.device, 125_000)
         self.details = {
             "model": job.model,
             "width": job.width,

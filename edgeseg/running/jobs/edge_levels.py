@@ -21,10 +21,11 @@ from ..tiling.engine import FEWEST_IN_CHUNK
 from ..tiling.partition import Partition
 from ..tiling.stage import as_rows
 from ..tiling.store import SpatialStore
-from ..tiling.survey import Survey
+from ..tiling.survey import SAMPLE, Survey
 from ..tiling.workspace import results_of
 
 _FEWEST_SHARED = 30_000  # points in a chunk of a copy that is split only for the threads' sake
+_SAMPLED_FROM = 20  # points of a copy for each in its sample, which only has to cut it into chunks
 _SMALLER = 0.8  # a copy's chunks, since more of its points go through the network's rounds
 _THINNED = np.dtype([("point", "f8", 3), ("lot", "f8")])
 _LOOKED = np.dtype([("votes", "?"), ("vote", VOTE), ("guide", GUIDE)])
@@ -47,7 +48,8 @@ def _thinned(finer: Partition, halo: Halo, most: int) -> Partition:
         survey.note(work.spool.get(piece), piece)
     size = int(min(max(survey.count / 2 + 1, _FEWEST_SHARED), most))
     size = max(work.chunk_points or size, FEWEST_IN_CHUNK)
-    return Partition(survey.complete(), halo, size, work)
+    sample = min(max(survey.count // _SAMPLED_FROM, SAMPLE // 4), SAMPLE)
+    return Partition(survey.shrink(sample), halo, size, work)
 
 
 @dataclass

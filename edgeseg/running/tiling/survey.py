@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,7 @@ from ...geometry.thinning import position_hashes
 from ...geometry.tree import build_tree
 from ...geometry.vectors import lengths
 from ...io.spool import Piece, Spool
+from .workspace import results_of
 
 SAMPLE = 200_000
 _FOR_SPACING = 20_000  # points of the sample
@@ -33,14 +34,22 @@ class Survey:
 
     @classmethod
     def of(cls, batches: Iterable[np.ndarray], kind: np.dtype, spool: Spool) -> Survey:
-        """Each batch is added while the next is being read."""
+        """Reading, putting aside and sampling each have a thread. Reading need not wait for the
+        sampling, whose first kernel takes a while to load.
+        """
         survey = cls(np.empty(0, kind))
-        with ThreadPoolExecutor(1) as helper:
-            adding = helper.submit(lambda: None)
+
+        def note(piece: Future[Piece]) -> None:
+            survey.note(spool.get(piece.result()), piece.result())
+
+        pieces: list[Future[Piece]] = []
+        notes = []
+        with ThreadPoolExecutor(1) as writer, ThreadPoolExecutor(1) as sampler:
             for rows in batches:
-                adding.result()
-                adding = helper.submit(survey.add, rows, spool)
-            adding.result()
+                results_of(pieces[-1:])
+                pieces.append(writer.submit(spool.put, rows))
+                notes.append(sampler.submit(note, pieces[-1]))
+            results_of(notes)
         return survey.complete()
 
     def add(self, rows: np.ndarray, spool: Spool) -> None:
