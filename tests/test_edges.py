@@ -51,8 +51,9 @@ def test_any_width_and_the_distance_in_the_files_units(width):
 
 
 def test_the_score_is_calibrated():
-    points, edge = example_scan(60_000, noise=0.5)
-    score = edgeseg.detect_edges(points).score
+    scans = [example_scan(60_000, noise=0.5, seed=seed) for seed in range(6)]
+    edge = np.concatenate([edge for _, edge in scans])
+    score = np.concatenate([edgeseg.detect_edges(points).score for points, _ in scans])
     for low in (0.1, 0.3, 0.5, 0.7):
         rows = (score > low) & (score < low + 0.2)
         assert abs(edge[rows].mean() - score[rows].mean()) < 0.12

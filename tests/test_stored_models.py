@@ -60,6 +60,14 @@ def test_an_edge_model_of_format_2_predicts_what_it_did():
     np.testing.assert_allclose(found.score[::10], EXPECTED["score"], atol=2e-3)
 
 
+def test_it_marks_the_same_edges_where_bytes_are_multiplied(monkeypatch, tmp_path):
+    monkeypatch.undo()
+    model = shutil.copy(STORED / "voting_format_2.safetensors", tmp_path)  # not yet loaded
+    score = edgeseg.detect_edges(POINTS, model=model).score[::10]
+    assert np.abs(score - EXPECTED["score"]).mean() < 0.005
+    assert ((score > 0.5) == (EXPECTED["score"] > 0.5)).mean() > 0.99
+
+
 def test_an_edcnet_of_format_1_predicts_what_it_did():
     model = STORED / "edcnet_format_1.safetensors"
     found = edgeseg.detect_edges(POINTS[:1000], model=model, width=2.5)

@@ -395,8 +395,8 @@ def test_generated_scenes_without_any_of_the_classes_are_refused(cli, tiles, sce
 
 
 def test_added_rounds_start_by_changing_nothing(cli, parts):
-    cli(*split(f"train data --task edges -o two.safetensors {SMALL} --steps 30"))
+    cli(*split(f"train data --task edges -o two.safetensors {SMALL} --steps 60"))
     longer = "--set rounds=mnfm --set easy=2 --steps 1 --validate cloud.ply --json"
     tuned = cli(*split(f"finetune data --model two.safetensors -o four.safetensors {longer}"))
     first = describe(Path("two.safetensors")).provenance["validation"]["score"]
-    assert tuned.json[0]["before"]["score"] == pytest.approx(first, abs=0.002) and first > 0.3
+    assert tuned.json[0]["before"]["score"] == pytest.approx(first, abs=0.002) and first > 0.8

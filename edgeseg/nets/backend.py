@@ -22,10 +22,14 @@ class Backend(Protocol):
 
     def linear(self, name: str, inputs: int, outputs: int, bias: bool = True) -> Layer: ...
 
+    def entry(self, name: str, inputs: int, outputs: int) -> Layer:
+        """A linear layer that reads features, and has no bias."""
+
     def head(self, inputs: int, outputs: dict[str, int]) -> Layer:
         """Linear layers side by side, whose results are float32."""
 
-    def perceptron(self, name: str, inputs: int, hidden: int, outputs: int) -> Layer: ...
+    def perceptron(self, name: str, inputs: int, hidden: int, outputs: int) -> Layer:
+        """It reads features too."""
 
     def exchange(
         self, name: str, width: int, message: int, hidden: int, pair: int, largest: float

@@ -17,6 +17,14 @@ from .kernels.dense import Dense
 from .kernels.exchange import Round, exchange
 
 _BLOCK = 2048  # rows whose activations fit a core's cache
+# As bytes, features would lose small differences that matter, and one that a model ignores would
+# still move the levels of the others.
+_FOR_FEATURES = np.dtype(np.float32)
+
+
+def _as_layer(weight: np.ndarray, bias: np.ndarray, factors: np.dtype) -> Layer:
+    layer = Dense.of(weight, bias, factors)
+    return lambda rows: dense.linear(layer, rows, lined_up((len(rows), len(bias))))
 
 
 class CompiledBackend:
@@ -46,20 +54,19 @@ class CompiledBackend:
             self._weights(f"{name}.bias", outputs) if bias else np.zeros(outputs, np.float32),
         )
 
-    def _as_layer(self, weight: np.ndarray, bias: np.ndarray) -> Layer:
-        layer = Dense.of(weight, bias, self._factors)
-        return lambda rows: dense.linear(layer, rows, lined_up((len(rows), len(bias))))
-
     def linear(self, name: str, inputs: int, outputs: int, bias: bool = True) -> Layer:
-        return self._as_layer(*self._of_linear(name, inputs, outputs, bias))
+        return _as_layer(*self._of_linear(name, inputs, outputs, bias), self._factors)
+
+    def entry(self, name: str, inputs: int, outputs: int) -> Layer:
+        return _as_layer(*self._of_linear(name, inputs, outputs, bias=False), _FOR_FEATURES)
 
     def head(self, inputs: int, outputs: dict[str, int]) -> Layer:
         parts = [self._of_linear(name, inputs, count) for name, count in outputs.items()]
-        return self._as_layer(*map(np.concatenate, zip(*parts, strict=True)))
+        weight, bias = map(np.concatenate, zip(*parts, strict=True))
+        return _as_layer(weight, bias, self._factors)
 
     def perceptron(self, name: str, inputs: int, hidden: int, outputs: int) -> Layer:
-        """It reads features, whose small differences matter: bytes would cost accuracy there."""
-        first = Dense.of(*self._of_linear(f"{name}.0", inputs, hidden), np.dtype(np.float32))
+        first = Dense.of(*self._of_linear(f"{name}.0", inputs, hidden), _FOR_FEATURES)
         second = Dense.of(*self._of_linear(f"{name}.2", hidden, outputs), self._factors)
         return lambda rows: dense.perceptron((first, second), rows, lined_up((len(rows), outputs)))
 

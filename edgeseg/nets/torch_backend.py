@@ -59,6 +59,9 @@ class TorchBackend:
     def linear(self, name: str, inputs: int, outputs: int, bias: bool = True) -> Layer:
         return partial(on_padded_rows, self._held(name, nn.Linear(inputs, outputs, bias)))
 
+    def entry(self, name: str, inputs: int, outputs: int) -> Layer:
+        return self.linear(name, inputs, outputs, bias=False)
+
     def head(self, inputs: int, outputs: dict[str, int]) -> Layer:
         parts = [self._held(name, nn.Linear(inputs, count)) for name, count in outputs.items()]
 

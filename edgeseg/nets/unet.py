@@ -91,7 +91,7 @@ class PyramidNet:
             backend, "voxels", VOXEL_FEATURES, settings.voxel_widths, beside=column_width
         )
         self.lift = backend.linear("lift", voxel_width, _POINT_WIDTH)
-        self.look = backend.linear("look", PointFeature.COUNT, _POINT_WIDTH, bias=False)
+        self.look = backend.entry("look", PointFeature.COUNT, _POINT_WIDTH)
         self.voxel_head = backend.head(voxel_width, {"heads.voxel": classes})
         self.point_head = backend.head(_POINT_WIDTH, {"heads.point": classes})
         self.column_head = backend.head(column_width, {"heads.column": classes})

@@ -90,7 +90,7 @@ def _greatest(table: np.ndarray, first: int, sign: int) -> Lanes:
 
 @inlined
 def take_rows(table: np.ndarray, first: int, rows: Rows) -> None:
-    _take_from(-_greatest(table, first, -1), table, first, rows)
+    _take_from(-_greatest(table, first, -1) if _has_levels(rows) else single(0), table, first, rows)
 
 
 @inlined
@@ -99,8 +99,16 @@ def take_rectified(table: np.ndarray, rows: Rows) -> None:
 
 
 @inlined
+def _has_levels(rows: Rows) -> bool:
+    """Or else float32, which is taken as it is."""
+    return rows.factors.shape[2] < LANES
+
+
+@inlined
 def _take_from(lows: Lanes, table: np.ndarray, first: int, rows: Rows) -> None:
-    steps = (_greatest(table, first, 1) - lows + 1e-20) * (1 / _TOP_LEVEL)
+    steps = single(1)
+    if _has_levels(rows):
+        steps = (_greatest(table, first, 1) - lows + 1e-20) * (1 / _TOP_LEVEL)
     store(rows.ranges, _LEAST, lows)
     store(rows.ranges, _STEP, steps)
     store(rows.ranges, _PER_STEP, 1 / steps)
