@@ -75,9 +75,9 @@ def main() -> None:
     warnings.showwarning = _show_warning
     # edgeseg's own threads fill the cores. NumPy's and SciPy's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Or it searches torch's modules for garbage again and again as they load.
+    # Or it searches the libraries' modules for garbage again and again as they load.
     gc.set_threshold(100_000)
-    # So that a thread that reads files is not held up by one that imports torch.
+    # So that a thread that reads files is not held up by one that imports libraries.
     sys.setswitchinterval(0.0005)
     try:
         app(prog_name="edgeseg", windows_expand_args=False)  # or quoted patterns would be expanded
@@ -91,8 +91,8 @@ def main() -> None:
 
 
 def script() -> None:
-    """`main` as a process of its own. It ends without taking torch's modules apart, which would
-    take a fifth of a second.
+    """`main` as a process of its own. It ends without taking the libraries' modules apart, which
+    would take up to a fifth of a second.
     """
     status: list[int] = []
     atexit.register(_leave, status)  # before the libraries' own, so that it runs after them

@@ -1,5 +1,5 @@
-"""Kernels on tensors. A network's inputs are always made on the CPU. The few kernels that run
-between its layers have a twin in plain torch, for other devices.
+"""Kernels on tensors. The few that run between a network's layers have a twin in plain torch, for
+other devices than the CPU.
 """
 
 from __future__ import annotations
