@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from .classes import Classified
 from .cloud import COLOURS, Cloud, is_finite
+from .device import torch_threads_restored
 from .edges.entities import Arc, Circle, Entity, Line, Polyline
 from .edges.found import Edges
 from .edges.tracing import finish, rows_to_trace, trace_pieces
@@ -27,7 +26,7 @@ from .io.formats import from_arrays, open_source, read_whole, save_points
 from .io.georeference import UNITS, Georeference
 from .io.source import Source
 from .io.spool import Spool
-from .machine import cores, threads_to_use
+from .machine import threads_to_use
 from .products import drawing_files
 from .products.table import DRAWING_FORMATS
 from .running.jobs.edge_job import EdgeJob, as_edges
@@ -99,7 +98,7 @@ def detect_edges(
         raise UsageError(f'rounding must be "auto" or a radius, not {rounding!r}.')
     radius = None if isinstance(rounding, str) else rounding
     job = EdgeJob(os.fspath(model), width, radius, borders, traces=True, device=device)
-    with _torch_threads_restored():
+    with torch_threads_restored():
         stage, results = _run(job, _source(points, {}, faces))
     edges = as_edges(results)
     edges.mesh = stage.mesh
@@ -171,7 +170,7 @@ def segment(
         None if bands is None else tuple(bands),
         units=units,
     )
-    with _torch_threads_restored():
+    with torch_threads_restored():
         _, results = _run(job, _source(points, fields))
     return Classified(results["classification"], results["confidence"], results["height"])
 
@@ -205,7 +204,7 @@ def extract(
         overwrite=overwrite,
         device=device,
     )
-    with _torch_threads_restored():
+    with torch_threads_restored():
         return [outcome.as_json() for outcome in extraction.extract(request)]
 
 
@@ -254,15 +253,3 @@ def _run(job: Job, source: Source) -> tuple[FieldStage, np.ndarray]:
             for name, values in batch.fields.items():
                 batch.results[name] = values
     return run.stage, np.concatenate(parts)
-
-
-@contextmanager
-def _torch_threads_restored() -> Iterator[None]:
-    """A network that runs in torch has it use one thread."""
-    torch = sys.modules.get("torch")
-    before = torch.get_num_threads() if torch else cores()
-    try:
-        yield
-    finally:
-        if torch := sys.modules.get("torch"):
-            torch.set_num_threads(before)

@@ -6,12 +6,16 @@ import ctypes
 import importlib.util
 import os
 import runpy
+import sys
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from .errors import UsageError
+
+_torch_threads: list[int] = []  # as they were each time that they were cut to one
 
 
 @cache
@@ -58,7 +62,19 @@ def keep_torch_to_one_thread() -> None:
     """edgeseg's own threads each take a chunk or a batch."""
     import torch
 
+    _torch_threads.append(torch.get_num_threads())
     torch.set_num_threads(1)
+
+
+@contextmanager
+def torch_threads_restored() -> Iterator[None]:
+    """For the caller's own use of torch, if a network within the block runs in it."""
+    _torch_threads.clear()
+    try:
+        yield
+    finally:
+        for count in _torch_threads[:1]:
+            sys.modules["torch"].set_num_threads(count)
 
 
 def kind_of(device: str) -> str:

@@ -1,10 +1,13 @@
 """Each compiled kernel against NumPy, and against the plain torch code that a GPU runs."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
 from samples import cube
 
+import edgeseg
 from edgeseg import device as devices
 from edgeseg.architectures import load_model, read_model
 from edgeseg.classes import AERIAL
@@ -17,6 +20,7 @@ from edgeseg.geometry.farthest import farthest_points
 from edgeseg.geometry.knn import closest, nearest, nearest_to, neighbours_of_all
 from edgeseg.geometry.pairs import LARGEST_PAIR, PAIR, Pairs, all_figures
 from edgeseg.geometry.pyramid import Pyramid
+from edgeseg.geometry.surface import Surface
 from edgeseg.geometry.tensors import plain_torch
 from edgeseg.geometry.thinning import thin
 from edgeseg.geometry.tree import build_tree
@@ -277,6 +281,23 @@ def test_a_column_with_one_point_on_its_border_gives_numbers_on_either_path(erro
     compiled = PyramidNet(model.settings, len(model.description.classes), CompiledBackend(weights))
     with plain_torch():
         assert relative_error(compiled.predict(pyramid)[0], net(pyramid)[0]) < error_allowed
+
+
+def test_a_copy_of_a_network_in_torch_learns_with_weights_of_its_own():
+    net = read_in_torch("edges", "cpu").net
+    twin = copy.deepcopy(net)
+    sum(guess.raw.sum() for guess in twin(Surface.of(cube(2000, noise=0.5)[0]))).backward()
+    assert all(weight.grad is None for weight in net.parameters())
+    assert all(weight.grad is not None for weight in twin.parameters())
+
+
+def test_the_api_leaves_torch_the_threads_that_it_had():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    edgeseg.detect_edges(cube(300)[0], model="edcnet", device="cpu")
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert after == 3
 
 
 def test_a_gpu_that_torch_cannot_run_is_passed_over_unless_asked_for(monkeypatch):

@@ -15,7 +15,7 @@ from ..geometry.tensors import as_array, moved
 from . import torch_votes
 from .backend import Backend, Layer
 from .precision import mixed_precision
-from .torch_layers import Exchange, on_padded_rows, perceptron
+from .torch_layers import Exchange, on_padded_rows, perceptron, side_by_side
 
 Part = TypeVar("Part", bound=nn.Module | nn.Parameter)
 
@@ -64,13 +64,7 @@ class TorchBackend:
 
     def head(self, inputs: int, outputs: dict[str, int]) -> Layer:
         parts = [self._held(name, nn.Linear(inputs, count)) for name, count in outputs.items()]
-
-        def together(rows: Tensor) -> Tensor:
-            weight = torch.cat([part.weight for part in parts])
-            bias = torch.cat([part.bias for part in parts])
-            return nn.functional.linear(rows, weight, bias).float()
-
-        return partial(on_padded_rows, together)
+        return partial(on_padded_rows, partial(side_by_side, parts))
 
     def perceptron(self, name: str, inputs: int, hidden: int, outputs: int) -> Layer:
         return partial(on_padded_rows, self._held(name, perceptron(inputs, hidden, outputs)))

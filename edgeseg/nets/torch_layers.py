@@ -27,6 +27,13 @@ def on_padded_rows(layer: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
     return layer(nn.functional.pad(rows, (0, 0, 0, missing)))[: len(rows)]
 
 
+def side_by_side(layers: list[nn.Linear], rows: Tensor) -> Tensor:
+    """Their outputs from one product, as float32."""
+    weight = torch.cat([layer.weight for layer in layers])
+    bias = torch.cat([layer.bias for layer in layers])
+    return nn.functional.linear(rows, weight, bias).float()
+
+
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(True), nn.Linear(hidden, outputs))
 
