@@ -76,8 +76,10 @@ def check_folder(folder: Path, create: bool = False) -> None:
             folder.mkdir(parents=True, exist_ok=True)
         # Tempfile may retry for ever on Windows.
         trial = folder / f".edgeseg-{secrets.token_hex(6)}.part"
-        trial.touch(exist_ok=False)
-        trial.unlink()
+        try:
+            trial.touch(exist_ok=False)
+        finally:  # also after an interrupt
+            trial.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(
             f"nothing can be written in {folder}: {error.strerror}. Give another place with -o."
