@@ -7,10 +7,13 @@ and torch's thread pools never compete.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from ..machine import processor_has
 
@@ -45,15 +48,26 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(**options)(function)
 
 
+class _QuickCache(FunctionCache):
+    """Before it loads a first kernel, numba's own cache imports all that compiling needs, SciPy's
+    linear algebra too. That takes a third of a second, and compiled code needs only the runtime.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use. The code is cached beside the source, or else in the user's cache
     folder.
     """
     function.__qualname__ += f"_{_SHARED_CODE_CHANGED}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS, **options)(function)
-    except RuntimeError:  # neither place can be written
-        return numba.njit(**_OPTIONS, **options)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    with suppress(RuntimeError):  # neither place can be written
+        compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def in_place_kernel(function: Callable[..., Any]) -> Any:

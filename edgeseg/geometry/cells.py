@@ -150,7 +150,8 @@ def by_group(ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     starts = np.zeros(count + 1, np.int64)
     for number in ids:
         starts[number + 1] += 1
-    starts = starts.cumsum()
+    for number in range(count):
+        starts[number + 1] += starts[number]
     order = np.empty(len(ids), np.int64)
     at = starts.copy()
     for row, number in enumerate(ids):

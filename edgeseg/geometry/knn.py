@@ -40,6 +40,7 @@ _ATTEMPTS = 3
 # between these limits, so lengths are scaled to make the leaf's reach this long.
 _LEAST_SQUARE, _GREATEST_SQUARE = 2.0**-7, 511.0
 _DROPPED_BITS = 5
+_NO_KEY = np.iinfo(np.int32).max
 _REACH = 16.0
 _LEAST_SHARE = 1e-3  # of the squared reach: keys are too coarse for a smaller neighbourhood
 _BLOCK = LANES * LANES  # keys: sixteen ranks for each of sixteen points
@@ -255,7 +256,7 @@ def _rank(
     """Fill `best` with each query's smallest keys in order: a multiple of 16 rows, and one more."""
     room = len(slots)
     last = best.size - LANES - _BLOCK
-    best[:] = np.iinfo(np.int32).max
+    best[:] = _NO_KEY
     for first in range(0, count, LANES):
         dx = broadcast(candidates, first, LANES) - queries[0]
         dy = broadcast(candidates, room + first, LANES) - queries[1]

@@ -59,7 +59,7 @@ def classify(
     ]
     logits = np.ascontiguousarray(predicted.logits.T)
     logits[[entry.name in without for entry in classes]] = -1e4
-    index, confidence = _likeliest(_softmax(logits), ~np.array(reserved))
+    index, confidence = _likeliest(_softmax(logits), np.flatnonzero(~np.array(reserved)))
 
     height = np.full_like(confidence, np.nan)
     if grounds := [number for number, entry in enumerate(classes) if entry.role == "ground"]:
@@ -93,10 +93,10 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 
 @kernel
 def _likeliest(probabilities: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of (classes, n) probabilities, the row and the value of the highest that is allowed."""
+    """Of (classes, n) probabilities, the row and the value of the highest in the `allowed` rows."""
     index = np.zeros(probabilities.shape[1], np.int32)
     highest = np.zeros(len(index), np.float32) - 1
-    for row in np.flatnonzero(allowed):
+    for row in allowed:
         for i, value in enumerate(probabilities[row]):
             index[i] = row if value > highest[i] else index[i]
             highest[i] = max(value, highest[i])
