@@ -56,7 +56,7 @@ def main(device: str = "auto") -> None:
         lambda: Surface.of(scan),
     )
     pyramid = timed("classes: voxels, ground estimates and features", len(tile), make_pyramid)
-    timed("edges: network", len(scan), lambda: edges.net.predict(surface, False))
+    timed("edges: network", len(scan), lambda: edges.net.predict(surface, True, False))
     timed("classes: network", len(tile), lambda: aerial.net.predict(pyramid))
 
 

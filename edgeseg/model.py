@@ -43,5 +43,5 @@ class Model:
     net: Any  # a torch module, or the network itself if it runs as kernels
     device: str = "cpu"  # as torch names it
 
-    def predict(self, *inputs: Any) -> Any:
-        return resolve_name(self.architecture.predictor)(self, *inputs)
+    def predict(self, *inputs: Any, **hints: Any) -> Any:
+        return resolve_name(self.architecture.predictor)(self, *inputs, **hints)

@@ -227,6 +227,19 @@ def test_an_open_border_is_its_own_field_and_layer(cli):
     }
 
 
+def test_the_rim_of_a_large_thin_plate_is_found_though_its_thinned_copy_has_none():
+    generator = np.random.default_rng(0)
+    size = np.array([240, 240, 1.5])
+    areas = size.prod() / size
+    count = int(2 * areas.sum())
+    points = generator.uniform(-0.5, 0.5, (count, 3))
+    sides = generator.choice(3, count, p=areas / areas.sum())
+    points[np.arange(count), sides] = generator.choice([-0.5, 0.5], count)
+    edge = edgeseg.detect_edges(points * size + generator.normal(0, 0.05, points.shape)).edge
+    inset = (0.5 - np.abs(points[:, :2]).max(1)) * size[0]
+    assert edge[inset < 1].mean() > 0.85 and edge[inset > 4].mean() < 0.001
+
+
 def test_label_does_not_take_a_thin_wall_for_noise(cli):
     rng = np.random.default_rng(0)
     write_ply("wall.ply", np.c_[rng.uniform(0, 70, (9800, 2)), rng.choice([0, 2.5], 9800)])

@@ -52,13 +52,20 @@ _LOG_RADIUS, _ROOT_NOISE = Output.LOG_RADIUS, Output.ROOT_NOISE
 
 
 def predict(
-    model: Model, points: np.ndarray, width: float = 1.5, thinned: bool = False
+    model: Model,
+    points: np.ndarray,
+    width: float = 1.5,
+    wanted: np.ndarray | bool = True,
+    thinned: bool = False,
 ) -> Prediction:
     """Run the voting network at the cloud's own scale. `points` is (n, 3), finite, and
-    not empty. They are `thinned` if a finer copy will be looked at too.
+    not empty. Those that are not `wanted` are only the others' surroundings. They are `thinned` if
+    a finer copy will be looked at too.
     """
     surface = Surface.of(points)
-    raw = model.net.predict(surface, thinned)
+    is_wanted = np.zeros(len(surface.points), bool)
+    is_wanted[surface.inverse] = wanted
+    raw = model.net.predict(surface, is_wanted, thinned)
     is_surface = surface.is_spread() & (len(surface.points) >= FEWEST)
     unit = (surface.unit.astype(float) * surface.scale).astype(np.float32)
     frames = surface.frame.reshape(-1, 9)
@@ -68,6 +75,7 @@ def predict(
         **dict(zip(_READ_OUT, rows, strict=False)),
         offset=np.ascontiguousarray(rows[len(_READ_OUT) :].T),
         border=np.zeros(len(points), bool),
+        lopsided=surface.lopsided.take(surface.inverse),
     )
 
 

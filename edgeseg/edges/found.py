@@ -28,11 +28,14 @@ class Prediction:
     half_width: np.ndarray  # (n,) of that edge's rounding
     radius: np.ndarray  # (n,) of that rounding
     noise: np.ndarray  # (n,)
+    lopsided: np.ndarray  # (n,) as in `Surface`
 
     @classmethod
     def of_nothing(cls, spacing: np.ndarray, noise: np.ndarray) -> Prediction:
         """For points that the network does not look at."""
-        score, bend_score, nearby, half_width, radius = np.zeros((5, len(spacing)), np.float32)
+        score, bend_score, nearby, half_width, radius, lopsided = np.zeros(
+            (6, len(spacing)), np.float32
+        )
         offset = np.zeros((len(spacing), 3), np.float32)
         return cls(
             score,
@@ -45,6 +48,7 @@ class Prediction:
             half_width,
             radius,
             noise,
+            lopsided,
         )
 
 

@@ -17,7 +17,7 @@ _MOST_GROWTH = 6  # of a patch's points, which makes the band 2.4 times as wide
 
 
 @torch.no_grad()
-def predict(model: Model, points: np.ndarray, width: float, thinned: bool = False) -> Prediction:
+def predict(model: Model, points: np.ndarray, width: float, **_hints: object) -> Prediction:
     """The network knows a band as wide as its neighbourhoods. For a wider one it gets larger
     patches and more neighbours, as in the paper: widening the band that it found would turn every
     false point into a blot. A narrower one is the middle of its band.
@@ -47,7 +47,7 @@ def predict(model: Model, points: np.ndarray, width: float, thinned: bool = Fals
         for column in (score, distance * spacing, offset, spacing)
     )
     none = np.zeros_like(score)
-    return Prediction(score, distance, offset, spacing, none > 0, score, score, none, none, none)
+    return Prediction(score, distance, offset, spacing, none > 0, score, score, *[none] * 4)
 
 
 def _probabilities(points: np.ndarray, model: Model, size: int, growth: float) -> np.ndarray:

@@ -70,6 +70,7 @@ class Surface:
     facet: np.ndarray  # (m, 3) the normal of the flattest plane through the point, in its frame
     features: np.ndarray  # (m, 64)
     breadth: np.ndarray  # (m,) the second axis of the widest neighbourhood, over its first
+    lopsided: np.ndarray  # (m,) how many spacings aside the centre of the neighbours lies
 
     @classmethod
     def of(cls, cloud: np.ndarray) -> Surface:
@@ -81,7 +82,7 @@ class Surface:
         bends = _bends(points, knn, _orientations(scales[2]))
         measures = _measures(near, unit, misfit=flattest[:, 3])
         features = lined_up((len(points), FEATURES))
-        frame, facet, breadth = _describe(scales, flattest, bends, measures, features)
+        frame, facet, (breadth, lopsided) = _describe(scales, flattest, bends, measures, features)
         return cls(
             points=points,
             scale=near.scale,
@@ -93,6 +94,7 @@ class Surface:
             facet=facet,
             features=features,
             breadth=breadth,
+            lopsided=lopsided,
         )
 
     def is_spread(self) -> np.ndarray:
@@ -228,11 +230,13 @@ def _describe(
     measures: np.ndarray,
     features: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The frames, facets and breadths. Fills in the features; stored models need their order."""
+    """The frames, the facets, and rows of breadth and lopsidedness. Fills in the features; stored
+    models need their order.
+    """
     n = len(flattest)
     frames = np.empty((n, 9), np.float32)
     facets = np.empty((n, 3), np.float32)
-    breadth = np.empty(n + LANES, np.float32)
+    outline = np.empty((2, n + LANES), np.float32)
     figures = np.empty((FEATURES, LANES), np.float32)
     for first in range(0, n, LANES):
         for i in range(first + LANES, first + 2 * LANES):
@@ -248,14 +252,16 @@ def _describe(
             values, normal = principal(moment[3:])
             shape = _shape(moment, values, normal, frame, per_unit * (1 / _SCALE_RADII[scale]))
             store(figures, (_FIRST_OF_SHAPE + scale * _SHAPE_FEATURES) * LANES, shape)
-            store(breadth, first, sqrt(values[1] / larger(values[2], 1e-30)))
+            store(outline[0], first, sqrt(values[1] / larger(values[2], 1e-30)))
         store(figures, (FEATURES - 1) * LANES, radii[4] - 1)
+        aside = in_frame(frame, load_block(scales[2], first, 3))[:2] * per_unit
+        store(outline[1], first, sqrt(dot(aside, aside)))
 
         unchecked = load(figures, 0, FEATURES)
         store_block(features, first, where(unchecked == unchecked, clip(unchecked, 8), 0))
         store_block(frames, first, frame)
         store_block(facets, first, facet)
-    return frames, facets, breadth[:n]
+    return frames, facets, outline[:, :n]
 
 
 @inlined

@@ -29,6 +29,7 @@ _IN_DOUBT = 0.025
 # In spacings: more rounding and more noise than thinning leaves of a sharp, quiet edge.
 _BLUNT = 1.15
 _NOISY = 0.1
+_VAGUE_SHARE = 0.25  # of a thinned neighbourhood, for it to go on after the first round
 # Kernels take constants of the module, not of a class.
 _OUTPUTS, _LOGITS = Output.COUNT, Output.CREASE_WITHIN + Output.BEND_WITHIN
 _HALF_WIDTH, _ROOT_NOISE = Output.HALF_WIDTH, Output.ROOT_NOISE
@@ -68,12 +69,16 @@ def _signs_of_doubt(raw: np.ndarray) -> np.ndarray:
     return signs
 
 
-def _in_doubt(raw: np.ndarray, rows: np.ndarray, knn: np.ndarray, thinned: bool) -> np.ndarray:
+def _goes_on(
+    raw: np.ndarray, rows: np.ndarray, knn: np.ndarray, is_late: bool, thinned: bool
+) -> np.ndarray:
     """Whole neighbourhoods go on together, since a point learns from those around it."""
     signs = np.zeros((len(knn), 2), np.float32)
     signs[rows] = _signs_of_doubt(raw)
     doubt, vagueness = average(signs, knn.take(rows, 0)).T
-    return (doubt > _IN_DOUBT) & ((vagueness > 0) | (not thinned))
+    if is_late:
+        return (doubt > _IN_DOUBT) & ((vagueness > 0) | (not thinned))
+    return vagueness > _VAGUE_SHARE
 
 
 @kernel
@@ -144,19 +149,21 @@ class VotingNet:
         self.flat = backend.table("flat", count, settings.message)  # what one left out sends
 
     def forward(self, surface: Surface) -> list[Guess]:
-        return list(self._guesses(surface, thinned=False))
+        return list(self._guesses(surface, wanted=True, thinned=False))
 
-    def predict(self, surface: Surface, thinned: bool) -> np.ndarray:
-        """(m, Output.COUNT). In a `thinned` cloud, what is sharp and quiet is left to the finer
-        one.
+    def predict(self, surface: Surface, wanted: np.ndarray | bool, thinned: bool) -> np.ndarray:
+        """(m, Output.COUNT). Points that are not `wanted` take no rounds. In a `thinned` cloud,
+        what is sharp and quiet takes one, and is then left to the finer cloud.
         """
-        return self.backend.as_numpy(last_word(self._guesses(surface, thinned)))
+        return self.backend.as_numpy(last_word(self._guesses(surface, wanted, thinned)))
 
-    def _guesses(self, surface: Surface, thinned: bool) -> Iterator[Guess]:
+    def _guesses(
+        self, surface: Surface, wanted: np.ndarray | bool, thinned: bool
+    ) -> Iterator[Guess]:
         """The first stage's guess for every point, then each round's for the points that went on.
         Which those are is always settled on the CPU.
         """
-        backend = self.backend
+        backend, easy = self.backend, self.settings.easy
         placed = backend.placed
         points, unit, frame, facet = map(
             placed, (surface.points, surface.unit, surface.frame, surface.facet)
@@ -170,11 +177,12 @@ class VotingNet:
 
         for index, graph in enumerate(self.settings.rounds):
             backend.believe(guess.raw, facet, frame, unit, guess.rows, beliefs)
-            if index in (0, self.settings.easy):
+            if index in (0, easy) or (thinned and index == 1 < easy):
                 if index:
-                    goes_on = _in_doubt(backend.as_numpy(guess.raw), rows, knn, thinned)
+                    raw = backend.as_numpy(guess.raw)
+                    goes_on = _goes_on(raw, rows, knn, index == easy, thinned)
                 else:
-                    goes_on = backend.as_numpy(_is_worth_a_look(guess.raw))
+                    goes_on = backend.as_numpy(_is_worth_a_look(guess.raw)) & wanted
                 chosen = np.flatnonzero(goes_on)
                 state = backend.take(state, placed(chosen))
                 rows = rows.take(chosen)

@@ -244,8 +244,10 @@ class _DetectStage(EdgeStage):
         ends = np.cumsum([piece.rows for piece in survey.pieces])[:-1]
         yield from zip(np.split(usable | plan.is_exact, ends), np.split(results, ends), strict=True)
 
-    def _predict(self, points: np.ndarray, thinned: bool = False) -> Prediction:
-        return self.model.predict(points, self.job.width, thinned)
+    def _predict(
+        self, points: np.ndarray, wanted: np.ndarray | bool, thinned: bool = False
+    ) -> Prediction:
+        return self.model.predict(points, self.job.width, wanted=wanted, thinned=thinned)
 
     def _as_results(self, found: Edges) -> np.ndarray:
         columns = {name: values for name, values in vars(found).items() if name != "mesh"}

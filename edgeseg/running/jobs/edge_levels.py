@@ -10,8 +10,7 @@ from functools import partial
 import numpy as np
 
 from ...cloud import is_inside, take
-from ...edges.found import Prediction
-from ...edges.guides import GUIDE, predict_where_needed
+from ...edges.guides import GUIDE, Predict, predict_where_needed
 from ...edges.scales import VOTE, Scales
 from ...geometry.halo import Halo
 from ...geometry.thinning import means, position_hashes, thin
@@ -56,7 +55,7 @@ def _thinned(finer: Partition, halo: Halo, most: int) -> Partition:
 class Levels:
     """What the thinned copies have to tell the cloud itself."""
 
-    predict: Callable[[np.ndarray], Prediction]
+    predict: Predict
     device: str
     scales: Scales
     halo: Halo
