@@ -50,7 +50,7 @@ _define_arithmetic("sub", operator.sub, operator.isub)
 _define_arithmetic("mul", operator.mul, operator.imul)
 _define_arithmetic("div", operator.truediv)
 _define_arithmetic("and_", operator.and_)
-_define_arithmetic("or_", operator.or_)
+_define_arithmetic("or_", operator.or_, operator.ior)
 _define_arithmetic("shl", operator.lshift)
 _define_arithmetic("ashr", operator.rshift)
 _define_comparison("<", operator.lt)
@@ -176,6 +176,12 @@ def lane_sum(call: Call) -> Any:
 def lane_min(call: Call) -> Any:
     """Of one row, as a number."""
     return _across_lanes(call, lambda a, b: _pick(call, "<", a, b))
+
+
+@instruction(lambda row: row.dtype)
+def lane_bits(call: Call) -> Any:
+    """Those that are set anywhere in one row of whole numbers."""
+    return _across_lanes(call, call.builder.or_)
 
 
 @instruction(lambda condition: types.int64)

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from ..compiled import inlined, kernel
-from ..compiled.lanes import lane_sum
-from ..compiled.memory import offsets
-from .moments import MOMENTS, central, eigen, powers, store_means
+from ..compiled import inlined, kernel, lanes
+from ..compiled.lanes import LANES, Lanes, lane_bits, lane_numbers, lane_sum, stack, where
+from ..compiled.memory import broadcast, load_block, offsets, store_block
+from .moments import MOMENTS, central, eigen, powers, principal, store_means
 from .spacing import INNER, OUTER, Neighbourhoods
 from .surface import LEAST_BREADTH
 from .vectors import cross, dot, unit
@@ -51,6 +51,8 @@ def _rim(near: Neighbourhoods) -> tuple[np.ndarray, np.ndarray]:
     """The outermost points, and their ways out."""
     knn, far, spacing = near.knn, near.far, near.unit
     rows, moment = _lopsided(near.points, knn, far, spacing)
+    has_gap = _has_empty_octant(near.points, knn, far, rows, moment)
+    rows, moment = rows[has_gap], moment[has_gap]
     centres = moment[:, :3] / spacing[rows, None]
     (_, middle, largest), normals = eigen(moment)
     across = unit(cross(normals.T.astype(float), centres))
@@ -70,6 +72,19 @@ def _rim(near: Neighbourhoods) -> tuple[np.ndarray, np.ndarray]:
     return on_rim, outward
 
 
+@inlined
+def _around(
+    points: np.ndarray, knn: np.ndarray, far: np.ndarray, i: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The steps to the `_AROUND` points, and to the point itself."""
+    return (
+        offsets(points, knn, i, INNER, i),
+        offsets(points, knn, i, OUTER, i),
+        offsets(points, far, i, INNER, i),
+        offsets(points, far, knn[i, 1], INNER, i),
+    )
+
+
 @kernel
 def _lopsided(
     points: np.ndarray, knn: np.ndarray, far: np.ndarray, spacing: np.ndarray
@@ -79,9 +94,7 @@ def _lopsided(
     means = np.empty((len(points), MOMENTS), np.float32)
     count = 0
     for i in range(len(points)):
-        inner, outer = offsets(points, knn, i, INNER, i), offsets(points, knn, i, OUTER, i)
-        ring = offsets(points, far, i, INNER, i)
-        next_ring = offsets(points, far, knn[i, 1], INNER, i)
+        inner, outer, ring, next_ring = _around(points, knn, far, i)
         total = inner + outer + ring + next_ring
         square = lane_sum(total[0]) ** 2 + lane_sum(total[1]) ** 2 + lane_sum(total[2]) ** 2
         if square > (_LOPSIDED * _AROUND * spacing[i]) ** 2:
@@ -90,6 +103,37 @@ def _lopsided(
             rows[count] = i
             count += 1
     return rows[:count], central(means[:count])
+
+
+@kernel
+def _has_empty_octant(
+    points: np.ndarray, knn: np.ndarray, far: np.ndarray, rows: np.ndarray, moment: np.ndarray
+) -> np.ndarray:
+    """A quick test that rules out most points: an empty wedge holds an eighth of the turn."""
+    axes = np.empty((LANES, 6), np.float32)
+    has_gap = np.empty(len(rows), np.bool_)
+    for row, i in enumerate(rows):
+        if row % LANES == 0:
+            block = load_block(moment, row, MOMENTS)
+            normal = principal(block[3:])[1]
+            across = lanes.cross(normal, block[:3])
+            store_block(axes, 0, stack(lanes.cross(across, normal), across))
+        own = broadcast(axes, row % LANES * 6, 6)
+        inner, outer, ring, next_ring = _around(points, knn, far, i)
+        held = _octants(inner, own) | _octants(outer, own)
+        held |= _octants(ring, own) | _octants(next_ring, own)
+        has_gap[row] = lane_bits(held) != 0xFF
+    return has_gap
+
+
+@inlined
+def _octants(steps: Lanes, axes: Lanes) -> Lanes:
+    """For each step, the bit of the octant that it lies in along two axes."""
+    x, y = lanes.dot(steps, axes[:3]), lanes.dot(steps, axes[3:])
+    none = lane_numbers() * 0
+    octant = where(x < 0, none + 4, 0) + where(y < 0, none + 2, 0)
+    octant += where(abs(x) < abs(y), none + 1, 0)
+    return where(abs(x) + abs(y) > 0, none + 1, 0) << octant
 
 
 @kernel
