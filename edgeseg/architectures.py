@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -69,22 +70,25 @@ ARCHITECTURES = {
 _loading = threading.Lock()
 
 
-def _unbuilt(description: Description, device: str) -> Model:
-    """Its `net` is the network's class, with the settings and the number of classes filled in."""
+def _assembled(description: Description, device: str, build: Callable[[Any], Any]) -> Model:
+    """`build` is given the network's class, with the settings and the number of classes filled
+    in.
+    """
     architecture = ARCHITECTURES[description.arch]
     settings = msgspec.convert(description.settings, architecture.settings)
-    build = partial(resolve_name(architecture.network), settings, len(description.classes))
-    return Model(description, architecture, settings, build, device)
+    network = partial(resolve_name(architecture.network), settings, len(description.classes))
+    return Model(description, architecture, settings, build(network), device)
 
 
 def build_model(description: Description, device: str) -> Model:
     """In torch, with new weights. Raises ValueError if the settings do not fit the architecture."""
     from .nets.torch_backend import TorchNet
 
-    model = _unbuilt(description, device)
-    net = model.net() if model.architecture.published else TorchNet(model.net)
-    model.net = net.to(device)
-    return model
+    def in_torch(network: Any) -> Any:
+        is_published = ARCHITECTURES[description.arch].published
+        return (network() if is_published else TorchNet(network)).to(device)
+
+    return _assembled(description, device, in_torch)
 
 
 def read_model(path: Path, device: str) -> Model:
@@ -104,9 +108,8 @@ def read_model(path: Path, device: str) -> Model:
 
 def _read_compiled(path: Path) -> Model:
     with _stored(path) as (description, arrays):
-        model = _unbuilt(description, "cpu")
         backend = CompiledBackend(arrays)
-        model.net = model.net(backend)
+        model = _assembled(description, "cpu", lambda network: network(backend))
         if backend.unused:
             raise ValueError("the weights of another network")
     return model

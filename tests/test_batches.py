@@ -242,6 +242,20 @@ def test_light_commands_load_neither_torch_nor_open3d(cli, arguments):
     }
 
 
+@pytest.mark.parametrize("command", [["label"], ["detect-edges", "--borders", "--device", "cpu"]])
+def test_cached_kernels_run_without_the_compilers_libraries(cli, command):
+    write_ply("a.ply", cube(30_000)[0])
+    arguments = [*command, "a.ply", "--chunk-points", "10000", "--overwrite"]
+    cli(*arguments)
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", *EDGESEG[1:], *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "numba" in run.stderr and "scipy.linalg" not in run.stderr
+
+
 def test_a_fault_of_edgesegs_own_fails_that_file_alone(cli, monkeypatch):
     from edgeseg.running.jobs import label_job
 

@@ -13,11 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cloud import joined, take
-from ..compiled import inlined, kernel
-from ..compiled.lanes import LANES, Lanes, double, in_frame, larger, row_sum, sqrt, where
-from ..compiled.memory import load_block, store_block
 from ..geometry.knn import closest, neighbours_of_all
-from ..geometry.moments import MOMENTS, average, moments
+from ..geometry.moments import average, main_directions, moments
 from ..geometry.thinning import OWN_ROUNDING, RIVALS
 from ..geometry.vectors import dot, lengths
 from .found import REACH, Edges, Prediction
@@ -111,7 +108,7 @@ class Scales:
 
         votes = np.zeros(len(rows), VOTE)
         votes["point"] = spots
-        votes["tangent"] = _main_directions(moments(spots, peers))
+        votes["tangent"] = main_directions(moments(spots, peers))
         votes["level"] = level
         votes["resolved"] = (noise < _QUIET) & (seen_width < _TIGHT)
         votes["rounded"] = half_width > _SHARP
@@ -165,28 +162,6 @@ class Scales:
         found.edge = (found.score > 0.5).astype(np.uint8)
         found.border = (seen.border & (found.edge == 0)).astype(np.uint8)
         return found
-
-
-@kernel
-def _main_directions(moment: np.ndarray) -> np.ndarray:
-    """(m, 3) along which each neighbourhood is spread most; by raising its covariance
-    to a power.
-    """
-    directions = np.empty((len(moment), 3), np.float32)
-    for first in range(0, len(moment), LANES):
-        spread = double(load_block(moment, first, MOMENTS)[3:])
-        covariance = spread[0, 3, 4, 3, 1, 5, 4, 5, 2]
-        direction = where(spread[0] >= spread[1], covariance[:3], covariance[3:6])
-        direction = where(larger(spread[0], spread[1]) >= spread[2], direction, covariance[6:])
-        for _ in range(3):
-            direction = in_frame(covariance, _as_unit(direction))
-        store_block(directions, first, _as_unit(direction))
-    return directions
-
-
-@inlined
-def _as_unit(vector: Lanes) -> Lanes:
-    return vector / (sqrt(row_sum(vector * vector)) + 1e-300)
 
 
 def _winners(votes: np.ndarray) -> np.ndarray:

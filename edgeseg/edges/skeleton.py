@@ -10,12 +10,18 @@ import numpy as np
 import scipy
 
 from ..compiled import inlined, kernel
+from ..compiled.lanes import LANES, Lanes, dot, exp, lane_numbers, lane_sums, stack, where
+from ..compiled.memory import ALL, aligned, gather, offsets, store_first
 from ..geometry import triples
 from ..geometry.knn import nearest
+from ..geometry.moments import main_directions, products
 from ..geometry.tree import build_tree
 from ..geometry.triples import minus, row_of
 
+_PEERS = 20  # votes that a node is the mean of
+_LAST_PEERS = slice(_PEERS - LANES, _PEERS)
 # All in spacings.
+_WEIGHTLESS = 10.0  # a vote that is farther away
 _NODE = 0.9  # between nodes
 _LINK = 3.2  # the longest step within a curve
 _GAP = 5.0  # the longest gap that a loose end bridges; twice that straight ahead
@@ -38,9 +44,12 @@ class Skeleton:
         tree = build_tree(votes)
         local = np.empty(len(tree.points))
         local[tree.inverse] = spacing
-        nodes, local, ways = _nodes(
-            tree.points, local, nearest(tree, 20), np.bincount(tree.inverse)
-        )
+        knn = nearest(tree, _PEERS)
+        copies = np.bincount(tree.inverse).astype(np.float32)
+        shifts, support, ways = _agreement(aligned(tree.points, 1.0), local, knn, copies)
+        means = tree.points + shifts * local[:, None]
+        is_node = _spaced_out(means, local, knn, np.argsort(-support, kind="stable"))
+        nodes, local, ways = means[is_node], local[is_node], ways[is_node]
         tree = build_tree(nodes)
         source = np.empty(len(tree.points), int)
         source[tree.inverse] = np.arange(len(nodes))
@@ -183,70 +192,57 @@ def _length(nodes: np.ndarray, spacing: np.ndarray, chain: np.ndarray) -> float:
 
 
 @kernel
-def _nodes(
+def _agreement(
     votes: np.ndarray, spacing: np.ndarray, knn: np.ndarray, copies: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Means of the votes, about a spacing apart and where they agree best, with their spacing and
-    direction.
+    """For each vote, the step across the edge to the mean of those around it, in its spacing; the
+    weight of those; and the direction in which they lie.
     """
-    n = len(votes)
-    means = np.empty((n, 3))
-    support = np.zeros(n)
-    ways = np.empty((n, 3))
-    total = np.empty(3)
-    scatter = np.empty((3, 3))
-    for i in range(n):
-        total[:] = 0
-        scatter[:] = 0
-        for j in knn[i]:
-            x = votes[j, 0] - votes[i, 0]
-            y = votes[j, 1] - votes[i, 1]
-            z = votes[j, 2] - votes[i, 2]
-            step = (x / spacing[i], y / spacing[i], z / spacing[i])
-            square = step[0] ** 2 + step[1] ** 2 + step[2] ** 2
-            weight = np.exp(-square / 0.7) * copies[j]
-            wide = np.exp(-square / 6)
-            support[i] += weight
-            for a in range(3):
-                total[a] += weight * step[a]
-                for b in range(3):
-                    scatter[a, b] += wide * step[a] * step[b]
-        way = _main_direction(scatter)
+    sums = np.empty((len(votes), 10), np.float32)
+    for i in range(len(votes)):
+        per_spacing = 1 / spacing[i]
+        first = _weighted(
+            offsets(votes, knn, i, ALL, i) * per_spacing, gather(copies, knn, i, ALL, 1)
+        )
+        last = _weighted(
+            offsets(votes, knn, i, _LAST_PEERS, i) * per_spacing,
+            gather(copies, knn, i, _LAST_PEERS, 1),
+        )
+        both = first + where(lane_numbers() >= 2 * LANES - _PEERS, last, 0)
+        store_first(sums, 10 * i, lane_sums(both), 10)
+    ways = main_directions(sums)
+    shifts = np.empty_like(ways)
+    for i in range(len(votes)):
         # Along the edge, votes would bunch up and leave gaps.
-        along = way[0] * total[0] + way[1] * total[1] + way[2] * total[2]
-        for a in range(3):
-            ways[i, a] = way[a]
-            means[i, a] = votes[i, a] + (total[a] - way[a] * along) / support[i] * spacing[i]
-    taken = np.zeros(n, np.bool_)
-    free = np.ones(n, np.bool_)
-    for i in np.argsort(-support):
-        if free[i]:
-            taken[i] = True
-            for j in knn[i]:
-                square = (
-                    (means[j, 0] - means[i, 0]) ** 2
-                    + (means[j, 1] - means[i, 1]) ** 2
-                    + (means[j, 2] - means[i, 2]) ** 2
-                )
-                free[j] &= square > (_NODE * spacing[i]) ** 2
-                if j != i and taken[j] and square < (0.7 * _NODE * spacing[i]) ** 2:
-                    taken[i] = False
-    return means[taken], spacing[taken], ways[taken]
+        across = triples.across(row_of(sums, i), row_of(ways, i))
+        for axis in range(3):
+            shifts[i, axis] = across[axis] / sums[i, 9]
+    return shifts, sums[:, 9], ways
 
 
 @inlined
-def _main_direction(scatter: np.ndarray) -> tuple[float, float, float]:
-    """Of a 3 x 3 matrix, by raising it to a power."""
-    row = 0
-    for other in (1, 2):
-        row = other if scatter[other, other] > scatter[row, row] else row
-    x, y, z = scatter[row, 0] + 1e-12, scatter[row, 1] + 1e-12, scatter[row, 2] + 1e-12
-    for _ in range(4):
-        x, y, z = (
-            scatter[0, 0] * x + scatter[0, 1] * y + scatter[0, 2] * z + 1e-30,
-            scatter[1, 0] * x + scatter[1, 1] * y + scatter[1, 2] * z + 1e-30,
-            scatter[2, 0] * x + scatter[2, 1] * y + scatter[2, 2] * z + 1e-30,
-        )
-        length = np.sqrt(x * x + y * y + z * z)
-        x, y, z = x / length, y / length, z / length
-    return x, y, z
+def _weighted(steps: Lanes, copies: Lanes) -> Lanes:
+    """The terms of a narrow mean and a wide scatter, as in a row of moments; and the weights."""
+    square = dot(steps, steps)
+    weight = copies / exp(square * (1 / 0.7))
+    terms = stack(steps * weight, products(steps) / exp(square * (1 / 6)), weight)
+    return where(square < _WEIGHTLESS**2, terms, 0)
+
+
+@kernel
+def _spaced_out(
+    means: np.ndarray, spacing: np.ndarray, knn: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    """Which of the means to take, in that order, so that they lie about a spacing apart."""
+    taken = np.zeros(len(means), np.bool_)
+    free = np.ones(len(means), np.bool_)
+    for i in order:
+        if free[i]:
+            taken[i] = True
+            for j in knn[i]:
+                step = minus(row_of(means, j), row_of(means, i))
+                square = triples.dot(step, step)
+                free[j] &= square > (_NODE * spacing[i]) ** 2
+                if j != i and taken[j] and square < (0.7 * _NODE * spacing[i]) ** 2:
+                    taken[i] = False
+    return taken

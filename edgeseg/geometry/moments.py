@@ -17,6 +17,7 @@ from ..compiled.lanes import (
     clip,
     dot,
     double,
+    in_frame,
     lane_sums,
     larger,
     row_sum,
@@ -172,3 +173,25 @@ def _eigen(moment: np.ndarray) -> np.ndarray:
         values, normal = principal(load_block(moment, first, MOMENTS)[3:])
         store_rows(out, first, stack(values, normal))
     return out
+
+
+@kernel
+def main_directions(moment: np.ndarray) -> np.ndarray:
+    """(m, 3) along which each neighbourhood is spread most; by raising its covariance
+    to a power.
+    """
+    directions = np.empty((len(moment), 3), np.float32)
+    for first in range(0, len(moment), LANES):
+        spread = double(load_block(moment, first, MOMENTS)[3:])
+        covariance = spread[0, 3, 4, 3, 1, 5, 4, 5, 2]
+        direction = where(spread[0] >= spread[1], covariance[:3], covariance[3:6])
+        direction = where(larger(spread[0], spread[1]) >= spread[2], direction, covariance[6:])
+        for _ in range(3):
+            direction = in_frame(covariance, _as_unit(direction))
+        store_block(directions, first, _as_unit(direction))
+    return directions
+
+
+@inlined
+def _as_unit(vector: Lanes) -> Lanes:
+    return vector / (sqrt(row_sum(vector * vector)) + 1e-300)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -39,15 +40,22 @@ class Drawing(Product[Pieces]):
     def paths(output: Path, suffix: str) -> list[Path]:
         return [output.with_suffix(suffix), output.with_name(f"{output.stem}_entities.csv")]
 
+    @staticmethod
+    def load(suffix: str) -> None:
+        import_module("scipy.sparse.csgraph")
+        if suffix.lower() == ".dxf":
+            import_module("ezdxf")
+
     def rows(self, batch: Batch) -> np.ndarray:
-        rows = np.zeros(len(batch.cloud), ROW)
+        rows = np.empty(len(batch.cloud), ROW)
         rows["point"] = self.context.georeference.to_metres(batch.cloud.points)
         codes = batch.cloud.codes()
         rows["code"] = -1 if codes is None else codes.clip(max=256)
         rows["border"] = batch.fields.get("border", False)
         for name in ("edge", "offset", "spacing", "scale", "rounding"):
             rows[name] = batch.results[name]
-        return take(rows, batch.usable & (rows["scale"] > 0))
+        counts = batch.usable & (rows["scale"] > 0)
+        return rows if counts.all() else take(rows, counts)
 
     def more_rows(self) -> list[np.ndarray]:
         mesh = self.context.mesh()

@@ -70,6 +70,11 @@ class Product(ABC, Generic[Part]):
     def paths(output: Path, suffix: str) -> list[Path]:
         """The files that it writes beside `output`."""
 
+    @staticmethod
+    def load(suffix: str) -> None:
+        """Import what takes long to, while other threads are busy with the chunks."""
+        return
+
     @abstractmethod
     def rows(self, batch: Batch) -> np.ndarray:
         """What it needs of a batch: a structured array with a `point` in metres."""

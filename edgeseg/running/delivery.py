@@ -30,6 +30,8 @@ class Delivery:
         self.products = {kind: kind.product(context) for kind in requested}
         self.parts: dict[ProductKind, list[object]] = {kind: [] for kind in requested}
         self.surveys: dict[ProductKind, Survey] = {}
+        for kind, suffix in requested.items():
+            kind.product.load(suffix)
 
     def add(self, batch: Batch) -> None:
         for kind, product in self.products.items():
