@@ -24,12 +24,16 @@ from .backend import Array, Backend
 from .settings import Settings, Width
 
 _WORTH_A_LOOK = -2.5  # the logit of an edge within 3.5 spacings, under which a point is called flat
+# Likewise of a point that is not wanted. It lies by a cut in the cloud, which looks suspect.
+_WORTH_HEARING = -1.0
 # Of a neighbourhood, as the mean variance of its answers. Noise of 0.15 spacings gives about this.
 _IN_DOUBT = 0.025
 # In spacings: more rounding and more noise than thinning leaves of a sharp, quiet edge.
 _BLUNT = 1.15
 _NOISY = 0.1
-_VAGUE_SHARE = 0.25  # of a thinned neighbourhood, for it to go on after the first round
+# After one round the noise is not yet sure, and a lone blunt point is a slip.
+_PERHAPS_NOISY = 0.04
+_VAGUE_SHARE = 0.2  # of a neighbourhood
 # Kernels take constants of the module, not of a class.
 _OUTPUTS, _LOGITS = Output.COUNT, Output.CREASE_WITHIN + Output.BEND_WITHIN
 _HALF_WIDTH, _ROOT_NOISE = Output.HALF_WIDTH, Output.ROOT_NOISE
@@ -56,14 +60,14 @@ def last_word(guesses: Iterable[Guess]) -> Array:
 
 
 @kernel
-def _signs_of_doubt(raw: np.ndarray) -> np.ndarray:
+def _signs_of_doubt(raw: np.ndarray, noisy: float) -> np.ndarray:
     """(r, 2) the mean variance of each point's answers, and whether it is blunt or noisy there."""
     signs = np.empty((len(raw), 2), np.float32)
     for first in range(0, len(raw), LANES):
         outputs = load_block(raw, first, _OUTPUTS)
         chances = sigmoid(outputs[_LOGITS])
         noise = outputs[_ROOT_NOISE] * outputs[_ROOT_NOISE] * 0.25
-        is_vague = (outputs[_HALF_WIDTH] > _BLUNT) | (noise > _NOISY)
+        is_vague = (outputs[_HALF_WIDTH] > _BLUNT) | (noise > noisy)
         variance = dot(chances, 1 - chances) * (1 / len(_LOGITS))
         store_block(signs, first, stack(variance, where(is_vague, single(1), 0)))
     return signs
@@ -74,7 +78,7 @@ def _goes_on(
 ) -> np.ndarray:
     """Whole neighbourhoods go on together, since a point learns from those around it."""
     signs = np.zeros((len(knn), 2), np.float32)
-    signs[rows] = _signs_of_doubt(raw)
+    signs[rows] = _signs_of_doubt(raw, _NOISY if is_late else _PERHAPS_NOISY)
     doubt, vagueness = average(signs, knn.take(rows, 0)).T
     if is_late:
         return (doubt > _IN_DOUBT) & ((vagueness > 0) | (not thinned))
@@ -152,8 +156,8 @@ class VotingNet:
         return list(self._guesses(surface, wanted=True, thinned=False))
 
     def predict(self, surface: Surface, wanted: np.ndarray | bool, thinned: bool) -> np.ndarray:
-        """(m, Output.COUNT). Points that are not `wanted` take no rounds. In a `thinned` cloud,
-        what is sharp and quiet takes one, and is then left to the finer cloud.
+        """(m, Output.COUNT). Points that are not `wanted` take rounds only by a likely edge. In a
+        `thinned` cloud, what is sharp and quiet takes one, and is then left to the finer cloud.
         """
         return self.backend.as_numpy(last_word(self._guesses(surface, wanted, thinned)))
 
@@ -182,7 +186,8 @@ class VotingNet:
                     raw = backend.as_numpy(guess.raw)
                     goes_on = _goes_on(raw, rows, knn, index == easy, thinned)
                 else:
-                    goes_on = backend.as_numpy(_is_worth_a_look(guess.raw)) & wanted
+                    least = np.where(wanted, _WORTH_A_LOOK, _WORTH_HEARING)
+                    goes_on = backend.as_numpy(_nearby(guess.raw)) > least
                 chosen = np.flatnonzero(goes_on)
                 state = backend.take(state, placed(chosen))
                 rows = rows.take(chosen)
@@ -197,5 +202,6 @@ class VotingNet:
             yield guess
 
 
-def _is_worth_a_look(raw: Array) -> Array:
-    return (raw[:, Output.CREASE_NEAR] > _WORTH_A_LOOK) | (raw[:, Output.BEND_NEAR] > _WORTH_A_LOOK)
+def _nearby(raw: Array) -> Array:
+    """The logit of any edge within 3.5 spacings."""
+    return raw[:, Output.CREASE_NEAR].clip(min=raw[:, Output.BEND_NEAR])
