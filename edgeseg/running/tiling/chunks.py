@@ -16,6 +16,7 @@ from ...geometry.knn import nearest
 from ...geometry.tree import DEPTH, Tree, build_tree
 
 _K = 8
+_SMALLEST, _LARGEST = 0.6, 1.35  # of a chunk, over the size that is aimed at
 _SIDE_BY_SIDE = 256  # points that go down the tree together, so that no step waits for the last
 
 
@@ -133,14 +134,14 @@ def _cut(
         child = links[node, 0]
         if child:
             spans[node, 0], spans[node, 1] = spans[child, 0], spans[child + 1, 1]
-    zone = np.full(nodes, -1, np.int32)
+    chunk_of = _runs(links, spans, size)
+    zone = np.empty(nodes, np.int32)
     for node in range(nodes):
         child = links[node, 0]
-        if zone[node] < 0 and (not child or spans[node, 1] - spans[node, 0] <= size / 3):
-            zone[node] = int((spans[node, 0] + spans[node, 1]) / 2 / size)
+        first, last = chunk_of[spans[node, 0]], chunk_of[spans[node, 1] - 1]
+        zone[node] = first if first == last else -1
         if child:
             axis, limit = _split(boxes, node)
-            zone[child] = zone[child + 1] = zone[node]
             for side in range(6):
                 cells[child, side] = cells[child + 1, side] = cells[node, side]
             cells[child, axis + 3] = cells[child + 1, axis] = limit
@@ -151,6 +152,29 @@ def _cut(
             )
     _unite(links, reach)
     return zone, reach
+
+
+@kernel
+def _runs(links: np.ndarray, spans: np.ndarray, size: float) -> np.ndarray:
+    """The chunk of each of a tree's points. Of the places at which one may end, it takes that which
+    parts the largest node: so chunks are compact, and their halos small.
+    """
+    count = spans[0, 1]
+    parted = np.zeros(count + 1, np.int32)  # the size of the node that each place parts
+    for node in range(len(links)):
+        if links[node, 0]:
+            parted[spans[links[node, 0], 1]] = spans[node, 1] - spans[node, 0]
+    parted[count] = count + 1
+    chunk_of = np.empty(count, np.int32)
+    start = chunk = 0
+    while start < count:
+        end = place = min(start + max(int(_SMALLEST * size), 1), count)
+        while place < count and (place + 1 <= start + _LARGEST * size or not parted[end]):
+            place += 1
+            end = place if parted[place] > parted[end] else end
+        chunk_of[start:end] = chunk
+        start, chunk = end, chunk + 1
+    return chunk_of
 
 
 @kernel
