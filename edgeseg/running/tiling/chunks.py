@@ -164,11 +164,13 @@ def _runs(links: np.ndarray, spans: np.ndarray, size: float) -> np.ndarray:
     for node in range(len(links)):
         if links[node, 0]:
             parted[spans[links[node, 0], 1]] = spans[node, 1] - spans[node, 0]
+    fewest = max(int(_SMALLEST * size), 1)
+    parted[count - fewest + 1 :] = 0  # or the last chunk would be too small
     parted[count] = count + 1
     chunk_of = np.empty(count, np.int32)
     start = chunk = 0
     while start < count:
-        end = place = min(start + max(int(_SMALLEST * size), 1), count)
+        end = place = min(start + fewest, count)
         while place < count and (place + 1 <= start + _LARGEST * size or not parted[end]):
             place += 1
             end = place if parted[place] > parted[end] else end
