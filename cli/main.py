@@ -76,7 +76,7 @@ def main() -> None:
     # edgeseg's own threads fill the cores. NumPy's and SciPy's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Or it searches the libraries' modules for garbage again and again as they load.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     # So that a thread that reads files is not held up by one that imports libraries.
     sys.setswitchinterval(0.0005)
     try:

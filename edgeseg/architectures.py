@@ -30,6 +30,7 @@ ARCHITECTURES = {
         network="edgeseg.nets.voting:VotingNet",
         predictor="edgeseg.edges.detector:predict",
         halo=14,
+        narrow_halo=10,
         trainer="edgeseg.training.edge_task:VotingTask",
         learning_rate=0.003,
         tuning_rate=0.0005,

@@ -30,6 +30,8 @@ class Architecture:
     trainer: str
     learning_rate: float
     tuning_rate: float  # in fine-tuning
+    # What is enough for a large chunk of edges, since few of its points lie near its border.
+    narrow_halo: float | None = None
     features: int = 1  # the version of its inputs, which rises when one is added
     # It keeps to its paper: it is a plain torch module, and fine-tunes on the user's data alone.
     published: bool = False

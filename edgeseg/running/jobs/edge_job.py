@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from ...model import Model
 
 _FOR_TRACING = [("offset", "f4", 3), ("spacing", "f4"), ("scale", "f4")]
+_LARGE = 100_000  # points in a chunk
 _THINNED_REACH = 12  # spacings of a thinned copy that a tile needs of its neighbours
 
 
@@ -166,6 +167,9 @@ class _DetectStage(EdgeStage):
     def _cloud_results(
         self, survey: Survey, work: Workspace, adjoining: Iterable[np.ndarray] | None
     ) -> StageResults:
+        narrow_halo = self.model.architecture.narrow_halo
+        if narrow_halo and adjoining is None and (work.chunk_points or self.chunk_points) >= _LARGE:
+            self.halo = Halo(spacings=narrow_halo)
         if isinstance(self._prepared, Levels):
             self._levels = self._prepared
         elif adjoining is not None:
