@@ -50,7 +50,8 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 class _QuickCache(FunctionCache):
     """Before it loads a first kernel, numba's own cache imports all that compiling needs, SciPy's
-    linear algebra too. That takes a third of a second, and compiled code needs only the runtime.
+    linear algebra too. That takes up to a third of a second, and compiled code needs only the
+    runtime. NumPy's reductions in a kernel, such as `cumsum`, bring the import back.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
