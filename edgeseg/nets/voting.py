@@ -4,8 +4,9 @@ neighbours.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, pairwise
 from typing import Annotated
 
@@ -100,18 +101,16 @@ def _graph(
 
 
 def _graphs(
-    rows: np.ndarray, knn: np.ndarray, far: np.ndarray
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The near, middle and far neighbours of the points that take part in a round: as rows of the
-    surface, and as places in `rows`, or past its end if they take no part.
+    rows: np.ndarray, knn: np.ndarray, far: np.ndarray, placed: Callable[[np.ndarray], Array]
+) -> Callable[[str], tuple[Array, ...]]:
+    """By their letter, the near, middle or far neighbours of the points that take part in a round:
+    as rows of the surface, and as places in `rows`, or past its end if they take no part. Each is
+    made when a round first asks for it.
     """
     slot = np.full(len(knn), len(rows), np.int32)
     slot[rows] = np.arange(len(rows))
-    return {
-        "n": _graph(knn, 0, 1, rows, slot),
-        "m": _graph(knn, 1, 2, rows, slot),
-        "f": _graph(far, 0, 1, rows, slot),
-    }
+    ranks = {"n": (knn, 0, 1), "m": (knn, 1, 2), "f": (far, 0, 1)}
+    return cache(lambda letter: tuple(map(placed, _graph(*ranks[letter], rows, slot))))
 
 
 class VotingSettings(Settings, frozen=True):
@@ -192,10 +191,8 @@ class VotingNet:
                 state = backend.take(state, placed(chosen))
                 rows = rows.take(chosen)
                 own = placed(rows)
-                graphs = {
-                    name: tuple(map(placed, both)) for name, both in _graphs(rows, knn, far).items()
-                }
-            near, slots = graphs[graph]
+                graphs = _graphs(rows, knn, far, placed)
+            near, slots = graphs(graph)
             voters = Voters(points, unit, frame, beliefs, own, near)
             state = self.rounds[index](state, voters, slots, self.flat[index])
             guess = Guess(own, self.heads[index + 1](state))
