@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor, Future
-from itertools import chain, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -114,12 +113,12 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
     skeleton = Skeleton.through(votes, voters["scale"][first])
     roundings = voters["rounding"][first][closest(votes, skeleton.nodes)[1]].astype(float)
     entities = []
-    for rows in map(np.array, skeleton.chains()):
-        rounding = np.nan if borders else quantile(roundings[rows], 0.5)
+    for chain in map(np.array, skeleton.chains()):
+        rounding = np.nan if borders else quantile(roundings[chain], 0.5)
         measures = Measures(
-            quantile(skeleton.spacing[rows], 0.5), rounding=rounding, border=borders
+            quantile(skeleton.spacing[chain], 0.5), rounding=rounding, border=borders
         )
-        entities += split_chain(skeleton.nodes[rows], measures, closed=rows[0] == rows[-1])
+        entities += split_chain(skeleton.nodes[chain], measures, closed=chain[0] == chain[-1])
     return _voted_for(entities, votes)
 
 
@@ -164,9 +163,12 @@ def _fitted(entities: list[Entity], cloud: Future[_Cloud], pool: Executor) -> li
         is_noisy = faces.entity.measures.residual > _NOISY * entity.measures.scale
         return to_some(8 * _MOST_BESIDE) if is_noisy and len(beside) > _MOST_BESIDE else faces
 
-    pairs = list(zip(entities, _points_beside(entities, points, pool), strict=True))
-    runs = (pairs[start : start + _RUN] for start in range(0, len(pairs), _RUN))
-    fitted = list(chain.from_iterable(pool.map(lambda run: list(starmap(fit, run)), runs)))
+    def fit_run(start: int) -> list[Faces]:
+        run = slice(start, start + _RUN)
+        return list(map(fit, entities[run], besides[run]))
+
+    besides = _points_beside(entities, points, pool)
+    fitted = [faces for run in pool.map(fit_run, range(0, len(entities), _RUN)) for faces in run]
     two_faced = [faces for faces in fitted if faces.wings is not None]
     if not two_faced:
         return entities

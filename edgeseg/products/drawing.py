@@ -54,8 +54,8 @@ class Drawing(Product[Pieces]):
         rows["border"] = batch.fields.get("border", False)
         for name in ("edge", "offset", "spacing", "scale", "rounding"):
             rows[name] = batch.results[name]
-        counts = batch.usable & (rows["scale"] > 0)
-        return rows if counts.all() else take(rows, counts)
+        is_kept = batch.usable & (rows["scale"] > 0)
+        return rows if is_kept.all() else take(rows, is_kept)
 
     def more_rows(self) -> list[np.ndarray]:
         mesh = self.context.mesh()
