@@ -7,7 +7,8 @@ from __future__ import annotations
 import numpy as np
 import scipy
 
-from ..geometry.hinges import Hinges, components, triangle_areas
+from ..geometry.graphs import components
+from ..geometry.hinges import Hinges, triangle_areas
 from ..geometry.vectors import across, dot, lengths, unit
 
 SHARP = 18.0  # degrees by which the surface must turn at a crease

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..geometry.graphs import chains
 from ..geometry.vectors import lengths, unit
 from .entities import Arc, Entity, Line, Measures, Polyline
 from .primitives import fit_round
-from .skeleton import Skeleton
 
 _STRAIGHT = 0.1  # degrees, which rounded coordinates may bend a line by
 _CORNER = 46.0  # degrees from which a chain turns at a corner, however regular it is
@@ -28,8 +28,8 @@ def exact_entities(
     side_between = {frozenset(ends): index for index, ends in enumerate(sides.tolist())}
     points = vertices[used]
     entities = []
-    for chain in Skeleton.linked(points, np.ones(len(points)), sides).chains():
-        nodes = _from_a_corner(points, np.array(chain))
+    for chain in chains(sides, len(points)):
+        nodes = _from_a_corner(points, chain)
         own = np.array([side_between[frozenset(pair)] for pair in pairwise(nodes.tolist())])
         for first, last, entity in _recognise(points[nodes], border):
             stretch = own[first:last]

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..geometry.hinges import components
+from ..geometry.graphs import components
 from .corners import Corners
 from .entities import Entity
 
@@ -70,7 +70,7 @@ def _without_cut_corners(entities: list[Entity]) -> list[Entity]:
 
 def _groups(corners: Corners) -> np.ndarray:
     links = [(ends[0][0], index) for ends in corners.members for index, _ in ends[1:]]
-    return components(np.array(links, int).reshape(-1, 2), len(corners.entities))
+    return components(np.array(links), len(corners.entities))
 
 
 def _of_a_scene(corners: Corners, sizes: np.ndarray) -> list[Entity]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import pairwise
+import heapq
+import math
+from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from ..compiled import inlined, kernel
 from ..compiled.lanes import LANES, Lanes, dot, exp, lane_numbers, lane_sums, stack, where
 from ..compiled.memory import ALL, aligned, gather, offsets, store_first
-from ..geometry import triples
+from ..geometry import graphs, triples
+from ..geometry.graphs import Links, follow, link, unlink
 from ..geometry.knn import nearest
 from ..geometry.moments import main_directions, products
 from ..geometry.tree import build_tree
@@ -20,21 +20,23 @@ from ..geometry.triples import minus, row_of
 
 _PEERS = 20  # votes that a node is the mean of
 _LAST_PEERS = slice(_PEERS - LANES, _PEERS)
+_NEXT = 8  # nearest nodes, of which one may be the next on a curve
+_BEHIND = 7  # links from a loose end, within which a node is of its own curve
+_MOST_IN_TWIG = 8  # nodes
 # All in spacings.
 _WEIGHTLESS = 10.0  # a vote that is farther away
 _NODE = 0.9  # between nodes
 _LINK = 3.2  # the longest step within a curve
 _GAP = 5.0  # the longest gap that a loose end bridges; twice that straight ahead
 _SPUR = 2.6  # a shorter twig is noise, and junctions any closer are one
-_MOST_IN_TWIG = 8  # nodes
+_SPECK = 0.5  # a curve that stands alone, and is too short to bridge from
 _SHORTEST = 4.0  # of a curve that stands alone
 
 
-@dataclass
-class Skeleton:
+class Skeleton(NamedTuple):
     nodes: np.ndarray  # (m, 3)
     spacing: np.ndarray  # (m,)
-    links: list[set[int]]
+    chains: list[np.ndarray]  # rows of the nodes; a loop starts and ends with the same
 
     @classmethod
     def through(cls, votes: np.ndarray, spacing: np.ndarray) -> Skeleton:
@@ -58,128 +60,133 @@ class Skeleton:
         ways = ways[source]
         knn = nearest(tree, 32)
 
-        rows = np.repeat(np.arange(len(nodes)), 8)
-        others = knn[:, 1:9].ravel()
-        steps = (nodes[others] - nodes[rows]) / local[rows, None]
-        length = np.linalg.norm(steps, axis=1)
-        along = np.maximum((steps * ways[rows]).sum(1) ** 2, (steps * ways[others]).sum(1) ** 2)
-        cost = np.sqrt(length**2 + 4 * (length**2 - along).clip(0))
-        close = (length > 0) & (cost < _LINK)
-        forest = scipy.sparse.csgraph.minimum_spanning_tree(
-            scipy.sparse.coo_array(
-                (cost[close], (rows[close].astype(np.int32), others[close].astype(np.int32))),
-                (len(nodes),) * 2,
+        forest = graphs.spanning_forest(*_likely_steps(nodes, local, ways, knn), len(nodes))
+        return cls(nodes, local, graphs.chains(_tidied(nodes, local, knn, forest), len(nodes)))
+
+
+@kernel
+def _likely_steps(
+    nodes: np.ndarray, spacing: np.ndarray, ways: np.ndarray, knn: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of nodes, and their costs. A step aside from the ways of both costs more."""
+    pairs = np.empty((_NEXT * len(nodes), 2), np.int64)
+    costs = np.empty(len(pairs))
+    count = 0
+    for node in range(len(nodes)):
+        for other in knn[node, 1 : _NEXT + 1]:
+            step = _step(nodes, spacing, node, other)
+            square = triples.dot(step, step)
+            along = max(
+                triples.dot(step, row_of(ways, node)) ** 2,
+                triples.dot(step, row_of(ways, other)) ** 2,
             )
-        ).tocoo()
-        skeleton = cls.linked(nodes, local, np.c_[forest.row, forest.col])
-        skeleton._prune(alone=0.5)
-        skeleton._bridge(knn)
-        skeleton._prune(alone=_SHORTEST)
-        skeleton._merge_junctions()
-        return skeleton
+            pairs[count, 0], pairs[count, 1] = node, other
+            costs[count] = square + 4 * max(square - along, 0.0)
+            count += 0 < costs[count] < _LINK**2
+    return pairs[:count], costs[:count]
 
-    @classmethod
-    def linked(cls, nodes: np.ndarray, spacing: np.ndarray, pairs: np.ndarray) -> Skeleton:
-        skeleton = cls(nodes, spacing, [set() for _ in nodes])
-        for a, b in pairs.tolist():
-            skeleton._link(a, b)
-        return skeleton
 
-    def chains(self) -> list[list[int]]:
-        """A loop starts and ends with the same node."""
-        chains = self._chains_from(node for node, links in enumerate(self.links) if len(links) != 2)
-        seen = set[int]().union(*chains)
-        for node, links in enumerate(self.links):
-            if links and node not in seen:
-                chains.append(loop := self._follow(node, min(links)))
-                seen.update(loop)
-        return chains
+@inlined
+def _step(nodes: np.ndarray, spacing: np.ndarray, node: int, other: int) -> triples.Triple:
+    """In the spacing of the node that it starts from."""
+    return triples.times(minus(row_of(nodes, other), row_of(nodes, node)), 1 / spacing[node])
 
-    def _chains_from(self, starts: Iterable[int], most: int = -1) -> list[list[int]]:
-        """One that runs between two of them is listed once."""
-        ways_back = set()
-        chains = []
-        for start in starts:
-            for step in sorted(self.links[start]):
-                if (start, step) not in ways_back:
-                    chains.append(chain := self._follow(start, step, most))
-                    ways_back.add((chain[-1], chain[-2]))
-        return chains
 
-    def length(self, chain: list[int]) -> float:
-        return _length(self.nodes, self.spacing, np.array(chain))
+@kernel
+def _tidied(
+    nodes: np.ndarray, spacing: np.ndarray, knn: np.ndarray, forest: np.ndarray
+) -> np.ndarray:
+    """The pairs that are linked once twigs are cut and gaps bridged. Junctions may move."""
+    links = graphs.linked(forest, len(nodes))
+    _prune(nodes, spacing, links, _SPECK)
+    for end in _ends(links):
+        if len(links[end]) == 1:
+            _bridge(nodes, spacing, links, end, knn[end])
+    _prune(nodes, spacing, links, _SHORTEST)
+    _merge_junctions(nodes, spacing, links)
+    return graphs.as_pairs(links)
 
-    def _follow(self, start: int, step: int, most: int = -1) -> list[int]:
-        chain = [start, step]
-        links = self.links
-        last, node = start, step
-        while len(links[node]) == 2 and node != start and len(chain) != most:
-            last, node = node, sum(links[node]) - last
-            chain.append(node)
-        return chain
 
-    def _link(self, a: int, b: int) -> None:
-        self.links[a].add(b)
-        self.links[b].add(a)
+@kernel
+def _ends(links: Links) -> list[int]:
+    return [node for node, others in enumerate(links) if len(others) == 1]
 
-    def _unlink(self, chain: list[int]) -> None:
-        for a, b in pairwise(chain):
-            self.links[a].discard(b)
-            self.links[b].discard(a)
 
-    def _ends(self) -> list[int]:
-        return [node for node, links in enumerate(self.links) if len(links) == 1]
+@kernel
+def _cut(links: Links, chain: np.ndarray) -> None:
+    for place in range(1, len(chain)):
+        unlink(links, chain[place - 1], chain[place])
 
-    def _prune(self, alone: float) -> None:
-        twigs = [self._follow(end, min(self.links[end]), _MOST_IN_TWIG) for end in self._ends()]
-        for length, twig in sorted((self.length(twig), twig) for twig in twigs):
-            degree = len(self.links[twig[-1]])
-            if (degree > 2 and length < _SPUR) or (degree == 1 and length < alone):
-                self._unlink(twig)
 
-    def _bridge(self, knn: np.ndarray) -> None:
-        for end in self._ends():
-            if len(self.links[end]) != 1:
-                continue
-            way = self.nodes[end] - self.nodes[self._follow(end, min(self.links[end]), 5)[-1]]
-            behind = front = {end}
-            for _ in range(7):
-                front = set[int]().union(*(self.links[node] for node in front)) - behind
-                behind = behind | front
-            others = [
-                other for other in knn[end].tolist() if other not in behind and self.links[other]
-            ]
-            steps = (self.nodes[others] - self.nodes[end]) / self.spacing[end]
-            length = np.linalg.norm(steps, axis=1)
-            ahead = steps @ way / (np.linalg.norm(way) + 1e-300)
-            loose = np.array([len(self.links[other]) == 1 for other in others], bool)
-            cost = (
-                np.sqrt(
-                    length**2 + np.where(loose, 1, 3) * (length**2 - ahead.clip(0) ** 2).clip(0)
-                )
-                - loose
-            )
-            aside = np.sqrt((length**2 - ahead**2).clip(0))
-            cost = np.where((ahead > 0) & (aside < 0.8 + 0.1 * ahead), cost / 2, cost)
-            if len(others) and cost.min() < _GAP:
-                self._link(end, others[cost.argmin()])
+@kernel
+def _prune(nodes: np.ndarray, spacing: np.ndarray, links: Links, alone: float) -> None:
+    """The shortest twigs go first, so that the longest at a fork becomes the curve's end."""
+    twigs = [follow(links, end, links[end][0], _MOST_IN_TWIG) for end in _ends(links)]
+    by_length = [(_length(nodes, spacing, twig), index) for index, twig in enumerate(twigs)]
+    heapq.heapify(by_length)
+    while by_length:
+        length, index = heapq.heappop(by_length)
+        degree = len(links[twigs[index][-1]])
+        if (degree > 2 and length < _SPUR) or (degree == 1 and length < alone):
+            _cut(links, twigs[index])
 
-    def _merge_junctions(self) -> None:
-        junctions = [node for node, links in enumerate(self.links) if len(links) > 2]
-        for chain in self._chains_from(junctions, _MOST_IN_TWIG):
-            first, last = chain[0], chain[-1]
-            if (
-                first != last
-                and min(len(self.links[first]), len(self.links[last])) > 2
-                and chain[1] in self.links[first]
-                and self.length(chain) < _SPUR
-            ):
-                self._unlink(chain)
-                self.nodes[first] = (self.nodes[first] + self.nodes[last]) / 2
-                for other in list(self.links[last]):
-                    self._unlink([last, other])
-                    if other != first:
-                        self._link(first, other)
+
+@kernel
+def _bridge(
+    nodes: np.ndarray, spacing: np.ndarray, links: Links, end: int, nearby: np.ndarray
+) -> None:
+    """From a loose end to the best of the nodes nearby: best another end, straight ahead."""
+    way = triples.unit(_step(nodes, spacing, follow(links, end, links[end][0], 5)[-1], end))
+    behind = _within_links(links, end, _BEHIND)
+    best, least = -1, _GAP
+    for other in nearby:
+        if not len(links[other]) or other in behind:
+            continue
+        step = _step(nodes, spacing, end, other)
+        square, ahead = triples.dot(step, step), max(triples.dot(step, way), 0.0)
+        aside = math.sqrt(max(square - ahead**2, 0.0))
+        is_loose = len(links[other]) == 1
+        cost = math.sqrt(square + aside**2) - 1 if is_loose else math.sqrt(square + 3 * aside**2)
+        if ahead > 0 and aside < 0.8 + 0.1 * ahead:
+            cost /= 2
+        if cost < least:
+            best, least = other, cost
+    if best >= 0:
+        link(links, end, best)
+
+
+@kernel
+def _within_links(links: Links, start: int, count: int) -> list[int]:
+    """The nodes that so many links lead to, or fewer."""
+    reached = [start]
+    front = 0
+    for _ in range(count):
+        nodes, front = reached[front:], len(reached)
+        for node in nodes:
+            for other in links[node]:
+                if other not in reached:
+                    reached.append(other)
+    return reached
+
+
+@kernel
+def _merge_junctions(nodes: np.ndarray, spacing: np.ndarray, links: Links) -> None:
+    junctions = [node for node, others in enumerate(links) if len(others) > 2]
+    for chain in graphs.chains_from(links, junctions, _MOST_IN_TWIG):
+        first, last = chain[0], chain[-1]
+        if (
+            first != last
+            and min(len(links[first]), len(links[last])) > 2
+            and chain[1] in links[first]
+            and _length(nodes, spacing, chain) < _SPUR
+        ):
+            _cut(links, chain)
+            for axis in range(3):
+                nodes[first, axis] = (nodes[first, axis] + nodes[last, axis]) / 2
+            for other in links[last].copy():
+                unlink(links, last, other)
+                if other != first:
+                    link(links, first, other)
 
 
 @kernel

@@ -113,7 +113,7 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
     skeleton = Skeleton.through(votes, voters["scale"][first])
     roundings = voters["rounding"][first][closest(votes, skeleton.nodes)[1]].astype(float)
     entities = []
-    for chain in map(np.array, skeleton.chains()):
+    for chain in skeleton.chains:
         rounding = np.nan if borders else quantile(roundings[chain], 0.5)
         measures = Measures(
             quantile(skeleton.spacing[chain], 0.5), rounding=rounding, border=borders

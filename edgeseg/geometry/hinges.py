@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
+from .graphs import components
 from .tree import build_tree
 from .vectors import lengths, unit
 
@@ -18,14 +19,6 @@ _WELD = 1e-6  # of the mesh's size
 
 def triangle_areas(corners: np.ndarray) -> np.ndarray:
     return lengths(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])) / 2
-
-
-def components(pairs: np.ndarray, count: int) -> np.ndarray:
-    """The connected component of each of `count` nodes, which the (k, 2) `pairs` link."""
-    graph = scipy.sparse.coo_array(
-        (np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), (count, count)
-    )
-    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def _welded(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -42,7 +42,6 @@ class Drawing(Product[Pieces]):
 
     @staticmethod
     def load(suffix: str) -> None:
-        import_module("scipy.sparse.csgraph")
         if suffix.lower() == ".dxf":
             import_module("ezdxf")
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import scipy
 import shapely
 
 from ..classes import GROUND, NOISE_CODES, OVERLAP_CODE, WATER
 from ..cloud import Cloud, is_finite, joint_bounds, take
 from ..errors import explained
+from ..geometry.graphs import components
 from ..io.spool import Piece, Spool
 from ..mapping.grid import PointStore
 from ..semantic.scene_judge import FEWEST
@@ -106,9 +106,10 @@ def in_clusters(inputs: list[MapInput]) -> list[list[MapInput]]:
         shapely.box(*one.low[:2] - _ADJOINING / 2, *one.high[:2] + _ADJOINING / 2) for one in inputs
     ]
     pairs = shapely.STRtree(boxes).query(boxes)
-    links = scipy.sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)))
-    count, cluster = scipy.sparse.csgraph.connected_components(links)
-    return [[inputs[row] for row in np.flatnonzero(cluster == number)] for number in range(count)]
+    cluster = components(pairs.T, len(boxes))
+    return [
+        [inputs[row] for row in np.flatnonzero(cluster == number)] for number in np.unique(cluster)
+    ]
 
 
 def classify_where_needed(

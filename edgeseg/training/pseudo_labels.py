@@ -77,7 +77,7 @@ def _long_curves(points: np.ndarray, model: Model) -> np.ndarray:
     if on.sum() < 4:
         return points[:0]
     skeleton = Skeleton.through(points[on] + found.offset[on], found.spacing[on])
-    lines = [skeleton.nodes[chain] for chain in skeleton.chains()]
+    lines = [skeleton.nodes[chain] for chain in skeleton.chains]
     long = [np.linalg.norm(np.diff(line, axis=0), axis=1).sum() > _LONG * step for line in lines]
     ends = {
         tuple(line[end])
