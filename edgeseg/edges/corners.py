@@ -7,15 +7,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..geometry.vectors import lengths, unit
+from .bundle import Bundle
 from .entities import Arc, Circle, Entity, Line
 from .primitives import principal_axes
-from .rays import RUN_ON, Rays, group_ends, nearest_to_rays
+from .rays import RUN_ON, group_ends, meeting_point, rays_of
 
 End = tuple[int, int]  # an entity's index, and 0 for its start or 1 for its end
+NO_CORNER = -1
 _TANGENT = np.cos(np.radians(14))  # two entities that turn by less run into each other smoothly
 _KINK = 0.25  # how far an arc may have to move to become tangent
 _ASTRAY = 1.0  # and any entity, on average, to meet its corners
@@ -28,41 +31,48 @@ class Corners:
     """Which ends are one point. An end that meets no other is a corner by itself."""
 
     entities: list[Entity]
-    members: list[list[End]]
+    bundle: Bundle
+    numbers: np.ndarray  # (entities, 2) of the corner at each end, or NO_CORNER if it is closed
 
     @classmethod
     def of(cls, entities: list[Entity]) -> Corners:
         """The closest ends are put together first, as long as their entities all pass one point."""
-        unclosed = [index for index, entity in enumerate(entities) if not entity.closed]
-        ends = [(index, side) for index in unclosed for side in (0, 1)]
-        corners = cls(entities, [])
-        if not ends:
-            return corners
+        bundle = Bundle.of(entities)
+        numbers = np.full((len(entities), 2), NO_CORNER)
+        unclosed = np.flatnonzero([not entity.closed for entity in entities])
+        if len(unclosed):
+            numbers[unclosed] = group_ends(rays_of(bundle, unclosed.repeat(2))).reshape(-1, 2)
+        return cls(entities, bundle, numbers)
+
+    @cached_property
+    def members(self) -> dict[int, list[End]]:
+        """The ends at each corner, by its number."""
         members = defaultdict(list)
-        for end, group in zip(ends, group_ends(_rays(entities, unclosed)).tolist(), strict=True):
-            members[group].append(end)
-        corners.members = list(members.values())
-        return corners
+        for place, number in enumerate(self.numbers.ravel().tolist()):
+            if number != NO_CORNER:
+                members[number].append(divmod(place, 2))
+        return members
+
+    def others_at(self, index: int, side: int) -> list[int]:
+        """The entities that end where this one does."""
+        ends = self.members.get(self.numbers.item(index, side), ())
+        return [other for other, _ in ends if other != index]
 
     def degrees(self) -> np.ndarray:
         """(entities, 2) how many ends meet at each end; 2 for a closed entity."""
-        degrees = np.full((len(self.entities), 2), 2)
-        for ends in self.members:
-            for end in ends:
-                degrees[end] = len(ends)
-        return degrees
+        counts = np.bincount(self.numbers.ravel() - NO_CORNER)[self.numbers - NO_CORNER]
+        return np.where(self.numbers == NO_CORNER, 2, counts)
 
     def closed_up(self) -> list[Entity]:
         """The entities, ending exactly at their corners."""
         entities = list(self.entities)
-        shared = [ends for ends in self.members if len(ends) > 1]
+        shared = [ends for ends in self.members.values() if len(ends) > 1]
         if not shared:
             return entities
         new_ends = np.array([entity.ends for entity in entities])
         for ends in shared:
-            point = _meeting_point(entities, ends)
-            for end in ends:
-                new_ends[end] = point
+            owners, sides = map(np.array, zip(*ends, strict=True))
+            new_ends[owners, sides] = meeting_point(self.bundle, owners, sides)
         smooth = self._lines_by_arc()
         for index, lines in smooth.items():
             arc = entities[index]
@@ -80,7 +90,7 @@ class Corners:
     def _lines_by_arc(self) -> dict[int, dict[int, End]]:
         """For each arc, the lines that alone run smoothly into its start or its end."""
         found: dict[int, dict[int, End]] = defaultdict(dict)
-        for ends in self.members:
+        for ends in self.members.values():
             if len(ends) == 2:
                 (arc, side), line = sorted(ends, key=lambda end: self.entities[end[0]].kind)
                 if isinstance(self.entities[arc], Arc) and isinstance(self.entities[line[0]], Line):
@@ -95,7 +105,7 @@ class Corners:
         for side, (other, other_side) in lines.items():
             line = self.entities[other]
             foot = line.at(line.locate(arc.centre[None]))
-            onward = line.outward[other_side] @ arc.tangents(arc.locate(foot))[0] * (1 - 2 * side)
+            onward = line.outward(other_side) @ arc.tangents(arc.locate(foot))[0] * (1 - 2 * side)
             is_near = (
                 lengths(foot[0] - arc.ends[side]) < RUN_ON * arc.measures.scale + 0.2 * arc.radius
             )
@@ -116,46 +126,6 @@ def _with_ends(entity: Entity, start: np.ndarray, end: np.ndarray) -> Entity:
         moved.length > 0 and entity.gaps(moved.samples(moved.length / 8)).mean() > _ASTRAY * scale
     )
     return entity if is_cut or is_flipped or is_astray else moved
-
-
-def _rays(entities: list[Entity], indices: list[int]) -> Rays:
-    """Of the start and the end of each of those entities."""
-    own = [entities[index] for index in indices]
-    return Rays(
-        owners=np.repeat(indices, 2),
-        points=np.concatenate([entity.ends for entity in own]),
-        directions=np.concatenate([entity.outward for entity in own]),
-        scales=np.repeat([entity.measures.scale for entity in own], 2),
-        lengths=np.repeat([entity.length for entity in own], 2),
-        curvatures=np.repeat([_curvature(entity) for entity in own], 2),
-    )
-
-
-def _curvature(entity: Entity) -> float:
-    """How fast it may leave the direction in which it ends."""
-    if isinstance(entity, Arc):
-        return 1 / entity.radius
-    return 0.0 if isinstance(entity, Line) else 0.1 / entity.measures.scale
-
-
-def _meeting_point(entities: list[Entity], ends: list[End]) -> np.ndarray:
-    """Curved entities are followed to it in a second step."""
-    own = [entities[index] for index, _ in ends]
-    sizes = np.array([entity.length / entity.measures.scale for entity in own])
-    positions = [np.array([side * entities[index].length]) for index, side in ends]
-    for _ in range(2):
-        points = np.array(
-            [entity.at(position)[0] for entity, position in zip(own, positions, strict=True)]
-        )
-        directions = np.array(
-            [entity.tangents(position)[0] for entity, position in zip(own, positions, strict=True)]
-        )
-        point = np.array(nearest_to_rays(points, directions, sizes, 1.0, np.arange(len(ends))))
-        positions = [
-            position + (point - at) @ direction
-            for position, at, direction in zip(positions, points, directions, strict=True)
-        ]
-    return point
 
 
 def _tangent_arc(arc: Arc, lines: dict[int, Entity], ends: np.ndarray) -> Arc | None:

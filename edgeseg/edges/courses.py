@@ -23,6 +23,7 @@ from ..geometry.triples import (
     put_row,
     row_of,
     stepped,
+    times,
     triple,
     unit,
 )
@@ -139,6 +140,12 @@ def tangent_at(course: np.ndarray, position: float) -> Triple:
     slack = 1e-9 * course[LENGTH]
     before, after = _segment_at(course, position - slack), _segment_at(course, position + slack)
     return unit(stepped(before[1], after[1], 1.0))
+
+
+@in_place_kernel
+def outward_at(course: np.ndarray, side: int) -> Triple:
+    """The direction in which it would run on from its start, side 0, or from its end."""
+    return times(tangent_at(course, side * course[LENGTH]), 2.0 * side - 1)
 
 
 @in_place_kernel

@@ -91,12 +91,8 @@ class Entity(ABC):
     def ends(self) -> np.ndarray:
         return self.course[courses.START : courses.END + 3].reshape(2, 3)
 
-    @cached_property
-    def outward(self) -> np.ndarray:
-        """(2, 3) the directions in which it would run on from its start and from its end."""
-        outward = self.tangents(np.array([0, self.length]))
-        outward[0] *= -1
-        return outward
+    def outward(self, side: int) -> np.ndarray:
+        return np.array(courses.outward_at(self.course, side))
 
     def tangents(self, positions: np.ndarray) -> np.ndarray:
         return courses.tangents_at(self.course, as_floats(positions))

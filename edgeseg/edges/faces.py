@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compiled import in_place_kernel, kernel
+from ..geometry.cells import by_group
 from ..geometry.triples import in_plane, minus, onto_plane, put_row, row_of, stepped, triple
 from . import courses
 from .courses import CENTRE, CIRCLE, KIND, LENGTH, LINE, RADIUS, SWEEP, is_closed, is_round
@@ -36,6 +37,7 @@ from .sections import (
 FACE_REACH = 7.0  # how far from the edge its faces are looked at
 _TRACED_TO = 0.25  # how exact the traced curve is: what the fit falls back on where points are few
 _KNOTS_APART = 5.0  # along a free curve
+_MOST_KNOTS = 60
 _FEWEST = 6  # points on a face
 _PLENTY = 60
 _NARROW = 3.0  # in deviations of the noise: on a narrower face, the traced curve knows better
@@ -116,16 +118,21 @@ def or_zero(measure: float) -> float:
 def _beside(
     course: np.ndarray, scale: float, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The points that lie between its ends, and what `see` gives for those."""
+    """The points that lie between its ends, and what `see` gives for those. They are roughly in
+    order along it, so that each knot of a free curve has a short run of them.
+    """
     positions, places = see(course, scale, points)
-    kept = np.empty_like(points)
-    count = 0
+    stretches = np.full(len(points), _MOST_KNOTS)
     for row, position in enumerate(positions):
         if is_closed(course) or 0 < position < course[LENGTH]:
-            put_row(kept, count, row_of(points, row))
-            positions[count], places[count] = position, places[row]
-            count += 1
-    return kept[:count], positions[:count], places[:count]
+            share = position / course[LENGTH]
+            stretches[row] = min(max(int(share * _MOST_KNOTS), 0), _MOST_KNOTS - 1)
+    order, starts = by_group(stretches, _MOST_KNOTS + 1)
+    rows = order[: starts[_MOST_KNOTS]]
+    kept = np.empty((len(rows), 3))
+    for place, row in enumerate(rows):
+        put_row(kept, place, row_of(points, row))
+    return kept, positions[rows], places[rows]
 
 
 @kernel
@@ -151,7 +158,7 @@ def _count_ways(course: np.ndarray, scale: float) -> int:
         return 2
     if is_round(course):
         return 3
-    knots = min(max(round(course[LENGTH] / scale / _KNOTS_APART), 2), 60)
+    knots = min(max(round(course[LENGTH] / scale / _KNOTS_APART), 2), _MOST_KNOTS)
     return knots + (not is_closed(course))
 
 
@@ -306,13 +313,14 @@ def _moved(
         if is_free
         else courses.even_positions(course, _STEPS)
     )
-    at_positions = np.dot(heights, _basis(course, scale, positions))
+    basis = _basis(course, scale, positions)
     reference = reference_of(course)
     points = courses.points_at(course, positions)
     for row, position in enumerate(positions):
-        shift = (at_positions[0, row] * second - at_positions[1, row] * first) * (
-            1 / (first.conjugate() * second).imag
-        )
+        shift = 0j
+        for way in range(len(basis)):
+            shift += basis[way, row] * (heights[0, way] * second - heights[1, way] * first)
+        shift *= 1 / (first.conjugate() * second).imag
         x, y = axes_at(course, reference, position)
         put_row(points, row, stepped(row_of(points, row), in_plane(x, y, _limited(shift)), scale))
 

@@ -8,7 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import product, starmap
+from typing import TypeGuard
 
 import numpy as np
 
@@ -16,8 +18,9 @@ from ..compiled import in_place_kernel, kernel
 from ..geometry import triples
 from ..geometry.reach import pairs_within
 from ..geometry.vectors import lengths, unit
+from .bundle import Bundle, course_in
 from .corners import Corners
-from .courses import END, LENGTH, START, gap_to, position_of
+from .courses import END, KIND, LENGTH, LINE, START, gap_to, is_closed, point_at, position_of
 from .entities import Arc, Circle, Entity, Line, Measures, Polyline
 from .primitives import fit_line, fit_round, is_all_but_straight
 from .splitting import WARP
@@ -41,27 +44,26 @@ def join_pieces(
     """Two pieces become one if one line or arc fits both, and no other entity ends between them.
     What `tidy` then drops may have stood between others, which are then joined too.
     """
-    samples_of = cache(lambda entity: entity.samples(3 * entity.measures.scale, 2000))
     tried: set[_Pair] = set()
-    return _join_all(tidy(_join_all(entities, samples_of, tried)), samples_of, tried)
+    return _join_all(tidy(_join_all(entities, tried)), tried)
 
 
-def _join_all(
-    entities: list[Entity], samples_of: Callable[[Entity], np.ndarray], tried: set[_Pair]
-) -> list[Entity]:
+def _join_all(entities: list[Entity], tried: set[_Pair]) -> list[Entity]:
     while entities:
-        others = _others_at_ends(entities)
+        corners = Corners.of(entities)
+        others = cache(partial(_others_at_ends, corners))
         joined: list[Entity] = []
         used: set[int] = set()
-        for first, second in _candidates(entities, list(map(samples_of, entities))):
-            pair = entities[first], entities[second], others[first], others[second]
-            if first not in used and second not in used and pair not in tried:
-                tried.add(pair)
-                if both := _joined(*pair):
-                    joined.append(both)
-                    used |= {first, second}
+        for first, second in _candidates(corners.bundle):
+            if first in used or second in used:
+                continue
+            pair = entities[first], entities[second], others(first), others(second)
+            if pair not in tried and (both := _joined(*pair)):
+                joined.append(both)
+                used |= {first, second}
+            tried.add(pair)
         entities = [
-            _closed_if_round(entity, others[index])
+            _closed_if_round(entity, others(index)) if _is_nearly_round(entity) else entity
             for index, entity in enumerate(entities)
             if index not in used
         ]
@@ -71,43 +73,33 @@ def _join_all(
     return entities
 
 
-def _others_at_ends(entities: list[Entity]) -> list[_AtEnds]:
+def _others_at_ends(corners: Corners, index: int) -> _AtEnds:
     """A stub is left out, since it may be a slip."""
-    is_long = [entity.length > _STUB * entity.measures.scale for entity in entities]
-    others: list[list[tuple[Entity, ...]]] = [[(), ()] for _ in entities]
-    for ends in Corners.of(entities).members:
-        for index, side in ends:
-            others[index][side] = tuple(
-                entities[other] for other, _ in ends if other != index and is_long[other]
-            )
-    return [(at_start, at_end) for at_start, at_end in others]
+
+    def at(side: int) -> tuple[Entity, ...]:
+        others = [corners.entities[other] for other in corners.others_at(index, side)]
+        return tuple([other for other in others if other.length > _STUB * other.measures.scale])
+
+    return at(0), at(1)
 
 
-def _candidates(entities: list[Entity], samples: list[np.ndarray]) -> list[list[int]]:
-    """Pairs of which one ends near the other, and heads its way; the closest first. `samples` are
-    points along each entity.
-    """
-    counts = np.array([len(some) for some in samples])
-    owners = np.repeat(np.arange(len(entities)), counts)
-    points = np.concatenate(samples)
-    last = counts.cumsum() - 1
-    first = last - counts + 1
-    scales = np.array([entity.measures.scale for entity in entities])
-    sizes = np.array([entity.length for entity in entities])
-    reaches = np.clip(_GAP_SHARE * sizes, _GAP * scales, _LONGEST_GAP * scales)
+def _candidates(bundle: Bundle) -> list[list[int]]:
+    """Pairs of which one ends near the other, and heads its way; the closest first."""
+    points, owners = bundle.samples(3, 2000)
+    scales = bundle.scales
+    bounds = np.searchsorted(owners, np.arange(len(scales) + 1))
+    ends = np.c_[bounds[:-1], bounds[1:] - 1].ravel()
+    reaches = np.clip(_GAP_SHARE * bundle.lengths, _GAP * scales, _LONGEST_GAP * scales)
 
-    is_line = np.array([isinstance(entity, Line) for entity in entities])
-
-    ends = np.c_[first, last].ravel()
     asking, near = pairs_within(points, points[ends], reaches[owners[ends]])
     is_other = owners[near] != asking // 2
     ends, near = ends[asking[is_other]], near[is_other]
-    gaps = _gaps_ahead(points, owners, ends, near, scales, is_line)
+    gaps = _gaps_ahead(points, owners, ends, near, scales, bundle.kinds == LINE)
     fitting = np.flatnonzero(np.isfinite(gaps))
     fitting = fitting[gaps[fitting].argsort(kind="stable")]
     pairs = np.sort(np.c_[owners[ends[fitting]], owners[near[fitting]]])
-    closest = np.unique(pairs @ [len(entities), 1], return_index=True)[1]
-    return pairs[np.sort(closest)].tolist()
+    pairs = pairs[np.sort(np.unique(pairs @ [len(scales), 1], return_index=True)[1])]
+    return pairs[_keep_together(bundle, pairs)].tolist()
 
 
 @kernel
@@ -142,32 +134,55 @@ def _heading(points: np.ndarray, owners: np.ndarray, row: int) -> triples.Triple
     )
 
 
+@kernel
+def _keep_together(bundle: Bundle, pairs: np.ndarray) -> np.ndarray:
+    """A quick look that spares most pairs the fitting: the shorter must not leave a line."""
+    is_kept = np.empty(len(pairs), np.bool_)
+    for row in range(len(pairs)):
+        first, second = course_in(bundle, pairs[row, 0]), course_in(bundle, pairs[row, 1])
+        if second[LENGTH] > first[LENGTH]:
+            first, second = second, first
+        scale = max(bundle.scales[pairs[row, 0]], bundle.scales[pairs[row, 1]])
+        is_kept[row] = first[KIND] != LINE or not _veers_off(first, second, scale)
+    return is_kept
+
+
+@in_place_kernel
+def _veers_off(line: np.ndarray, other: np.ndarray, scale: float) -> bool:
+    """Short lines may be the chords of an arc."""
+    half = line[LENGTH] / 2
+    slope = 0.5 if half < _STUB * scale else 0.06
+    for end in (triples.triple(other, START), triples.triple(other, END)):
+        beyond = max(abs(position_of(line, end) - half) - half, 0.0)
+        if gap_to(line, end) > 1.3 * _SAME * scale + slope * beyond:
+            return True
+    return False
+
+
 def _joined(first: Entity, second: Entity, at_first: _AtEnds, at_second: _AtEnds) -> Entity | None:
     if second.length > first.length:
         return _joined(second, first, at_second, at_first)
     scale = max(first.measures.scale, second.measures.scale)
-    if isinstance(first, Line) and _veers_off(first.course, second.course, scale):
-        return None
     step = max(scale, (first.length + second.length) / 400)
-    ours = first.samples(step)
     theirs = second.samples(step)
-    positions = first.locate(theirs)
-    is_on_course = first.gaps(theirs) < _SAME * scale
-    is_shared = is_on_course & (first.closed | (positions > 0) & (positions < first.length))
-    if is_shared.all():
+    is_on_course, is_shared = _lie_on(first.course, theirs, _SAME * scale)
+    shared = np.count_nonzero(is_shared)
+    if shared == len(theirs):
         return first
     if first.closed or second.closed:
         return None
 
-    if isinstance(first, Arc) and is_on_course.all() and is_shared[[0, -1]].all():
+    ours = first.samples(step)
+    if isinstance(first, Arc) and is_on_course and is_shared[0] and is_shared[-1]:
         return fit_round(np.r_[ours, theirs], _mean_measures(first, second), closed=True)
 
-    overlaps = is_shared.sum() * step > _OVERLAP * scale
-    if overlaps and is_shared[[0, -1]].any():
+    overlaps = shared * step > _OVERLAP * scale
+    if overlaps and (is_shared[0] or is_shared[-1]):
         their_side = 0 if is_shared[0] else 1
         our_side = int(lengths(first.ends - theirs[is_shared][their_side - 1]).argmin())
     else:
-        our_side, their_side = divmod(int(lengths(first.ends[:, None] - second.ends).argmin()), 2)
+        gaps = list(starmap(math.dist, product(first.ends.tolist(), second.ends.tolist())))
+        our_side, their_side = divmod(gaps.index(min(gaps)), 2)
         is_circle = (
             isinstance(first, Arc)
             and isinstance(second, Arc)
@@ -181,23 +196,25 @@ def _joined(first: Entity, second: Entity, at_first: _AtEnds, at_second: _AtEnds
     added = theirs[~is_shared][:: -1 if their_side else 1]
     if (added[-1] - ours[-1]) @ (ours[-1] - ours[-2]) < 0 and isinstance(second, Line):
         return None
-    if second.length < _STUB * scale and is_on_course.all() and not isinstance(first, Polyline):
+    if second.length < _STUB * scale and is_on_course and not isinstance(first, Polyline):
         ends = first.ends.copy()  # too short to have a course of its own
         ends[our_side] = first.at(first.locate(added[-1:]))[0]
         return longer if (longer := first.between(*ends)).length > first.length else first
     return _one_curve(first, second, ours, theirs, added, overlaps)
 
 
-@in_place_kernel
-def _veers_off(line: np.ndarray, other: np.ndarray, scale: float) -> bool:
-    """A quick look that spares most pairs the fitting. Short lines may be the chords of an arc."""
-    half = line[LENGTH] / 2
-    slope = 0.5 if half < _STUB * scale else 0.06
-    for end in (triples.triple(other, START), triples.triple(other, END)):
-        beyond = max(abs(position_of(line, end) - half) - half, 0.0)
-        if gap_to(line, end) > 1.3 * _SAME * scale + slope * beyond:
-            return True
-    return False
+@kernel
+def _lie_on(course: np.ndarray, points: np.ndarray, within: float) -> tuple[bool, np.ndarray]:
+    """Whether all the points lie on a course, if it ran on; and which do between its ends."""
+    are_on_course = True
+    is_shared = np.empty(len(points), np.bool_)
+    for row in range(len(points)):
+        point = triples.row_of(points, row)
+        position = position_of(course, point)
+        is_on_course = triples.length(triples.minus(point, point_at(course, position))) < within
+        is_shared[row] = is_on_course and (is_closed(course) or 0 < position < course[LENGTH])
+        are_on_course &= is_on_course
+    return are_on_course, is_shared
 
 
 def _are_parted(
@@ -261,18 +278,20 @@ def _one_curve(
     return Polyline(measures, points) if is_smooth and (is_free or overlaps) else None
 
 
-def _closed_if_round(entity: Entity, others: _AtEnds) -> Entity:
+def _is_nearly_round(entity: Entity) -> TypeGuard[Arc]:
+    return isinstance(entity, Arc) and entity.sweep > 1.45 * math.pi
+
+
+def _closed_if_round(arc: Arc, others: _AtEnds) -> Entity:
     """An arc with only a small gap, in which nothing else ends, is a circle."""
-    if isinstance(entity, Arc) and entity.sweep > 1.45 * math.pi:
-        scale = entity.measures.scale
-        gap = (math.tau - entity.sweep) * entity.radius / scale
-        beside = [other for other in others[0] + others[1] if other.length > _STUB * scale]
-        if gap < 1 or (
-            gap < _GAP
-            and all(entity.gaps(other.samples(scale)).max() < _SAME * scale for other in beside)
-        ):
-            return Circle(entity.measures, entity.centre, entity.axis, entity.start)
-    return entity
+    scale = arc.measures.scale
+    gap = (math.tau - arc.sweep) * arc.radius / scale
+    beside = [other for other in others[0] + others[1] if other.length > _STUB * scale]
+    if gap < 1 or (
+        gap < _GAP and all(arc.gaps(other.samples(scale)).max() < _SAME * scale for other in beside)
+    ):
+        return Circle(arc.measures, arc.centre, arc.axis, arc.start)
+    return arc
 
 
 def _mean_measures(longer: Entity, shorter: Entity) -> Measures:

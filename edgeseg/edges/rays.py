@@ -8,7 +8,21 @@ import numpy as np
 
 from ..compiled import inlined, kernel
 from ..geometry.reach import pairs_within
+from ..geometry.triples import Triple, dot, minus, put_row, row_of, triple
 from ..geometry.vectors import lengths
+from .bundle import Bundle, course_in
+from .courses import (
+    END,
+    KIND,
+    LENGTH,
+    LINE,
+    RADIUS,
+    START,
+    is_round,
+    outward_at,
+    point_at,
+    tangent_at,
+)
 
 RUN_ON = 5.0  # how far an entity may grow or shrink to reach a corner
 _GAP = 7.0  # between two ends that may be one corner
@@ -26,7 +40,22 @@ class Rays(NamedTuple):
     directions: np.ndarray  # in which it would run on
     scales: np.ndarray
     lengths: np.ndarray
-    curvatures: np.ndarray
+    curvatures: np.ndarray  # how fast it may leave that direction
+
+
+@kernel
+def rays_of(bundle: Bundle, owners: np.ndarray) -> Rays:
+    """`owners` names some of the entities twice in a row: for the start, and for the end."""
+    points, directions = np.empty((len(owners), 3)), np.empty((len(owners), 3))
+    sizes, curvatures = np.empty(len(owners)), np.zeros(len(owners))
+    for row, owner in enumerate(owners):
+        course, side = course_in(bundle, owner), row % 2
+        put_row(points, row, triple(course, END if side else START))
+        put_row(directions, row, outward_at(course, side))
+        sizes[row] = course[LENGTH]
+        if course[KIND] != LINE:
+            curvatures[row] = 1 / course[RADIUS] if is_round(course) else 0.1 / bundle.scales[owner]
+    return Rays(owners, points, directions, bundle.scales[owners], sizes, curvatures)
 
 
 def group_ends(rays: Rays) -> np.ndarray:
@@ -67,7 +96,7 @@ def _can_meet(rays: Rays, ends: np.ndarray) -> bool:
     scale = 0.0
     for end in ends:
         scale = max(scale, rays.scales[end])
-    corner = nearest_to_rays(rays.points, rays.directions, rays.lengths, scale, ends)
+    corner = _nearest_to_rays(rays.points, rays.directions, rays.lengths, scale, ends)
     for end in ends:
         size, curvature = rays.lengths[end], rays.curvatures[end]
         may_close = curvature > 0 and size > 2 * _GAP * scale
@@ -87,9 +116,28 @@ def _can_meet(rays: Rays, ends: np.ndarray) -> bool:
 
 
 @kernel
-def nearest_to_rays(
+def meeting_point(bundle: Bundle, owners: np.ndarray, sides: np.ndarray) -> Triple:
+    """Of these ends. Curved entities are followed to it in a second step."""
+    count = len(owners)
+    points, directions = np.empty((count, 3)), np.empty((count, 3))
+    sizes, beyond = np.empty(count), np.zeros(count)
+    for _ in range(2):
+        for row, owner in enumerate(owners):
+            course = course_in(bundle, owner)
+            position = sides[row] * course[LENGTH] + beyond[row]
+            put_row(points, row, point_at(course, position))
+            put_row(directions, row, tangent_at(course, position))
+            sizes[row] = course[LENGTH] / bundle.scales[owner]
+        point = _nearest_to_rays(points, directions, sizes, 1.0, np.arange(count))
+        for row in range(count):
+            beyond[row] = dot(minus(point, row_of(points, row)), row_of(directions, row))
+    return point
+
+
+@kernel
+def _nearest_to_rays(
     points: np.ndarray, directions: np.ndarray, sizes: np.ndarray, scale: float, ends: np.ndarray
-) -> tuple[float, float, float]:
+) -> Triple:
     """For the rows `ends`. A slight pull to their points settles it where the rays are parallel."""
     pull = np.inf
     for end in ends:

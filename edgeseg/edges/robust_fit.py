@@ -7,6 +7,8 @@ import math
 import numpy as np
 
 from ..compiled import in_place_kernel, kernel
+from ..compiled.lanes import LANES, double, lane_sum
+from ..compiled.memory import load
 
 DEVIATIONS_IN_MEDIAN = 1.48  # of the absolute values of normal noise
 _PASSES = 6
@@ -25,29 +27,23 @@ def robust_fit(
     become Tukey's: 0 for an outlier.
 
     `doubt` is how far from 0 each coefficient is expected to lie. The last is let go freely if it
-    is plain to see.
+    is plain to see. A term that is 0 but in one run of columns costs only that run.
     """
     terms, count = len(doubt), len(weights)
-    weighted = np.empty((terms, count))
+    spans = _spans(table)
+    normal = np.empty((terms, terms + 1))
     residuals = np.empty(count)
     judged = np.empty(count)
     noise = 0.1
     for number in range(_PASSES):
-        for term in range(terms):
-            for i in range(count):
-                weighted[term, i] = table[term, i] * weights[i]
-        normal = np.dot(weighted, table.T)
+        _fill_normal_equations(table, spans, weights, normal)
         solution = _solved(normal, doubt, noise)[0]
         if number == _FREED_AFTER:
             held = doubt[-1]
             doubt[-1] = _FREE
             freed, error = _solved(normal, doubt, noise)
             doubt[-1] = _FREE if abs(freed[-1]) > _PLAIN * error else held
-        for i in range(count):
-            residuals[i] = table[terms, i]
-        for term in range(terms):
-            for i in range(count):
-                residuals[i] -= table[term, i] * solution[term]
+        _fill_residuals(table, spans, solution, residuals)
         kept = 0
         for i in range(count):
             judged[kept] = abs(residuals[i])
@@ -60,9 +56,55 @@ def robust_fit(
 
 
 @kernel
+def _spans(table: np.ndarray) -> np.ndarray:
+    """For each row, the first and the past-the-last column outside of which it is 0."""
+    spans = np.empty((len(table), 2), np.int64)
+    for row in range(len(table)):
+        start, end = 0, table.shape[1]
+        while start < end and table[row, start] == 0:
+            start += 1
+        while start < end and table[row, end - 1] == 0:
+            end -= 1
+        spans[row, 0], spans[row, 1] = start, end
+    return spans
+
+
+@in_place_kernel
+def _fill_normal_equations(
+    table: np.ndarray, spans: np.ndarray, weights: np.ndarray, normal: np.ndarray
+) -> None:
+    """From the diagonal on."""
+    count = len(weights)
+    for row in range(len(normal)):
+        for column in range(row, len(table)):
+            at, end = max(spans[row, 0], spans[column, 0]), min(spans[row, 1], spans[column, 1])
+            sums = double(0)
+            while at + LANES <= end:
+                weighted = load(table, row * count + at) * load(weights, at)
+                sums += weighted * load(table, column * count + at)
+                at += LANES
+            total = lane_sum(sums)
+            for i in range(np.uint64(at), np.uint64(end)):
+                total += table[row, i] * weights[i] * table[column, i]
+            normal[row, column] = total
+
+
+@in_place_kernel
+def _fill_residuals(
+    table: np.ndarray, spans: np.ndarray, solution: np.ndarray, residuals: np.ndarray
+) -> None:
+    for i in range(len(residuals)):
+        residuals[i] = table[len(solution), i]
+    for term, coefficient in enumerate(solution):
+        for i in range(np.uint64(spans[term, 0]), np.uint64(spans[term, 1])):
+            residuals[i] -= table[term, i] * coefficient
+
+
+@kernel
 def _solved(normal: np.ndarray, doubt: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
-    """The coefficients, and the last one's standard error. `normal` is (t, t + 1): the matrix, and
-    then the right side. With the doubt it is positive definite, so Gauss needs no pivots.
+    """The coefficients, and the last one's standard error. `normal` is (t, t + 1): the matrix from
+    its diagonal on, and then the right side. With the doubt it is positive definite, so Gauss needs
+    no pivots.
     """
     size = len(normal)
     rows = normal.copy()
@@ -71,7 +113,7 @@ def _solved(normal: np.ndarray, doubt: np.ndarray, noise: float) -> tuple[np.nda
     for pivot in range(size):
         for row in range(pivot + 1, size):
             factor = rows[pivot, row] / rows[pivot, pivot]
-            for column in range(row, size + 1):
+            for column in range(np.uint64(row), np.uint64(size + 1 if factor else 0)):
                 rows[row, column] -= factor * rows[pivot, column]
     solution = np.empty(size)
     for row in range(size - 1, -1, -1):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 import numpy as np
 
 from ..geometry.graphs import components
-from .corners import Corners
+from .corners import NO_CORNER, Corners
 from .entities import Entity
 
 _STUB = 4.5  # an entity with a loose end is noise if it is shorter
@@ -52,24 +50,23 @@ def _without_cut_corners(entities: list[Entity]) -> list[Entity]:
     """Tracing may cut a rounded corner. A link is no edge if all that it links meet without it."""
     is_link = np.array([entity.length < _LINK * entity.measures.scale for entity in entities], bool)
     others = np.flatnonzero(~is_link)
-    corner_of = {
-        (others[index], side): corner
-        for corner, ends in enumerate(Corners.of([entities[index] for index in others]).members)
-        for index, side in ends
-    }
-    linked: dict[int, set[int]] = defaultdict(set)
-    for ends in Corners.of(entities).members:
-        for index, _ in ends:
-            linked[index] |= {corner_of[end] for end in ends if end in corner_of}
+    without_links = np.full((len(entities), 2), NO_CORNER)
+    without_links[others] = Corners.of([entities[index] for index in others]).numbers
+    corners = Corners.of(entities)
+
+    def is_needless(link: int) -> bool:
+        ends = [end for number in corners.numbers[link] for end in corners.members.get(number, ())]
+        return len({without_links[end] for end in ends} - {NO_CORNER}) == 1
+
     return [
         entity
         for index, entity in enumerate(entities)
-        if not (is_link[index] and len(linked[index]) == 1)
+        if not (is_link[index] and is_needless(index))
     ]
 
 
 def _groups(corners: Corners) -> np.ndarray:
-    links = [(ends[0][0], index) for ends in corners.members for index, _ in ends[1:]]
+    links = [(ends[0][0], index) for ends in corners.members.values() for index, _ in ends[1:]]
     return components(np.array(links), len(corners.entities))
 
 
@@ -84,7 +81,7 @@ def _of_a_scene(corners: Corners, sizes: np.ndarray) -> list[Entity]:
     has_faces = np.array([e.measures.border or np.isfinite(e.measures.residual) for e in entities])
     is_sound = is_long & has_faces
     anchored = np.zeros((len(entities), 2), bool)
-    for ends in corners.members:
+    for ends in corners.members.values():
         for end in ends:
             anchored[end] = any(is_sound[index] for index, _ in ends if index != end[0])
     return [

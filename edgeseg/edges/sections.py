@@ -10,12 +10,25 @@ import math
 import numpy as np
 
 from ..compiled import in_place_kernel, kernel
-from ..geometry.triples import Triple, across, cross, minus, onto_plane, row_of, triple, unit
+from ..geometry.triples import (
+    Triple,
+    across,
+    cross,
+    dot,
+    length,
+    minus,
+    onto_plane,
+    row_of,
+    triple,
+    unit,
+)
 from .courses import (
     AXIS,
+    CENTRE,
     FIRST,
     KIND,
     LINE,
+    RADIUS,
     is_round,
     point_at,
     position_of,
@@ -65,9 +78,14 @@ def see(course: np.ndarray, scale: float, points: np.ndarray) -> tuple[np.ndarra
     for row in range(len(points)):
         point = row_of(points, row)
         positions[row] = position = position_of(course, point)
-        if course[KIND] != LINE:
-            x, y = axes_at(course, reference, position)
-        places[row] = onto_plane(x, y, minus(point, point_at(course, position))) * (1 / scale)
+        if is_round(course):  # its sections' axes are its own axis, and a spoke
+            step = minus(point, triple(course, CENTRE))
+            place = complex(dot(step, reference), length(across(step, reference)) - course[RADIUS])
+        else:
+            if course[KIND] != LINE:
+                x, y = axes_at(course, reference, position)
+            place = onto_plane(x, y, minus(point, point_at(course, position)))
+        places[row] = place * (1 / scale)
     return positions, places
 
 

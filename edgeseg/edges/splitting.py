@@ -5,15 +5,16 @@ its scale.
 from __future__ import annotations
 
 from itertools import groupby, pairwise
+from typing import Literal
 
 import numpy as np
-import scipy
 
 from ..compiled import inlined, kernel, lanes
 from ..compiled.lanes import LANES, Lanes, double, in_frame, larger, row_sum, stack, where
 from ..compiled.memory import broadcast, load_block, store
 from ..geometry.moments import principal, products
-from ..geometry.vectors import dot, lengths
+from ..geometry.triples import Triple, across, length, minus, row_of, unit
+from ..geometry.vectors import lengths
 from .entities import Arc, Entity, Measures, Polyline
 from .primitives import fit_line, fit_round
 from .robust_fit import quantile
@@ -30,6 +31,7 @@ _AT_JUNCTION = (0.05, 0.2, 0.6)  # weights of a chain's last nodes, which stray 
 # Entities that are shorter, and run smoothly into one another, stand for a free curve.
 _SHORT = 14.0
 _SMOOTH = np.cos(np.radians(22))
+_SMOOTHED_OVER = 0.8  # nodes of a free curve, as a standard deviation
 
 
 def split_chain(nodes: np.ndarray, measures: Measures, closed: bool) -> list[Entity]:
@@ -69,14 +71,22 @@ def split_chain(nodes: np.ndarray, measures: Measures, closed: bool) -> list[Ent
     return _with_free_curves(entities, runs, nodes, closed)
 
 
+@kernel
 def _scatter(nodes: np.ndarray) -> float:
     """From how far each node lies off the curve through two nodes on either side."""
     if len(nodes) < 9:
         return 2 * _SCATTER[0]
-    bends = nodes[2:-2] - (nodes[:-4] + nodes[4:]) / 2
-    chords = nodes[4:] - nodes[:-4]
-    bends -= chords * ((bends * chords).sum(1) / (chords * chords).sum(1).clip(1e-12))[:, None]
-    return min(max(0.9 * quantile(lengths(bends[2:] - bends[:-2]), 0.5), _SCATTER[0]), _SCATTER[1])
+    changes = np.empty(len(nodes) - 6)
+    for row in range(len(changes)):
+        changes[row] = length(minus(_bend(nodes, row + 4), _bend(nodes, row + 2)))
+    return min(max(0.9 * quantile(changes, 0.5), _SCATTER[0]), _SCATTER[1])
+
+
+@inlined
+def _bend(nodes: np.ndarray, row: int) -> Triple:
+    """How a node lies off the chord from the second before it to the second after."""
+    start = row_of(nodes, row - 2)
+    return across(minus(row_of(nodes, row), start), unit(minus(row_of(nodes, row + 2), start)))
 
 
 def _cheapest_runs(
@@ -107,17 +117,25 @@ def _corners(nodes: np.ndarray) -> np.ndarray:
     return peaks[bulge[peaks].argsort()[-_MOST_CUTS:]] + 3
 
 
+@kernel
 def _running_sums(nodes: np.ndarray, weights: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     """(cuts, 15) sums up to each cut: of the weights, and of the weighted coordinates, their
     products, their squared length, the coordinates times that, and its square.
     """
-    squares = dot(nodes, nodes)[:, None]
-    products = nodes[:, [0, 1, 2, 0, 0, 1]] * nodes[:, [0, 1, 2, 1, 2, 2]]
-    terms = np.hstack(
-        [np.ones_like(squares), nodes, products, squares, nodes * squares, squares**2]
-    )
-    terms *= weights[:, None]
-    return terms.cumsum(0)[cuts] - terms[cuts] / 2  # a node at a cut counts half for either side
+    running = np.empty((len(cuts), _SUMS))
+    total = np.zeros(_SUMS)
+    cut = 0
+    for row, weight in enumerate(weights):
+        x, y, z = row_of(nodes, row)
+        square = x * x + y * y + z * z
+        up_to_second_degree = (1.0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z)
+        terms = (*up_to_second_degree, square, x * square, y * square, z * square, square * square)
+        for column, term in enumerate(terms):
+            # A node at a cut counts half for either side.
+            running[cut, column] = total[column] + weight * term / 2
+            total[column] += weight * term
+        cut += row == cuts[cut]
+    return running
 
 
 @kernel
@@ -194,15 +212,22 @@ def _with_free_curves(
         if len(indices) < (3 if is_fine else 4):
             result += [entities[index] for index in indices]
         elif closed and len(indices) == len(entities):
-            loop = scipy.ndimage.gaussian_filter1d(nodes[:-1], 0.8, axis=0, mode="wrap")
+            loop = _smoothed(nodes[:-1], "wrap")
             result.append(Polyline(entities[0].measures, np.r_[loop, loop[:1]]))
         else:
             points = nodes[runs[indices[0]][0] : runs[indices[-1]][1] + 1]
-            smoothed = scipy.ndimage.gaussian_filter1d(points, 0.8, axis=0, mode="nearest")
+            smoothed = _smoothed(points, "clip")
             result.append(
                 Polyline(entities[0].measures, np.r_[points[:1], smoothed[1:-1], points[-1:]])
             )
     return result
+
+
+def _smoothed(nodes: np.ndarray, beyond_ends: Literal["wrap", "clip"]) -> np.ndarray:
+    steps = np.arange(-3, 4)
+    weights = np.exp(-0.5 * (steps / _SMOOTHED_OVER) ** 2)
+    around = nodes.take(np.arange(len(nodes))[:, None] + steps, 0, mode=beyond_ends)
+    return np.average(around, 1, weights)
 
 
 def _may_be_free(entity: Entity) -> bool:

@@ -12,6 +12,7 @@ from ..geometry.cells import by_group
 from ..geometry.knn import closest
 from ..geometry.thinning import position_hashes
 from ..geometry.tree import build_tree
+from .bundle import Bundle
 from .convexity import look_around
 from .corners import Corners
 from .entities import Arc, Entity, Line, Measures
@@ -122,23 +123,11 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
     return _voted_for(entities, votes)
 
 
-def samples_of(
-    entities: list[Entity], step: float, most: int = 100_000
-) -> tuple[np.ndarray, np.ndarray]:
-    """Points along them all, `step` of their scales apart, and the entity that each lies on."""
-    samples = [entity.samples(step * entity.measures.scale, most) for entity in entities]
-    owners = np.repeat(np.arange(len(entities)), [len(some) for some in samples])
-    return np.concatenate([np.empty((0, 3)), *samples]), owners
-
-
-def _scales_of(entities: list[Entity]) -> np.ndarray:
-    return np.array([entity.measures.scale for entity in entities])
-
-
 def _voted_for(entities: list[Entity], votes: np.ndarray) -> list[Entity]:
     """The skeleton also bridges the loose ends of edges that run side by side."""
-    samples, owners = samples_of(entities, 0.5, 60)
-    is_near = closest(votes, samples)[0] < _scales_of(entities)[owners]
+    bundle = Bundle.of(entities)
+    samples, owners = bundle.samples(0.5, 60)
+    is_near = closest(votes, samples)[0] < bundle.scales[owners]
     shares = np.bincount(owners, is_near) / np.bincount(owners)
     return [
         entity
@@ -180,8 +169,9 @@ def _fitted(entities: list[Entity], cloud: Future[_Cloud], pool: Executor) -> li
 
 def _points_beside(entities: list[Entity], points: np.ndarray, pool: Executor) -> list[np.ndarray]:
     """For each entity, the rows within its reach that lie nearer to it than to any other."""
-    samples, owners = samples_of(entities, 1)
-    reaches = FACE_REACH * _scales_of(entities)
+    bundle = Bundle.of(entities)
+    samples, owners = bundle.samples(1)
+    reaches = FACE_REACH * bundle.scales
 
     def owners_of(some: np.ndarray) -> np.ndarray:
         gaps, nearest = closest(samples, some, reaches.max())
@@ -195,7 +185,7 @@ def _points_beside(entities: list[Entity], points: np.ndarray, pool: Executor) -
 
 def _named(entities: list[Entity], voters: np.ndarray, class_names: dict[int, str]) -> list[Entity]:
     """Each takes the class of most of the points on it."""
-    samples, owners = samples_of(entities, 1, 50)
+    samples, owners = Bundle.of(entities).samples(1, 50)
     codes = voters["code"][closest(voters["point"], samples)[1]]
     return [
         entity.measured(class_name=class_names.get(int(np.bincount(own + 1).argmax()) - 1))

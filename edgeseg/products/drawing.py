@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ..cloud import take
+from ..edges.bundle import Bundle
 from ..edges.entities import Entity
-from ..edges.tracing import ROW, finish, rows_to_trace, samples_of, trace_pieces
+from ..edges.tracing import ROW, finish, rows_to_trace, trace_pieces
 from ..geometry.halo import Halo
 from ..geometry.knn import closest
 from ..io.atomic import Drafts
@@ -42,6 +43,7 @@ class Drawing(Product[Pieces]):
 
     @staticmethod
     def load(suffix: str) -> None:
+        import_module("scipy.linalg")  # for the kernels that call LAPACK
         if suffix.lower() == ".dxf":
             import_module("ezdxf")
 
@@ -118,6 +120,6 @@ class Drawing(Product[Pieces]):
 
 def _reaching_into_core(entities: list[Entity], rows: np.ndarray, core: int) -> list[Entity]:
     voters = np.flatnonzero(rows["edge"] | rows["border"])
-    samples, owners = samples_of(entities, 3)
+    samples, owners = Bundle.of(entities).samples(3)
     in_core = voters[closest(rows["point"][voters], samples)[1]] < core
     return [entities[index] for index in np.unique(owners[in_core])]

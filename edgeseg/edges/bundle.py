@@ -1,0 +1,58 @@
+"""The courses of many entities in one table, for kernels that go through them all."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import kernel
+from ..geometry.triples import put_row
+from . import courses
+from .entities import Entity
+
+
+class Bundle(NamedTuple):
+    values: np.ndarray  # one course after the other
+    starts: np.ndarray  # (n + 1,) where each starts in them, and where the last ends
+    scales: np.ndarray  # (n,)
+
+    @classmethod
+    def of(cls, entities: list[Entity]) -> Bundle:
+        each = [entity.course for entity in entities]
+        return cls(
+            np.concatenate([np.empty(0), *each]),
+            np.cumsum([0, *map(len, each)]),
+            np.array([entity.measures.scale for entity in entities], float),
+        )
+
+    @property
+    def kinds(self) -> np.ndarray:
+        return self.values[self.starts[:-1] + courses.KIND]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.values[self.starts[:-1] + courses.LENGTH]
+
+    def samples(self, step: float, most: int = 100_000) -> tuple[np.ndarray, np.ndarray]:
+        """Points along them all, `step` of their scales apart, and the entity that each lies on."""
+        steps = (self.lengths / (step * self.scales)).round().clip(2, most).astype(int)
+        owners = np.repeat(np.arange(len(steps)), steps + 1)
+        return _samples(self, steps, len(owners)), owners
+
+
+@kernel
+def course_in(bundle: Bundle, index: int) -> np.ndarray:
+    return bundle.values[bundle.starts[index] : bundle.starts[index + 1]]
+
+
+@kernel
+def _samples(bundle: Bundle, steps: np.ndarray, count: int) -> np.ndarray:
+    points = np.empty((count, 3))
+    row = 0
+    for index in range(len(steps)):
+        course = course_in(bundle, index)
+        for position in courses.even_positions(course, steps[index]):
+            put_row(points, row, courses.point_at(course, position))
+            row += 1
+    return points
