@@ -68,7 +68,7 @@ def name_for(meaning: str, names: Iterable[str]) -> str | None:
 
 def is_finite(points: np.ndarray) -> np.ndarray:
     """Values that exporters use for "no point", such as 3.4e38, count as not finite."""
-    x, y, z = ((axis < 1e18) & (axis > -1e18) for axis in points.T)
+    x, y, z = (np.abs(axis) < 1e18 for axis in points.T)
     return x & y & z
 
 

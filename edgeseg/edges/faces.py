@@ -43,6 +43,7 @@ _PLENTY = 60
 _NARROW = 3.0  # in deviations of the noise: on a narrower face, the traced curve knows better
 _FARTHEST_MOVE = 0.9  # a fit that moves an entity farther has taken other surfaces for its faces
 _ROUNDS = 3
+_SETTLED = 0.05  # after a round that moves it less, and finds the same faces, none follows
 _FARTHEST_SHIFT = 1.5  # in a round, along either axis of the section
 _STEPS = 16  # along a line or an arc, at which its faces are made to meet
 
@@ -95,6 +96,7 @@ def _fit(
         )
         if not len(heights):
             break
+        last_course, last_radius, last_noise = course, radius, noise
         noise = max(spread, 1e-4)
         course, turned = _moved(course, scale, DOUBT * or_zero(residual), wings, heights, slopes)
         residual = noise * scale
@@ -104,6 +106,9 @@ def _fit(
         wings = turned
         positions, places = see(course, scale, points)
         radius = rounding(places, wings, noise, spacing / scale) * scale
+        is_alike = radius == last_radius and abs(noise - last_noise) < 0.2 * noise
+        if attempt and is_alike and _usual_gap(last_course, course) < _SETTLED * scale:
+            break
     if is_round(course):
         course = _without_swelling(course, scale, or_zero(residual))
     return course, wings, enclosed(wings), radius, residual

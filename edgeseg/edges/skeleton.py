@@ -50,7 +50,7 @@ class Skeleton(NamedTuple):
         copies = np.bincount(tree.inverse).astype(np.float32)
         shifts, support, ways = _agreement(aligned(tree.points, 1.0), local, knn, copies)
         means = tree.points + shifts * local[:, None]
-        is_node = _spaced_out(means, local, knn, np.argsort(-support, kind="stable"))
+        is_node = _spaced_out(means, local, knn, (-support).argsort())
         nodes, local, ways = means[is_node], local[is_node], ways[is_node]
         tree = build_tree(nodes)
         source = np.empty(len(tree.points), int)

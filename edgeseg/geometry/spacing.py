@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compiled import kernel
-from ..compiled.lanes import LANES, dot, lane_numbers, larger, single, sqrt, where
-from ..compiled.memory import aligned, gather, load, offsets, store, store_first
+from ..compiled.lanes import LANES, dot, lane_numbers, larger, single, smaller, sqrt, where
+from ..compiled.memory import aligned, gather, load, offsets, store
 from .knn import nearest
 from .moments import average
 from .tree import build_tree
@@ -41,7 +41,6 @@ class Neighbourhoods:
         scale = 2.0 ** math.frexp(typical)[1]
         points = aligned(tree.points, scale)
         radii, far = _rings(points, knn)
-        radii.clip(max=_FARTHEST, out=radii)
         # The k-th neighbour closes a disc of about k spacings squared. Averaging steadies that.
         own = np.log(np.square(radii[4:]).mean(0) * (math.pi / 23.5) + 1e-30) / 2
         local = (NEIGHBOURS * average(own, knn) - own) / (NEIGHBOURS - 1)
@@ -57,7 +56,8 @@ class Neighbourhoods:
 @kernel
 def _rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n = len(points)
-    radii = np.empty((n, _KEPT), np.float32)
+    radii = np.empty((_KEPT, n), np.float32)
+    own_radii = np.empty(LANES, np.float32)
     far = np.empty((n, LANES), np.int32)
     ends = np.empty((n, 8), np.int32)  # these are looked up so often that they had better lie close
     for i in range(np.uint64(n)):
@@ -67,7 +67,9 @@ def _rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     for i in range(np.uint64(n)):
         store(two_steps, 0, gather(ends, knn, i, OUTER, 8)[2:])
         steps = offsets(points, knn, i, _RANKS, i)
-        store_first(radii, np.int64(i) * _KEPT, sqrt(dot(steps, steps)), _KEPT)
+        store(own_radii, 0, smaller(sqrt(dot(steps, steps)), _FARTHEST))
+        for row in range(_KEPT):
+            radii[row, i] = own_radii[row]
         longest = single(-1)
         farthest = lane_numbers()
         for row in range(len(two_steps)):
@@ -76,4 +78,4 @@ def _rings(points: np.ndarray, knn: np.ndarray) -> tuple[np.ndarray, np.ndarray]
             farthest = where(squares > longest * 1.0001, load(two_steps, row * LANES), farthest)
             longest = larger(squares, longest)
         store(far, np.int64(i) * LANES, farthest)
-    return radii.T.copy(), far
+    return radii, far

@@ -27,11 +27,13 @@ class Piece(NamedTuple):
 
 
 class Spool:
-    """Safe across threads. The file has no name, so it goes with the process, however that ends."""
+    """Safe across threads. The file has no name, so it goes with the process, however that ends.
+    A piece in memory gives its room back when it is dropped.
+    """
 
     def __init__(self, memory: int = 32 << 20) -> None:
         self._room = memory
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a piece may be collected while another is put
         self._files = ExitStack()
         self.close = weakref.finalize(self, self._files.close)
 
@@ -45,14 +47,18 @@ class Spool:
         """
         data = np.ascontiguousarray(rows).view(np.uint8)
         with self._lock:
-            self._room -= 0 if instead_of else len(data)
-            fits = instead_of.held is not None if instead_of else self._room >= 0
-            if fits:
+            if instead_of.held is not None if instead_of else len(data) <= self._room:
+                self._change_room(-len(data))
+                weakref.finalize(data, self._change_room, len(data))
                 return Piece(0, len(rows), rows.dtype, data)
             start = self._file.seek(instead_of.start) if instead_of else self._file.seek(0, 2)
             self._file.write(data.data)
             self._file.flush()
         return Piece(start, len(rows), rows.dtype, None)
+
+    def _change_room(self, size: int) -> None:
+        with self._lock:
+            self._room += size
 
     def get(self, *pieces: Piece) -> np.ndarray:
         """Pieces of one type, joined."""

@@ -11,7 +11,7 @@ from ..products.outcome import Outcome
 from ..products.product import Batch, ProductContext
 from ..products.table import ProductKind, Requested
 from .tiling.partition import Partition
-from .tiling.survey import Survey
+from .tiling.survey import SMALL_SAMPLE, Survey
 from .tiling.workspace import Workspace
 
 
@@ -41,7 +41,8 @@ class Delivery:
         if self.products[kind].halo is None:
             self.parts[kind].append(self.products[kind].make(rows, len(rows)))
         else:
-            self.surveys.setdefault(kind, Survey(rows[:0])).add(rows, self.work.spool)
+            survey = self.surveys.setdefault(kind, Survey(rows[:0].copy(), size=SMALL_SAMPLE))
+            survey.add(rows, self.work.spool)
 
     def write(self, output: Path, drafts: Drafts) -> dict[str, object]:
         """Returns each product's merged parts, by its option."""

@@ -20,7 +20,7 @@ from ..tiling.engine import FEWEST_IN_CHUNK
 from ..tiling.partition import Partition
 from ..tiling.stage import as_rows
 from ..tiling.store import SpatialStore
-from ..tiling.survey import SAMPLE, Survey
+from ..tiling.survey import SAMPLE, SMALL_SAMPLE, Survey
 from ..tiling.workspace import results_of
 
 _FEWEST_SHARED = 30_000  # points in a chunk of a copy that is split only for the threads' sake
@@ -42,13 +42,14 @@ def _thinned(finer: Partition, halo: Halo, most: int) -> Partition:
         centres = means(points, groups.compress(own, 0))
         return work.spool.put(as_rows(_THINNED, point=centres, lot=lots[kept[own]]))
 
-    survey = Survey(np.empty(0, _THINNED))
-    for piece in finer.map(keep):
+    pieces = finer.map(keep)
+    sample = sum(piece.rows for piece in pieces) // _SAMPLED_FROM
+    survey = Survey(np.empty(0, _THINNED), size=min(max(sample, SMALL_SAMPLE), SAMPLE))
+    for piece in pieces:
         survey.note(work.spool.get(piece), piece)
     size = int(min(max(survey.count / 2 + 1, _FEWEST_SHARED), most))
     size = max(work.chunk_points or size, FEWEST_IN_CHUNK)
-    sample = min(max(survey.count // _SAMPLED_FROM, SAMPLE // 4), SAMPLE)
-    return Partition(survey.shrink(sample), halo, size, work)
+    return Partition(survey.complete(), halo, size, work)
 
 
 @dataclass

@@ -7,7 +7,7 @@ through the chunks, and the results are gathered back into the batches that they
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,7 @@ from .workspace import Workspace, each
 
 # For each batch, the rows that took part and their results.
 StageResults = Iterator[tuple[np.ndarray, np.ndarray]]
+_PROBING_THREADS = 2  # memory soon sets the pace
 FEWEST_IN_CHUNK = 500  # smaller ones would be nearly all halo
 
 
@@ -64,16 +65,19 @@ def run_stage(
         if own_overviews and len(rows):
             own_overviews.add(stage.overview(rows))
 
+    # Where the input runs through space in order, results are gathered before they fill it.
+    waiting = Spool()
+
     def run_chunk(chunk: Chunk) -> Piece:
         work.advance(0)
         rows, core = partition.rows_of(chunk)
         overview = None if overviews is None else overviews.around(rows["point"][:core], stage.halo)
-        results = work.spool.put(stage.run(rows, core, overview))
+        results = waiting.put(stage.run(rows, core, overview))
         work.advance(core)
         return results
 
     done = {number: work.pool.submit(run_chunk, chunk) for number, chunk in partition.busy.items()}
-    return _gather(partition, done, stage.result)
+    return _gather(partition, done, waiting, stage.result)
 
 
 def probe(survey: Survey, spool: Spool, probes: int, size: int) -> list[np.ndarray]:
@@ -81,26 +85,30 @@ def probe(survey: Survey, spool: Spool, probes: int, size: int) -> list[np.ndarr
     if not len(survey.sample):
         return []
     boxes, centres = Chunks.for_probes(survey.sample["point"], survey.share, probes, size)
-    found: list[list[np.ndarray]] = [[] for _ in centres]
-    for piece in survey.pieces:
+
+    def around_centres(piece: Piece) -> list[np.ndarray]:
         points = spool.get(piece)["point"]
         rows, seen_by = boxes.halo_pairs(points, np.full(len(points), NO_OWNER, np.int32))
         order, starts = by_group(seen_by, boxes.count)
-        for box in np.flatnonzero(np.diff(starts)).tolist():
-            found[box].append(points[rows[order[starts[box] : starts[box + 1]]]] - centres[box])
-    return [np.concatenate(parts) for parts in found if parts]
+        return np.split(points[rows[order]] - centres[seen_by[order]], starts[1:-1])
+
+    with ThreadPoolExecutor(_PROBING_THREADS) as pool:
+        by_piece = each(pool, around_centres, survey.pieces)
+    patches = map(np.concatenate, zip(*by_piece, strict=True))
+    return [patch for patch in patches if len(patch)]
 
 
-def _gather(partition: Partition, done: dict[int, Future[Piece]], kind: np.dtype) -> StageResults:
+def _gather(
+    partition: Partition, done: dict[int, Future[Piece]], waiting: Spool, kind: np.dtype
+) -> StageResults:
     """A chunk's results are in the input's order, so each batch takes the next run of every chunk.
     It waits for its own chunks alone, so that it is written while the others run.
     """
-    spool = partition.work.spool
     count = len(partition.chunks)
     taken = np.zeros(count, np.int64)
     try:
         for piece in partition.owners:
-            owners = spool.get(piece).astype(np.int32)
+            owners = partition.work.spool.get(piece).astype(np.int32)
             order, starts = by_group(owners, count + 1)
             sizes = np.diff(starts)[:count]
             parts = [
@@ -108,10 +116,13 @@ def _gather(partition: Partition, done: dict[int, Future[Piece]], kind: np.dtype
                 for number in np.flatnonzero(sizes).tolist()
             ]
             taken += sizes
+            for number in np.flatnonzero(sizes).tolist():
+                if taken[number] == done[number].result().rows:
+                    del done[number]
             unused = np.zeros(len(owners) - starts[count], kind)
             inverse = np.empty_like(order)
             inverse[order] = np.arange(len(order))
-            results = joined([spool.get(*parts), unused]) if parts else unused
+            results = joined([waiting.get(*parts), unused]) if parts else unused
             yield owners < count, take(results, inverse)
     finally:
         for future in done.values():

@@ -17,6 +17,7 @@ from ...io.spool import Piece, Spool
 from .workspace import results_of
 
 SAMPLE = 200_000
+SMALL_SAMPLE = 50_000  # enough where it only has to cut a cloud into a few chunks
 _FOR_SPACING = 20_000  # points of the sample
 _NEIGHBOURS = 16
 
@@ -31,6 +32,7 @@ class Survey:
     share: float = 1.0  # of the distinct points that are in the sample
     count: int = 0  # of finite points
     pieces: list[Piece] = field(default_factory=list)  # one for each batch
+    size: int = SAMPLE  # of the sample, once it is complete
 
     @classmethod
     def of(cls, batches: Iterable[np.ndarray], kind: np.dtype, spool: Spool) -> Survey:
@@ -62,13 +64,13 @@ class Survey:
         self.count += int(np.count_nonzero(finite))
         drawn = take(rows, finite & (position_hashes(rows["point"]) < self.share))
         self.sample = joined([self.sample, drawn])
-        if len(self.sample) > 1.5 * SAMPLE:
-            self._lower_share(SAMPLE)
-        if len(self.sample) > 1.5 * SAMPLE:  # it has many duplicates
-            self.shrink(SAMPLE)
+        if len(self.sample) > 1.5 * self.size:
+            self._lower_share(self.size)
+        if len(self.sample) > 1.5 * self.size:  # it has many duplicates
+            self.shrink(self.size)
 
     def complete(self) -> Survey:
-        return self.shrink(SAMPLE)
+        return self.shrink(self.size)
 
     @classmethod
     def merged(cls, surveys: list[Survey]) -> Survey:
