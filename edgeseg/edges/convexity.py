@@ -8,6 +8,7 @@ walls of an interior it is the other way round: the air is the side that is encl
 from __future__ import annotations
 
 from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,21 +34,31 @@ _UPWARD = 0.3  # the weight of facing up, beside that of getting away
 _ENCLOSED = 0.1  # the share of faces with no way out on either side, from which a room is no part
 
 
+class Obstacles(NamedTuple):
+    """What rays can hit. Lengths are in metres, if the cloud's unit is known."""
+
+    tree: Tree  # of some of the cloud's points
+    thickness: float  # their spacing
+    size: float  # across nearly all of them
+
+    @classmethod
+    def of(cls, points: np.ndarray, spacing: float) -> Obstacles:
+        step = -(-len(points) // _MOST_POINTS)
+        size = float(lengths(np.subtract(*np.percentile(points[::step], [99, 1], axis=0))))
+        return cls(build_tree(points[::step]), spacing * step**0.5, size)
+
+
 def look_around(
-    fitted: list[Faces], points: np.ndarray, spacing: float, pool: Executor
+    fitted: list[Faces], obstacles: Obstacles, pool: Executor
 ) -> tuple[np.ndarray, CloudKind]:
     """Whether each entity is convex, and what kind of cloud it is in. The entities have two
-    faces. `points` are in metres, if their unit is known.
+    faces.
     """
-    step = -(-len(points) // _MOST_POINTS)
-    scene = points[::step]
-    thickness = spacing * step**0.5
+    tree, thickness, size = obstacles
     starts, directions = (
         np.array(parts)
         for parts in zip(*(_rays(faces, thickness) for faces in fitted), strict=True)
     )
-    tree = build_tree(scene)
-    size = float(lengths(np.subtract(*np.percentile(scene, [99, 1], axis=0))))
 
     def paths_on(side: int) -> np.ndarray:
         rays = starts[:, side].reshape(-1, 3), directions.reshape(-1, 3) * (1 - 2 * side)
@@ -61,7 +72,7 @@ def look_around(
     if (
         is_enclosed.mean() > _ENCLOSED
         and is_cluttered
-        and _is_interior(scene, starts[:, 0][is_enclosed])
+        and _is_interior(tree.points, starts[:, 0][is_enclosed])
     ):
         room_outside, room_inside = (
             np.where(np.isinf(paths), 0, paths) for paths in (outer, inner)

@@ -58,10 +58,14 @@ class Corners:
         ends = self.members.get(self.numbers.item(index, side), ())
         return [other for other, _ in ends if other != index]
 
-    def degrees(self) -> np.ndarray:
-        """(entities, 2) how many ends meet at each end; 2 for a closed entity."""
-        counts = np.bincount(self.numbers.ravel() - NO_CORNER)[self.numbers - NO_CORNER]
-        return np.where(self.numbers == NO_CORNER, 2, counts)
+    def degrees(self, counted: np.ndarray | None = None) -> np.ndarray:
+        """(entities, 2) how many ends meet at each end, perhaps only of the `counted` entities; 2
+        for a closed entity.
+        """
+        slots = self.numbers - NO_CORNER
+        ends = slots if counted is None else slots[counted]
+        counts = np.bincount(ends.ravel(), minlength=slots.size + 1)
+        return np.where(self.numbers == NO_CORNER, 2, counts[slots])
 
     def closed_up(self) -> list[Entity]:
         """The entities, ending exactly at their corners."""

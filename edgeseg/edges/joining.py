@@ -35,7 +35,7 @@ _SMOOTH = 0.85  # the cosine of the sharpest turn within a free curve
 _SAME = 0.9  # curves that are closer are one
 
 _AtEnds = tuple[tuple[Entity, ...], tuple[Entity, ...]]  # the others at an entity's start and end
-_Pair = tuple[Entity, Entity, _AtEnds, _AtEnds]
+_Tried = dict[Entity, list[int]]  # with how many ends met at its start and at its end just then
 
 
 def join_pieces(
@@ -44,24 +44,29 @@ def join_pieces(
     """Two pieces become one if one line or arc fits both, and no other entity ends between them.
     What `tidy` then drops may have stood between others, which are then joined too.
     """
-    tried: set[_Pair] = set()
+    tried: _Tried = {}
     return _join_all(tidy(_join_all(entities, tried)), tried)
 
 
-def _join_all(entities: list[Entity], tried: set[_Pair]) -> list[Entity]:
+def _join_all(entities: list[Entity], tried: _Tried) -> list[Entity]:
+    """An entity is tried again only with a new one, or once others come or go at its ends."""
     while entities:
         corners = Corners.of(entities)
+        bundle = corners.bundle
+        degrees = corners.degrees(counted=bundle.lengths > _STUB * bundle.scales).tolist()
+        is_due = np.array(
+            [tried.get(entity) != now for entity, now in zip(entities, degrees, strict=True)]
+        )
+        tried.update(zip(entities, degrees, strict=True))
         others = cache(partial(_others_at_ends, corners))
         joined: list[Entity] = []
         used: set[int] = set()
-        for first, second in _candidates(corners.bundle):
-            if first in used or second in used:
-                continue
-            pair = entities[first], entities[second], others(first), others(second)
-            if pair not in tried and (both := _joined(*pair)):
-                joined.append(both)
-                used |= {first, second}
-            tried.add(pair)
+        for first, second in _candidates(bundle, is_due):
+            if first not in used and second not in used:
+                both = _joined(entities[first], entities[second], others(first), others(second))
+                if both:
+                    joined.append(both)
+                    used |= {first, second}
         entities = [
             _closed_if_round(entity, others(index)) if _is_nearly_round(entity) else entity
             for index, entity in enumerate(entities)
@@ -83,8 +88,8 @@ def _others_at_ends(corners: Corners, index: int) -> _AtEnds:
     return at(0), at(1)
 
 
-def _candidates(bundle: Bundle) -> list[list[int]]:
-    """Pairs of which one ends near the other, and heads its way; the closest first."""
+def _candidates(bundle: Bundle, is_due: np.ndarray) -> list[list[int]]:
+    """Pairs of which one is due, and one ends near the other and heads its way; closest first."""
     points, owners = bundle.samples(3, 2000)
     scales = bundle.scales
     bounds = np.searchsorted(owners, np.arange(len(scales) + 1))
@@ -92,8 +97,9 @@ def _candidates(bundle: Bundle) -> list[list[int]]:
     reaches = np.clip(_GAP_SHARE * bundle.lengths, _GAP * scales, _LONGEST_GAP * scales)
 
     asking, near = pairs_within(points, points[ends], reaches[owners[ends]])
-    is_other = owners[near] != asking // 2
-    ends, near = ends[asking[is_other]], near[is_other]
+    own, other = asking // 2, owners[near]
+    is_pair = (own != other) & (is_due[own] | is_due[other])
+    ends, near = ends[asking[is_pair]], near[is_pair]
     gaps = _gaps_ahead(points, owners, ends, near, scales, bundle.kinds == LINE)
     fitting = np.flatnonzero(np.isfinite(gaps))
     fitting = fitting[gaps[fitting].argsort(kind="stable")]

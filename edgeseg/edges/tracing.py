@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor, Future
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..geometry.knn import closest
 from ..geometry.thinning import position_hashes
 from ..geometry.tree import build_tree
 from .bundle import Bundle
-from .convexity import look_around
+from .convexity import Obstacles, look_around
 from .corners import Corners
 from .entities import Arc, Entity, Line, Measures
 from .faces import FACE_REACH, Faces, fit_to_faces
@@ -51,11 +52,13 @@ class _Cloud(NamedTuple):
     points: np.ndarray  # distinct, and in spatial order
     lots: np.ndarray
     spacing: float
+    obstacles: Obstacles
 
     @classmethod
     def of(cls, rows: np.ndarray) -> _Cloud:
         points = build_tree(rows["point"]).points
-        return cls(points, position_hashes(points), float(np.median(rows["spacing"])))
+        spacing = float(np.median(rows["spacing"]))
+        return cls(points, position_hashes(points), spacing, Obstacles.of(points, spacing))
 
 
 def rows_to_trace(points: np.ndarray, edges: Edges) -> np.ndarray:
@@ -141,7 +144,7 @@ def _fitted(entities: list[Entity], cloud: Future[_Cloud], pool: Executor) -> li
     entities = join_pieces(entities, tidy=without_stubs)
     if not entities:
         return []
-    points, lots, spacing = cloud.result()
+    points, lots, spacing, obstacles = cloud.result()
 
     def fit(entity: Entity, beside: np.ndarray) -> Faces:
         def to_some(count: int) -> Faces:
@@ -161,10 +164,11 @@ def _fitted(entities: list[Entity], cloud: Future[_Cloud], pool: Executor) -> li
     two_faced = [faces for faces in fitted if faces.wings is not None]
     if not two_faced:
         return entities
-    convex, kind = look_around(two_faced, points, spacing, pool)
-    for faces, is_convex in zip(two_faced, convex, strict=True):
-        faces.entity = faces.entity.measured(convex=bool(is_convex))
-    return [faces.entity.measured(cloud=kind) for faces in fitted]
+    convex, kind = look_around(two_faced, obstacles, pool)
+    concave = {faces.entity for faces in compress(two_faced, ~convex)}
+    return [
+        faces.entity.measured(cloud=kind, convex=faces.entity not in concave) for faces in fitted
+    ]
 
 
 def _points_beside(entities: list[Entity], points: np.ndarray, pool: Executor) -> list[np.ndarray]:

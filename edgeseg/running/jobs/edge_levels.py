@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,18 +21,18 @@ from ..tiling.partition import Partition
 from ..tiling.stage import as_rows
 from ..tiling.store import SpatialStore
 from ..tiling.survey import SAMPLE, SMALL_SAMPLE, Survey
-from ..tiling.workspace import results_of
+from ..tiling.workspace import Workspace, results_of
 
 _FEWEST_SHARED = 30_000  # points in a chunk of a copy that is split only for the threads' sake
 _SAMPLED_FROM = 20  # points of a copy for each in its sample, which only has to cut it into chunks
 _SMALLER = 0.8  # a copy's chunks, since more of its points go through the network's rounds
+_HELD = 4 << 20  # bytes of the copies that need no file
 _THINNED = np.dtype([("point", "f8", 3), ("lot", "f8")])
 _LOOKED = np.dtype([("votes", "?"), ("vote", VOTE), ("guide", GUIDE)])
 
 
-def _thinned(finer: Partition, halo: Halo, most: int) -> Partition:
+def _thinned(finer: Partition, halo: Halo, most: int, work: Workspace) -> Partition:
     """The next copy. Points draw their lots once, and keep them from copy to copy."""
-    work = finer.work
 
     def keep(rows: np.ndarray, core: int) -> Piece:
         points = np.ascontiguousarray(rows["point"])
@@ -72,8 +72,9 @@ class Levels:
         coarser one if that guides it.
         """
         copies = [cloud]
+        work = replace(cloud.work, spool=Spool(_HELD))  # the copies go when they have been seen
         while len(copies) < self.scales.levels:
-            copies.append(_thinned(copies[-1], self.halo, int(_SMALLER * cloud.size)))
+            copies.append(_thinned(copies[-1], self.halo, int(_SMALLER * cloud.size), work))
         looking: list[Future[None]] = []
         levels = range(1, len(copies))
         guiding = [level for level in reversed(levels) if self.scales.has_guides(level)]
