@@ -28,6 +28,12 @@ def test_accuracy_on_a_generated_part(noise, model, eigenvalues):
     assert f1(edgeseg.label(points).edge, edge) > eigenvalues
 
 
+@pytest.mark.parametrize(("noise", "least"), [(1.9, 0.5), (4, 0.2)])
+def test_sharp_creases_alone_take_thinned_copies_only_under_noise_that_needs_them(noise, least):
+    points, distance = cube(60_000, noise)
+    assert f1(edgeseg.detect_edges(points, rounding=0).edge, distance < 1.5) > least
+
+
 def test_label_takes_more_neighbours_under_noise_unless_told(cli):
     write_ply("clean.ply", cube(8000)[0])
     write_ply("noisy.ply", cube(8000, noise=0.6)[0])

@@ -39,6 +39,7 @@ VOTE = np.dtype(
 # Noise up to which a level resolves edges, and beyond which it is deaf.
 _QUIET = 0.7
 _HOPELESS = 1.5
+_NEEDS_COPIES = 2.3  # noise under which sharp creases are placed better without thinned copies
 # Half-widths from which an edge is rounded, and is left to the next level.
 _SHARP = 0.9
 _TIGHT = 2.0
@@ -73,7 +74,9 @@ class Scales:
         levels = 1 + int(math.log(max(count / fewest, 1), RIVALS))
         if rounding == 0:  # only as many as it takes to get the noise down
             levels = (
-                1 if noise < _HOPELESS else min(levels, 1 + math.ceil(math.log2(noise / _QUIET)))
+                1
+                if noise < _NEEDS_COPIES
+                else min(levels, 1 + math.ceil(math.log2(noise / _QUIET)))
             )
         return cls(min(levels, most_levels), count, rounding, noise)
 
