@@ -242,7 +242,9 @@ def test_light_commands_load_neither_torch_nor_open3d(cli, arguments):
     }
 
 
-@pytest.mark.parametrize("command", [["label"], ["detect-edges", "--borders", "--device", "cpu"]])
+@pytest.mark.parametrize(
+    "command", [["label"], ["detect-edges", "--borders", "--lines", "dxf", "--device", "cpu"]]
+)
 def test_cached_kernels_run_without_the_compilers_libraries(cli, command):
     write_ply("a.ply", cube(30_000)[0])
     arguments = [*command, "a.ply", "--chunk-points", "10000", "--overwrite"]

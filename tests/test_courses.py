@@ -3,13 +3,16 @@
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
 
 from edgeseg.edges import courses
+from edgeseg.edges.bundle import Bundle
 from edgeseg.edges.entities import Arc, Circle, Line, Measures, Polyline, along
 from edgeseg.edges.primitives import fit_line, fit_round
 from edgeseg.edges.robust_fit import quantile, robust_fit
 from edgeseg.geometry.reach import nearly_least_gap, pairs_within
 from edgeseg.geometry.tree import DEPTH, build_tree
+from edgeseg.geometry.triples import eigenvectors
 
 MEASURES = Measures(0.1)
 FAR = np.array([5e5, 5e6, 200])
@@ -77,6 +80,33 @@ def test_a_robust_fit_passes_over_outliers():
     solution, _, noise = robust_fit(table, weights, np.array([9, 9, 1e-5]), np.ones(400, bool))
     np.testing.assert_allclose(solution, [0.5, 2, 0], atol=3e-3)
     assert noise == pytest.approx(0.011, rel=0.15) and not weights[:40].any()
+
+
+def test_a_robust_fit_of_terms_that_are_mostly_zero_is_that_of_least_squares():
+    x = np.linspace(0, 9, 503)
+    hats = (1 - np.abs(x - np.arange(10)[:, None])).clip(0)
+    values = np.sin(x) + np.random.default_rng(0).uniform(-0.1, 0.1, len(x))
+    solution, residuals, _ = robust_fit(
+        np.vstack([hats, values]), np.ones(len(x)), np.full(10, 9.0), np.ones(len(x), bool)
+    )
+    np.testing.assert_allclose(solution, np.linalg.lstsq(hats.T, values)[0], atol=0.02)
+    np.testing.assert_allclose(residuals, values - solution @ hats, atol=1e-12)
+
+
+@pytest.mark.parametrize("values", [(1, 2, 3), (0, 0, 1), (1e-14, 1, 1), (2, 2, 2), (0, 0, 0)])
+def test_eigenvectors_make_a_matrix_diagonal(values):
+    for turn in [np.eye(3)[::-1], *Rotation.random(20, 0).as_matrix()]:
+        matrix = turn * values @ turn.T
+        vectors = np.array(eigenvectors(matrix))
+        np.testing.assert_allclose(vectors @ vectors.T, np.eye(3), atol=1e-14)
+        np.testing.assert_allclose(vectors @ matrix @ vectors.T, np.diag(values), atol=1e-14)
+
+
+def test_a_bundles_samples_are_those_of_its_entities():
+    entities = list(ENTITIES.values())
+    points, owners = Bundle.of(entities).samples(2, 60)
+    for index, entity in enumerate(entities):
+        np.testing.assert_array_equal(points[owners == index], entity.samples(0.2, 60))
 
 
 def test_pairs_within_reach_are_scipys_also_among_duplicates():

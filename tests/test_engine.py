@@ -65,6 +65,17 @@ def test_classes_have_no_seams(cli, as_if_huge, tile):
     assert (classes("whole.las") == classes("chunks.las")).mean() >= 0.995
 
 
+def test_a_dropped_piece_gives_its_room_in_memory_back():
+    rows = np.arange(100.0)
+    store = spool.Spool(1.5 * rows.nbytes)
+    first, second = store.put(rows), store.put(rows)
+    assert first.held is not None and second.held is None
+    del first
+    third = store.put(-rows)
+    assert third.held is not None
+    np.testing.assert_array_equal(store.get(second, third), np.r_[rows, -rows])
+
+
 def test_memory_follows_the_chunk_and_not_the_cloud(cli, as_if_huge, monkeypatch):
     as_if_huge()
     monkeypatch.setattr("edgeseg.running.processing.Spool", lambda _: spool.Spool(1))

@@ -109,7 +109,7 @@ class Corners:
         for side, (other, other_side) in lines.items():
             line = self.entities[other]
             foot = line.at(line.locate(arc.centre[None]))
-            onward = line.outward(other_side) @ arc.tangents(arc.locate(foot))[0] * (1 - 2 * side)
+            onward = line.outward[other_side] @ arc.tangents(arc.locate(foot))[0] * (1 - 2 * side)
             is_near = (
                 lengths(foot[0] - arc.ends[side]) < RUN_ON * arc.measures.scale + 0.2 * arc.radius
             )

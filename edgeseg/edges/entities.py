@@ -91,8 +91,10 @@ class Entity(ABC):
     def ends(self) -> np.ndarray:
         return self.course[courses.START : courses.END + 3].reshape(2, 3)
 
-    def outward(self, side: int) -> np.ndarray:
-        return np.array(courses.outward_at(self.course, side))
+    @property
+    def outward(self) -> np.ndarray:
+        """(2, 3) the directions in which it would run on from its start and from its end."""
+        return np.array([courses.outward_at(self.course, side) for side in (0, 1)])
 
     def tangents(self, positions: np.ndarray) -> np.ndarray:
         return courses.tangents_at(self.course, as_floats(positions))

@@ -172,7 +172,7 @@ def _joined(first: Entity, second: Entity, at_first: _AtEnds, at_second: _AtEnds
     step = max(scale, (first.length + second.length) / 400)
     theirs = second.samples(step)
     is_on_course, is_shared = _lie_on(first.course, theirs, _SAME * scale)
-    shared = np.count_nonzero(is_shared)
+    shared = int(np.count_nonzero(is_shared))
     if shared == len(theirs):
         return first
     if first.closed or second.closed:

@@ -11,6 +11,7 @@ from ..geometry.triples import (
     Triple,
     cross,
     dot,
+    eigenvectors,
     in_plane,
     minus,
     onto_plane,
@@ -77,11 +78,11 @@ def principal_axes(
     total = (0.0, 0.0, 0.0)
     for row in range(len(points)):
         total = stepped(total, minus(row_of(points, row), origin), weights[row])
-    mean = stepped(origin, total, 1 / weights.sum())
+    mean = stepped(origin, total, 1 / sum(weights))
     scatter = np.zeros((3, 3))
     for row in range(len(points)):
         _add_square(scatter, minus(row_of(points, row), mean), weights[row])
-    least, middle, most = _eigenvectors(scatter)
+    least, middle, most = eigenvectors(scatter)
     return mean, most, middle, least
 
 
@@ -89,13 +90,6 @@ def principal_axes(
 def _add_square(scatter: np.ndarray, vector: Triple, weight: float) -> None:
     for axis in range(3):
         put_row(scatter, axis, stepped(row_of(scatter, axis), vector, weight * vector[axis]))
-
-
-@kernel
-def _eigenvectors(scatter: np.ndarray) -> tuple[Triple, Triple, Triple]:
-    """That of the smallest eigenvalue first."""
-    v = np.linalg.eigh(scatter)[1]
-    return (v[0, 0], v[1, 0], v[2, 0]), (v[0, 1], v[1, 1], v[2, 1]), (v[0, 2], v[1, 2], v[2, 2])
 
 
 @kernel
@@ -133,7 +127,7 @@ def _circle_in_plane(flat: np.ndarray, weights: np.ndarray) -> tuple[complex, fl
     """Taubin's fit, which unlike the plain algebraic one does not shrink short arcs. The radius of
     straight points is infinite.
     """
-    total = weights.sum()
+    total = sum(weights)
     mean_square = 0.0
     for row, place in enumerate(flat):
         mean_square += weights[row] * (place.real**2 + place.imag**2) / total
@@ -142,7 +136,7 @@ def _circle_in_plane(flat: np.ndarray, weights: np.ndarray) -> tuple[complex, fl
     for row, place in enumerate(flat):
         bend = (place.real**2 + place.imag**2 - mean_square) / (2 * size)
         _add_square(scatter, (bend, place.real, place.imag), weights[row])
-    curvature, x, y = _eigenvectors(scatter)[0]
+    curvature, x, y = eigenvectors(scatter)[0]
     if abs(curvature) < 1e-5:
         return 0j, np.inf
     centre = complex(x, y) * (-size / curvature)

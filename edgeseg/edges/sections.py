@@ -113,7 +113,7 @@ def first_wings(places: np.ndarray, radius: float) -> tuple[bool, Wings]:
     for heading in range(_BINS):
         for other in range(_BINS):
             density[heading] += _SMOOTHING[abs(heading - other)] * counts[other]
-    first = second = int(density.argmax())
+    first = second = _place_of_least(-density)
     most = 0.0
     for heading in range(_BINS):
         is_peak = density[heading - 1] <= density[heading] > density[(heading + 1) % _BINS]
@@ -123,8 +123,17 @@ def first_wings(places: np.ndarray, radius: float) -> tuple[bool, Wings]:
         )
         if is_peak and is_angled and density[heading] > most:
             second, most = heading, density[heading]
-    are_found = counts.sum() >= 4 and most >= max(1.0, 0.04 * density[first])
+    are_found = sum(counts) >= 4 and most >= max(1.0, 0.04 * density[first])
     return are_found, (_direction(_HEADINGS[first]), _direction(_HEADINGS[second]))
+
+
+@in_place_kernel
+def _place_of_least(values: np.ndarray) -> int:
+    """As `argmin`, which would import SciPy: see `compiled`."""
+    best = 0
+    for place, value in enumerate(values):
+        best = place if value < values[best] else best
+    return best
 
 
 @in_place_kernel
@@ -156,5 +165,5 @@ def rounding(places: np.ndarray, wings: Wings, noise: float, spacing: float) -> 
             from_centre = math.sqrt(aside**2 + (inward - half_width * centre_at) ** 2)
             gap = half_width * radius_of - from_centre if along < half_width else off_face
             misfits[index] += min(gap * gap, limit)
-    half_width = _HALF_WIDTHS[misfits.argmin()]
+    half_width = _HALF_WIDTHS[_place_of_least(misfits)]
     return half_width * radius_of if half_width > max(0.6 * spacing, 1.5 * noise) else 0.0

@@ -60,7 +60,8 @@ class Skeleton(NamedTuple):
         ways = ways[source]
         knn = nearest(tree, 32)
 
-        forest = graphs.spanning_forest(*_likely_steps(nodes, local, ways, knn), len(nodes))
+        pairs, costs = _likely_steps(nodes, local, ways, knn)
+        forest = graphs.spanning_forest(pairs, costs, len(nodes))
         return cls(nodes, local, graphs.chains(_tidied(nodes, local, knn, forest), len(nodes)))
 
 

@@ -52,7 +52,7 @@ def _pairs_within(
                 if dot(step, step) <= reaches[query] ** 2:
                     for at in range(starts[point], starts[point + 1]):
                         codes.append(query * len(by_point) + by_point[at])
-    return np.asarray(codes)
+    return np.array(codes)
 
 
 @in_place_kernel

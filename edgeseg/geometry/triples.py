@@ -9,6 +9,7 @@ import numpy as np
 from ..compiled import in_place_kernel
 
 Triple = tuple[float, float, float]
+_SWEEPS = 6  # over all three pairs of axes; five reach the last digit
 
 
 @in_place_kernel
@@ -83,3 +84,34 @@ def unit(a: Triple) -> Triple:
 def across(a: Triple, direction: Triple) -> Triple:
     """What is left of it without its part along the unit `direction`."""
     return stepped(a, direction, -dot(a, direction))
+
+
+@in_place_kernel
+def eigenvectors(matrix: np.ndarray) -> tuple[Triple, Triple, Triple]:
+    """Of a symmetric 3 x 3 matrix, that of the smallest eigenvalue first. They come from Jacobi's
+    rotations, since LAPACK would have every drawing import SciPy.
+    """
+    a, b, c = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+    for _ in range(3 * _SWEEPS):
+        difference = _between(matrix, a, a) - _between(matrix, b, b)
+        coupling = 2 * _between(matrix, a, b)
+        # The tangent of the smaller of the two turns that uncouple them.
+        turn = coupling / (
+            difference + math.copysign(math.hypot(difference, coupling) + 1e-300, difference)
+        )
+        a, b, c = unit(stepped(b, a, -turn)), c, unit(stepped(a, b, turn))
+    for _ in range(2):
+        a, b = _in_order(matrix, a, b)
+        b, c = _in_order(matrix, b, c)
+    return a, b, c
+
+
+@in_place_kernel
+def _between(matrix: np.ndarray, a: Triple, b: Triple) -> float:
+    """`a @ matrix @ b`."""
+    return dot(a, (dot(row_of(matrix, 0), b), dot(row_of(matrix, 1), b), dot(row_of(matrix, 2), b)))
+
+
+@in_place_kernel
+def _in_order(matrix: np.ndarray, a: Triple, b: Triple) -> tuple[Triple, Triple]:
+    return (a, b) if _between(matrix, a, a) <= _between(matrix, b, b) else (b, a)

@@ -43,7 +43,6 @@ class Drawing(Product[Pieces]):
 
     @staticmethod
     def load(suffix: str) -> None:
-        import_module("scipy.linalg")  # for the kernels that call LAPACK
         if suffix.lower() == ".dxf":
             import_module("ezdxf")
 

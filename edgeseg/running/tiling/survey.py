@@ -32,7 +32,7 @@ class Survey:
     share: float = 1.0  # of the distinct points that are in the sample
     count: int = 0  # of finite points
     pieces: list[Piece] = field(default_factory=list)  # one for each batch
-    size: int = SAMPLE  # of the sample, once it is complete
+    size: int = field(default_factory=lambda: SAMPLE)  # of the sample, once it is complete
 
     @classmethod
     def of(cls, batches: Iterable[np.ndarray], kind: np.dtype, spool: Spool) -> Survey:
