@@ -198,7 +198,7 @@ def _joined(first: Entity, second: Entity, at_first: _AtEnds, at_second: _AtEnds
             first, our_side, at_first[our_side], second, their_side, at_second[their_side]
         ):
             return None
-    ours = ours if our_side else ours[::-1]
+    ours = ours if our_side else ours[::-1].copy()
     added = theirs[~is_shared][:: -1 if their_side else 1]
     if (added[-1] - ours[-1]) @ (ours[-1] - ours[-2]) < 0 and isinstance(second, Line):
         return None
@@ -267,21 +267,32 @@ def _one_curve(
     tolerance = math.hypot(_STRAY * scale, WARP * (first.length + second.length), measures.doubt)
     if first.length < _STUB * scale:  # two stubs are no evidence of a kink
         tolerance *= 1.5
-    options: list[Entity] = [fit_line(points, measures)]
+    line = fit_line(points, measures)
+    if _misfit(line.course, ours, theirs) < tolerance and line.length > 0.97 * first.length:
+        return line
     if not (isinstance(first, Line) and isinstance(second, Line) and second.length > _STUB * scale):
         arc = fit_round(points, measures, closed=False)
-        options += [arc] * (not is_all_but_straight(arc))
-    for option in options:
-        misfit = max(
-            math.sqrt(gaps @ gaps / max(len(gaps), 12)) for gaps in map(option.gaps, (ours, theirs))
-        )
-        if misfit < tolerance and option.length > 0.97 * first.length:
-            return option
-        if misfit < tolerance and isinstance(option, Arc):  # it has come full circle
-            return Circle(measures, option.centre, option.axis, option.start)
-    is_smooth = unit(ours[-1] - ours[-2]) @ unit(added[min(1, len(added) - 1)] - ours[-1]) > _SMOOTH
-    is_free = isinstance(first, Polyline) and isinstance(second, Polyline)
-    return Polyline(measures, points) if is_smooth and (is_free or overlaps) else None
+        if _misfit(arc.course, ours, theirs) < tolerance and not is_all_but_straight(arc):
+            if arc.length > 0.97 * first.length:
+                return arc
+            if isinstance(arc, Arc):  # it has come full circle
+                return Circle(measures, arc.centre, arc.axis, arc.start)
+    if not overlaps and not (isinstance(first, Polyline) and isinstance(second, Polyline)):
+        return None
+    onward = unit(ours[-1] - ours[-2]) @ unit(added[min(1, len(added) - 1)] - ours[-1])
+    return Polyline(measures, points) if onward > _SMOOTH else None
+
+
+@in_place_kernel
+def _misfit(course: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> float:
+    """The root mean square gap of the piece that fits worse. A short one counts for less."""
+    worst = 0.0
+    for points in (ours, theirs):
+        squares = 0.0
+        for row in range(len(points)):
+            squares += gap_to(course, triples.row_of(points, row)) ** 2
+        worst = max(worst, squares / max(len(points), 12))
+    return math.sqrt(worst)
 
 
 def _is_nearly_round(entity: Entity) -> TypeGuard[Arc]:

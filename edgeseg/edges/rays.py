@@ -63,9 +63,11 @@ def group_ends(rays: Rays) -> np.ndarray:
     together first.
     """
     first, second = pairs_within(rays.points, rays.points, _GAP * rays.scales)
-    gaps = lengths(rays.points[first] - rays.points[second]) / np.maximum(
-        rays.scales[first], rays.scales[second]
-    )
+    # Each pair once, as the end with the longer reach found it.
+    own, other = rays.scales[first], rays.scales[second]
+    once = (own > other) | (own == other) & (first < second)
+    first, second = first[once], second[once]
+    gaps = lengths(rays.points.take(first, 0) - rays.points.take(second, 0)) / own[once]
     group = np.arange(len(rays.owners))
     members = np.repeat(group[:, None], _MOST_ENDS, 1)
     _group(

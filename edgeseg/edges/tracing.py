@@ -41,8 +41,8 @@ ROW = np.dtype(
 )
 _LEAST_SWEEP = 0.3  # radians; an arc that turns by more is small, not straight
 _MOST_BESIDE = 6000  # points that one entity's faces are fitted to
-_AT_ONCE = 300_000  # points for a thread
-_RUN = 16  # entities, likewise
+_AT_ONCE = 300_000  # points
+_RUN = 16  # entities for a thread
 _NOISY = 0.5  # the residual, in its scale, from which more of them are worth the time
 
 
@@ -56,9 +56,25 @@ class _Cloud(NamedTuple):
 
     @classmethod
     def of(cls, rows: np.ndarray) -> _Cloud:
-        points = build_tree(rows["point"]).points
+        points = _in_spatial_order(rows["point"])
         spacing = float(np.median(rows["spacing"]))
         return cls(points, position_hashes(points), spacing, Obstacles.of(points, spacing))
+
+
+def _in_spatial_order(points: np.ndarray) -> np.ndarray:
+    """The distinct ones. Slab by slab, since a tree takes 100 bytes a point while it is built."""
+    sample = points[:: 1 + len(points) // 10_000]
+    axis = np.ptp(sample, axis=0).argmax()
+    slabs = 1 + len(points) // _AT_ONCE
+    cuts = np.quantile(sample[:, axis], np.arange(1, slabs) / slabs)
+    order, starts = by_group(cuts.searchsorted(points[:, axis]), slabs)
+    ordered = np.empty(points.shape)
+    count = 0
+    for slab in np.split(order, starts[1:-1]):
+        distinct = build_tree(points[slab]).points
+        ordered[count : count + len(distinct)] = distinct
+        count += len(distinct)
+    return ordered[:count]
 
 
 def rows_to_trace(points: np.ndarray, edges: Edges) -> np.ndarray:
@@ -78,11 +94,16 @@ def trace_pieces(
     It waits for the `pool`, so must not run on it.
     """
     voters = take(rows, rows["border" if borders else "edge"] & (rows["scale"] > 0))
-    if borders or not len(voters):
-        entities = _trace(voters, borders)
-    else:
-        cloud = pool.submit(_Cloud.of, rows)
-        entities = _fitted(_trace(voters, borders), cloud, pool)
+    votes, voter_of = _distinct_votes(voters)
+    if len(votes) < 4:
+        return []
+    skeleton = Skeleton.through(votes, voters["scale"][voter_of])
+    # Only now: beside the skeleton it would take more memory, and splitting leaves a core idle.
+    cloud = None if borders else pool.submit(_Cloud.of, rows)
+    roundings = voters["rounding"][voter_of[closest(votes, skeleton.nodes)[1]]]
+    entities = _voted_for(_split(skeleton, roundings.astype(float), borders), votes)
+    if cloud:
+        entities = _fitted(entities, cloud, pool)
     if entities and class_names:
         entities = _named(entities, voters, class_names)
     return entities
@@ -106,16 +127,16 @@ def _straightened(entity: Entity) -> Entity:
     return entity
 
 
-def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
+def _distinct_votes(voters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points on the edges, and for each a row that votes for it."""
     votes = voters["point"] + voters["offset"]
     # The points around a vote of a thinned cloud all repeat it, but for rounding errors.
     grain = 2.0 ** np.floor(np.log2(voters["scale"] / 256))[:, None]
     distinct = build_tree((votes / grain).round() * grain)
-    votes, first = distinct.points, distinct.first_rows()
-    if len(votes) < 4:
-        return []
-    skeleton = Skeleton.through(votes, voters["scale"][first])
-    roundings = voters["rounding"][first][closest(votes, skeleton.nodes)[1]].astype(float)
+    return distinct.points, distinct.first_rows()
+
+
+def _split(skeleton: Skeleton, roundings: np.ndarray, borders: bool) -> list[Entity]:
     entities = []
     for chain in skeleton.chains:
         rounding = np.nan if borders else quantile(roundings[chain], 0.5)
@@ -123,7 +144,7 @@ def _trace(voters: np.ndarray, borders: bool) -> list[Entity]:
             quantile(skeleton.spacing[chain], 0.5), rounding=rounding, border=borders
         )
         entities += split_chain(skeleton.nodes[chain], measures, closed=chain[0] == chain[-1])
-    return _voted_for(entities, votes)
+    return entities
 
 
 def _voted_for(entities: list[Entity], votes: np.ndarray) -> list[Entity]:
