@@ -148,3 +148,9 @@ def test_numbers_are_written_in_few_digits_that_read_back_the_same(kind):
     assert np.array(cells, float).astype(kind).tobytes() == values.tobytes()
     assert cells[:3] == ["0.1", "-0.0", "12.5"]
     assert as_lines([np.array([np.nan, 1], kind)], " ") == "nan\n1.0\n"
+
+
+@pytest.mark.parametrize("kind", ["i1", ">i2", "u2", ">u4", "i8", "u8", "f2", ">f4", ">f8"])
+def test_numbers_of_any_type_and_byte_order_are_written(kind):
+    every_other = np.arange(100).astype(kind)[::2]
+    assert list(map(float, as_lines([every_other], " ").split())) == list(range(0, 100, 2))

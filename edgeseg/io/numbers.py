@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
+import orjson
 
 _BYTES = np.array([str(number) for number in range(256)], object)
-_POWERS = 10.0 ** np.arange(23)  # those that a double holds exactly
 
 
 def is_text(kind: np.dtype) -> bool:
@@ -33,32 +32,13 @@ def _cells(column: np.ndarray | list[str], decimal: str) -> list[str]:
 
 
 def _spelled(column: np.ndarray) -> list[str]:
-    """By way of JSON, whose encoder is faster than `repr`, but knows no NaN."""
+    """By way of JSON, whose encoder is faster than `repr`, but knows no NaN. It gives a float32 no
+    more digits than that needs.
+    """
     if column.dtype.kind not in "iuf" or not len(column):
         return list(map(repr, column.tolist()))
-    is_single = column.dtype.kind == "f" and column.dtype.itemsize < 8
-    values, is_spelled = _shortest(column) if is_single else (column, np.isfinite(column))
-    cells = msgspec.json.encode(values.tolist())[1:-1].decode().split(",")
-    for row in np.flatnonzero(~is_spelled).tolist():
+    native = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
+    cells = orjson.dumps(native, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
+    for row in np.flatnonzero(~np.isfinite(column)).tolist():
         cells[row] = str(column[row])
     return cells
-
-
-def _shortest(singles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Doubles of few digits that read back as these, and where there is one. Merely widened, 0.1
-    would gain digits.
-    """
-    with np.errstate(all="ignore"):
-        doubles = singles.astype(np.float64)
-        leading = np.floor(np.log10(np.abs(doubles) + (doubles == 0)))
-        found = np.zeros(len(singles), bool)
-        shortest = doubles.copy()
-        for digits in range(6, 10):
-            places = digits - 1 - leading
-            power = _POWERS.take(places.astype(np.intp), mode="clip")
-            rounded = np.rint(doubles * power) / power
-            fits = ~found & (places >= 0) & (places < len(_POWERS))
-            fits &= rounded.astype(singles.dtype) == singles
-            np.copyto(shortest, rounded, where=fits)
-            found |= fits
-    return shortest, found

@@ -112,8 +112,8 @@ class TextSource(Source):
                     'is not UTF-8 text. If it is UTF-16 ("Unicode text"), save it again as UTF-8.'
                 )
             lines = text.removesuffix("\n").split("\n")
-            if len(longest := max(lines, key=len)) >= MOST_HEADER:
-                number += lines.index(longest)
+            if max(map(len, lines)) >= MOST_HEADER:
+                number += lines.index(max(lines, key=len))
                 raise self.error(f"has a line of over {MOST_HEADER:,} characters: line {number:,}.")
             number += len(lines)
             yield lines
