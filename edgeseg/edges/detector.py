@@ -22,6 +22,7 @@ from ..compiled.lanes import (
 from ..compiled.memory import load, load_block, store, store_rows
 from ..geometry.borders import open_borders
 from ..geometry.surface import Surface
+from ..geometry.tree import Tree
 from ..model import Model
 from .found import REACH, Prediction
 
@@ -143,8 +144,8 @@ def _over_all_widths(logits: np.ndarray, shares: np.ndarray) -> tuple[Lanes, Lan
     return asked, smaller(median, REACH)
 
 
-def mark_borders(points: np.ndarray, seen: Prediction, width: float) -> None:
-    """Where there is no crease."""
-    border, inward = open_borders(points, width)
+def mark_borders(tree: Tree, seen: Prediction, width: float) -> None:
+    """Where there is no crease. What was `seen` is of the tree's distinct points."""
+    border, inward = open_borders(tree, width)
     seen.border = border & (seen.score <= 0.5)
     seen.offset[seen.border] = inward[seen.border]

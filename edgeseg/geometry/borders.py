@@ -12,9 +12,12 @@ import numpy as np
 from ..compiled import inlined, kernel, lanes
 from ..compiled.lanes import LANES, Lanes, lane_bits, lane_numbers, lane_sum, stack, where
 from ..compiled.memory import broadcast, load_block, offsets, store_block
+from . import triples
 from .moments import MOMENTS, central, eigen, powers, principal, store_means
 from .spacing import INNER, OUTER, Neighbourhoods
 from .surface import LEAST_BREADTH
+from .tree import Tree
+from .triples import minus, put_row, row_of, stepped, times
 from .vectors import cross, dot, unit
 
 # Around a point on a border: the wedge without neighbours, and how many spacings away from it their
@@ -25,26 +28,46 @@ _FEWEST_ON_RIM = 3  # among a point's neighbours; with fewer it is a chance gap
 _AROUND = 63  # a point's neighbours, its far ring, and that of its nearest neighbour
 
 
-def open_borders(cloud: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
-    """Which of (n, 3) points lie within `width` spacings of a border, and their steps to it."""
-    near = Neighbourhoods.of(cloud)
+def open_borders(tree: Tree, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Which of a tree's distinct points lie within `width` spacings of a border, and their steps
+    to it.
+    """
+    near = Neighbourhoods.in_tree(tree)
     on_rim, outward = _rim(near)
-    near_rim = np.unique(near.knn[on_rim])
-    knn = near.knn[near_rim]
-    spacing = near.unit[near_rim]
+    is_near_rim = np.zeros_like(on_rim)
+    is_near_rim[near.knn[on_rim]] = True
+    border, to_border = _beside_rim(
+        near.points, near.knn, near.unit, on_rim, outward, np.flatnonzero(is_near_rim), float(width)
+    )
+    return border, to_border * near.scale
 
-    # The border runs a little outside the outermost points, across their mean way out.
-    weights = on_rim[knn][:, None].astype(float)
-    count = weights.sum((1, 2))
-    way = unit((weights @ outward[knn])[:, 0])
-    steps = near.points[knn] - near.points[near_rim, None]
-    rim_centre = (weights @ steps)[:, 0, :3] / count.clip(1)[:, None]
-    distance = dot(rim_centre, way) + 0.25 * spacing
+
+@kernel
+def _beside_rim(
+    points: np.ndarray,
+    knn: np.ndarray,
+    spacing: np.ndarray,
+    on_rim: np.ndarray,
+    outward: np.ndarray,
+    rows: np.ndarray,
+    width: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The border runs a little outside the outermost points, across their mean way out."""
     border = on_rim.copy()
-    border[near_rim] |= (count >= 2) & (distance < 0.85 * width * spacing)
     to_border = np.zeros_like(outward)
-    to_border[near_rim] = way * (distance * near.scale)[:, None]
-    return border[near.inverse], to_border.take(near.inverse, 0)
+    for i in rows:
+        way = steps = (0.0, 0.0, 0.0)
+        count = 0
+        for j in knn[i]:
+            if on_rim[j]:
+                way = stepped(way, row_of(outward, j), 1.0)
+                steps = stepped(steps, minus(row_of(points, j), row_of(points, i)), 1.0)
+                count += 1
+        way = triples.unit(way)
+        distance = triples.dot(steps, way) / max(count, 1) + 0.25 * spacing[i]
+        border[i] |= count >= 2 and distance < 0.85 * width * spacing[i]
+        put_row(to_border, i, times(way, distance))
+    return border, to_border
 
 
 def _rim(near: Neighbourhoods) -> tuple[np.ndarray, np.ndarray]:

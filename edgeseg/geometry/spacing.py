@@ -12,7 +12,7 @@ from ..compiled.lanes import LANES, dot, lane_numbers, larger, single, smaller, 
 from ..compiled.memory import aligned, gather, load, offsets, store
 from .knn import nearest
 from .moments import average
-from .tree import build_tree
+from .tree import Tree, build_tree
 
 NEIGHBOURS = 32
 INNER, OUTER = slice(0, 16), slice(16, 32)  # of them
@@ -35,7 +35,10 @@ class Neighbourhoods:
     @classmethod
     def of(cls, cloud: np.ndarray) -> Neighbourhoods:
         """`cloud` is (n, 3), finite, with n > 0."""
-        tree = build_tree(cloud)
+        return cls.in_tree(build_tree(cloud))
+
+    @classmethod
+    def in_tree(cls, tree: Tree) -> Neighbourhoods:
         knn = nearest(tree, NEIGHBOURS)
         typical = np.median(np.abs(tree.points[::64] - tree.points[knn[::64, -1]]).max(1))
         scale = 2.0 ** math.frexp(typical)[1]

@@ -267,7 +267,7 @@ class _DetectStage(EdgeStage):
             guides = self._levels.guides[0].around(tree.points)
             seen = predict_where_needed(tree.points, guides, self._predict)
             if self.job.borders:
-                mark_borders(tree.points, seen, self.job.width)
+                mark_borders(tree, seen, self.job.width)
             found = self.scales.edges(
                 tree.points, seen, self._levels.votes.around(tree.points), self.job.width
             )
