@@ -72,7 +72,8 @@ def run_stage(
         work.advance(0)
         rows, core = partition.rows_of(chunk)
         overview = None if overviews is None else overviews.around(rows["point"][:core], stage.halo)
-        results = waiting.put(stage.run(rows, core, overview))
+        # As a copy, since a view would keep the halo's results in memory too.
+        results = waiting.put(joined([stage.run(rows, core, overview)]))
         work.advance(core)
         return results
 
