@@ -10,7 +10,17 @@ import math
 import numpy as np
 
 from ..compiled import inlined, kernel, lanes
-from ..compiled.lanes import LANES, Lanes, lane_bits, lane_numbers, lane_sum, stack, where
+from ..compiled.lanes import (
+    LANES,
+    Lanes,
+    lane_bits,
+    lane_numbers,
+    lane_sum,
+    single,
+    stack,
+    true_lanes,
+    where,
+)
 from ..compiled.memory import broadcast, load_block, offsets, store_block
 from . import triples
 from .moments import MOMENTS, central, eigen, powers, principal, store_means
@@ -24,6 +34,7 @@ from .vectors import cross, dot, unit
 # centre lies.
 _EMPTY_WEDGE = math.radians(115)
 _LOPSIDED = 0.9
+_COSINE, _SINE = math.cos(_EMPTY_WEDGE / 2), math.sin(_EMPTY_WEDGE / 2)
 _FEWEST_ON_RIM = 3  # among a point's neighbours; with fewer it is a chance gap
 _AROUND = 63  # a point's neighbours, its far ring, and that of its nearest neighbour
 
@@ -112,20 +123,39 @@ def _around(
 def _lopsided(
     points: np.ndarray, knn: np.ndarray, far: np.ndarray, spacing: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The points that lie off the centre of those around them, and the moments of those."""
+    """The points that lie off the centre of those around them, with none straight behind; and the
+    moments of those around them.
+    """
     rows = np.empty(len(points), np.int64)
     means = np.empty((len(points), MOMENTS), np.float32)
     count = 0
     for i in range(len(points)):
         inner, outer, ring, next_ring = _around(points, knn, far, i)
         total = inner + outer + ring + next_ring
-        square = lane_sum(total[0]) ** 2 + lane_sum(total[1]) ** 2 + lane_sum(total[2]) ** 2
-        if square > (_LOPSIDED * _AROUND * spacing[i]) ** 2:
-            sums = powers(inner) + powers(outer) + powers(ring) + powers(next_ring)
-            store_means(means, count, sums, _AROUND)
-            rows[count] = i
-            count += 1
+        x, y, z = lane_sum(total[0]), lane_sum(total[1]), lane_sum(total[2])
+        size, least = math.sqrt(x * x + y * y + z * z), _LOPSIDED * _AROUND * spacing[i]
+        if size <= least:
+            continue
+        # An empty wedge has to head so nearly away from the centre that it holds a cone about that
+        # direction. The cone is the narrower, the more lopsided the point.
+        cosine = least / size
+        if cosine > _COSINE:
+            cone = _COSINE * cosine + _SINE * math.sqrt(1 - cosine * cosine)
+            away = stack(single(x), y, z) * (-1 / (size * cone))
+            if _any_within(inner, away) or _any_within(outer, away) or _any_within(ring, away):
+                continue
+        sums = powers(inner) + powers(outer) + powers(ring) + powers(next_ring)
+        store_means(means, count, sums, _AROUND)
+        rows[count] = i
+        count += 1
     return rows[:count], central(means[:count])
+
+
+@inlined
+def _any_within(steps: Lanes, axis: Lanes) -> bool:
+    """Of a cone, whose `axis` has been divided by the cosine of its half-angle."""
+    along = lanes.dot(steps, axis)
+    return true_lanes(along * abs(along) > lanes.dot(steps, steps)) != 0
 
 
 @kernel
