@@ -39,6 +39,8 @@ def as_if_huge(monkeypatch):
     def apply():
         monkeypatch.setattr(source, "BATCH", 7000)
         monkeypatch.setattr(survey, "SAMPLE", 3000)
+        monkeypatch.setattr("edgeseg.running.jobs.edge_levels.SAMPLE", 3000)
+        monkeypatch.setattr("edgeseg.running.delivery.SMALL_SAMPLE", 3000)
         monkeypatch.setattr(spool.Spool.__init__, "__defaults__", (1,))
 
     return apply
