@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import kernel
-from ..geometry.triples import put_row
+from ..geometry.triples import put_row, row_of
 from . import courses
 from .entities import Entity
 
@@ -36,9 +36,7 @@ class Bundle(NamedTuple):
 
     def samples(self, step: float, most: int = 100_000) -> tuple[np.ndarray, np.ndarray]:
         """Points along them all, `step` of their scales apart, and the entity that each lies on."""
-        steps = (self.lengths / (step * self.scales)).round().clip(2, most).astype(int)
-        owners = np.repeat(np.arange(len(steps)), steps + 1)
-        return _samples(self, steps, len(owners)), owners
+        return _samples(self, float(step), most)
 
 
 @kernel
@@ -47,12 +45,17 @@ def course_in(bundle: Bundle, index: int) -> np.ndarray:
 
 
 @kernel
-def _samples(bundle: Bundle, steps: np.ndarray, count: int) -> np.ndarray:
-    points = np.empty((count, 3))
-    row = 0
-    for index in range(len(steps)):
-        course = course_in(bundle, index)
-        for position in courses.even_positions(course, steps[index]):
-            put_row(points, row, courses.point_at(course, position))
-            row += 1
-    return points
+def _samples(bundle: Bundle, step: float, most: int) -> tuple[np.ndarray, np.ndarray]:
+    each = [
+        courses.samples_apart(course_in(bundle, index), step * scale, most)
+        for index, scale in enumerate(bundle.scales)
+    ]
+    count = sum([len(some) for some in each])
+    points, owners = np.empty((count, 3)), np.empty(count, np.int64)
+    at = 0
+    for owner, some in enumerate(each):
+        for row in range(len(some)):
+            put_row(points, at, row_of(some, row))
+            owners[at] = owner
+            at += 1
+    return points, owners

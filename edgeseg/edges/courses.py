@@ -232,3 +232,9 @@ def even_positions(course: np.ndarray, steps: int) -> np.ndarray:
 @kernel
 def samples(course: np.ndarray, steps: int) -> np.ndarray:
     return points_at(course, even_positions(course, steps))
+
+
+@kernel
+def samples_apart(course: np.ndarray, step: float, most: int) -> np.ndarray:
+    """About `step` apart, from its start to its end, in so many steps at most."""
+    return samples(course, min(max(round(course[LENGTH] / step), 2), most))

@@ -101,7 +101,7 @@ class Entity(ABC):
 
     def samples(self, step: float, most: int = 100_000) -> np.ndarray:
         """Points about `step` apart, from its start to its end."""
-        return courses.samples(self.course, min(max(round(self.length / step), 2), most))
+        return courses.samples_apart(self.course, float(step), most)
 
     def gaps(self, points: np.ndarray) -> np.ndarray:
         """(n,) distances from the curve, which is taken to run on beyond its ends."""

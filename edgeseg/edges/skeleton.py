@@ -53,16 +53,13 @@ class Skeleton(NamedTuple):
         is_node = _spaced_out(means, local, knn, (-support).argsort())
         nodes, local, ways = means[is_node], local[is_node], ways[is_node]
         tree = build_tree(nodes)
-        source = np.empty(len(tree.points), int)
-        source[tree.inverse] = np.arange(len(nodes))
-        nodes = tree.points
-        local = local[source]
-        ways = ways[source]
+        source = tree.first_rows()
+        nodes, local, ways = tree.points, local[source], ways[source]
         knn = nearest(tree, 32)
 
         pairs, costs = _likely_steps(nodes, local, ways, knn)
         forest = graphs.spanning_forest(pairs, costs, len(nodes))
-        return cls(nodes, local, graphs.chains(_tidied(nodes, local, knn, forest), len(nodes)))
+        return cls(nodes, local, _tidy_chains(nodes, local, knn, forest))
 
 
 @kernel
@@ -94,10 +91,10 @@ def _step(nodes: np.ndarray, spacing: np.ndarray, node: int, other: int) -> trip
 
 
 @kernel
-def _tidied(
+def _tidy_chains(
     nodes: np.ndarray, spacing: np.ndarray, knn: np.ndarray, forest: np.ndarray
-) -> np.ndarray:
-    """The pairs that are linked once twigs are cut and gaps bridged. Junctions may move."""
+) -> list[np.ndarray]:
+    """Those of the forest, once twigs are cut and gaps bridged. Junctions may move."""
     links = graphs.linked(forest, len(nodes))
     _prune(nodes, spacing, links, _SPECK)
     for end in _ends(links):
@@ -105,7 +102,7 @@ def _tidied(
             _bridge(nodes, spacing, links, end, knn[end])
     _prune(nodes, spacing, links, _SHORTEST)
     _merge_junctions(nodes, spacing, links)
-    return graphs.as_pairs(links)
+    return graphs.all_chains(links)
 
 
 @kernel

@@ -61,7 +61,13 @@ def _root(parents: np.ndarray, node: int) -> int:
 
 @kernel
 def _chains(pairs: np.ndarray, count: int) -> list[np.ndarray]:
-    links = linked(pairs, count)
+    return all_chains(linked(pairs, count))
+
+
+@kernel
+def all_chains(links: Links) -> list[np.ndarray]:
+    """As `chains`."""
+    count = len(links)
     found = chains_from(links, [node for node in range(count) if len(links[node]) != 2], count + 1)
     is_seen = np.zeros(count, np.bool_)
     for chain in found:
@@ -79,17 +85,6 @@ def linked(pairs: np.ndarray, count: int) -> Links:
     for row in range(len(pairs)):
         link(links, pairs[row, 0], pairs[row, 1])
     return links
-
-
-@kernel
-def as_pairs(links: Links) -> np.ndarray:
-    """The reverse of `linked`."""
-    ends = [0][:0]
-    for node, others in enumerate(links):
-        for other in others:
-            if other > node:
-                ends.extend((node, other))
-    return np.array(ends).reshape(-1, 2)
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from ..compiled import in_place_kernel
 
 Triple = tuple[float, float, float]
-_SWEEPS = 6  # over all three pairs of axes; five reach the last digit
+_SWEEPS = 6  # over all three pairs of axes
 
 
 @in_place_kernel

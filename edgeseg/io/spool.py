@@ -47,7 +47,8 @@ class Spool:
         """
         data = np.ascontiguousarray(rows).view(np.uint8)
         with self._lock:
-            if instead_of.held is not None if instead_of else len(data) <= self._room:
+            fits = instead_of.held is not None if instead_of else len(data) <= self._room
+            if fits:
                 self._change_room(-len(data))
                 weakref.finalize(data, self._change_room, len(data))
                 return Piece(0, len(rows), rows.dtype, data)

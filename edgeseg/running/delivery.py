@@ -41,7 +41,7 @@ class Delivery:
         if self.products[kind].halo is None:
             self.parts[kind].append(self.products[kind].make(rows, len(rows)))
         else:
-            survey = self.surveys.setdefault(kind, Survey(rows[:0].copy(), size=SMALL_SAMPLE))
+            survey = self.surveys.setdefault(kind, Survey(rows[:0], size=SMALL_SAMPLE))
             survey.add(rows, self.work.spool)
 
     def write(self, output: Path, drafts: Drafts) -> dict[str, object]:

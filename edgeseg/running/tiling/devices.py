@@ -11,7 +11,7 @@ from ...errors import EdgesegError
 from ...geometry.halo import Halo
 from ...machine import threads_to_use
 from .chunks import Chunks
-from .survey import Survey
+from .survey import SMALL_SAMPLE, Survey
 
 _BYTES_PER_POINT = 9000  # of a GPU's memory, at most
 _HALO = 1.3  # points in a chunk for each of its own
@@ -50,7 +50,7 @@ def halving(
     except torch.OutOfMemoryError:
         pass  # the tensors are freed only once the handler is left
     torch.cuda.empty_cache()
-    survey = Survey(rows).shrink(50_000)
+    survey = Survey(rows).shrink(SMALL_SAMPLE)
     zones = Chunks.for_chunks(survey.sample["point"], survey.share, len(rows) // 2 + 1, halo)
     owners = zones.owners(rows["point"])
     others, seen_by = zones.halo_pairs(rows["point"], owners)

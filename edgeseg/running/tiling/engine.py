@@ -87,16 +87,16 @@ def probe(survey: Survey, spool: Spool, probes: int, size: int) -> list[np.ndarr
         return []
     boxes, centres = Chunks.for_probes(survey.sample["point"], survey.share, probes, size)
 
-    def around_centres(piece: Piece) -> list[np.ndarray]:
+    def around_centres(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         points = spool.get(piece)["point"]
         rows, seen_by = boxes.halo_pairs(points, np.full(len(points), NO_OWNER, np.int32))
-        order, starts = by_group(seen_by, boxes.count)
-        return np.split(points[rows[order]] - centres[seen_by[order]], starts[1:-1])
+        return points[rows] - centres[seen_by], seen_by
 
     with ThreadPoolExecutor(_PROBING_THREADS) as pool:
         by_piece = each(pool, around_centres, survey.pieces)
-    patches = map(np.concatenate, zip(*by_piece, strict=True))
-    return [patch for patch in patches if len(patch)]
+    steps, seen_by = map(np.concatenate, zip(*by_piece, strict=True))
+    order, starts = by_group(seen_by, boxes.count)
+    return [patch for patch in np.split(steps[order], starts[1:-1]) if len(patch)]
 
 
 def _gather(
@@ -112,13 +112,12 @@ def _gather(
             owners = partition.work.spool.get(piece).astype(np.int32)
             order, starts = by_group(owners, count + 1)
             sizes = np.diff(starts)[:count]
-            parts = [
-                done[number].result().part(taken[number], sizes[number])
-                for number in np.flatnonzero(sizes).tolist()
-            ]
-            taken += sizes
+            parts = []
             for number in np.flatnonzero(sizes).tolist():
-                if taken[number] == done[number].result().rows:
+                whole = done[number].result()
+                parts.append(whole.part(taken[number], sizes[number]))
+                taken[number] += sizes[number]
+                if taken[number] == whole.rows:
                     del done[number]
             unused = np.zeros(len(owners) - starts[count], kind)
             inverse = np.empty_like(order)
